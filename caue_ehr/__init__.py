@@ -1,0 +1,1 @@
+"""Concept-aware patient embeddings from clinical notes."""

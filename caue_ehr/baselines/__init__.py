@@ -1,0 +1,1 @@
+"""The methods that CAUE is compared with."""

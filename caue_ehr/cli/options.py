@@ -1,0 +1,77 @@
+"""What every command shares: its options, how it prints a result, and how it fails."""
+
+import json
+import logging
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from caue_ehr.errors import CaueError
+from caue_ehr.privacy import turn_off_telemetry
+from caue_ehr.storage import home
+
+F = TypeVar("F", bound=Callable[..., Any])
+PATH = click.Path(path_type=Path)
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a command returns: the same facts for people and, under `--json`, for programs."""
+
+    text: str
+    document: dict[str, Any]
+
+
+class Job(click.Command):
+    """A command whose stdout holds its result alone, and whose expected failures are one line on stderr."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params.append(click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON document."))
+
+    def invoke(self, ctx: click.Context) -> None:
+        turn_off_telemetry()
+        _show_progress()
+        as_json = ctx.params.pop("as_json")
+        try:
+            with redirect_stdout(sys.stderr):  # Ray, MLflow and transformers print as they please.
+                result = super().invoke(ctx)
+        except CaueError as error:
+            raise click.ClickException(str(error)) from None
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from None
+        if result is not None:
+            click.echo(json.dumps(result.document, indent=2, default=str) if as_json else result.text)
+
+
+def _show_progress() -> None:
+    logger = logging.getLogger("caue_ehr")
+    logger.handlers = [logging.StreamHandler(sys.stderr)]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+def config_options(command: F) -> F:
+    """Adds the arguments `config` and `overrides`, for `load_config`."""
+    click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a setting. Repeatable.")(
+        command
+    )
+    return click.option("--config", metavar="NAME_OR_FILE", help="A recipe's name, or a YAML file.")(command)
+
+
+def home_option(flag: str, name: str, purpose: str) -> Callable[[F], F]:
+    """A path that defaults to `name` under CAUE_HOME, so that commands chain with no options."""
+    return click.option(flag, type=PATH, default=lambda: home() / name, help=f"{purpose}  [default: CAUE_HOME/{name}]")
+
+
+corpus_option = home_option("--corpus", "corpus", "A folder from `caue build`.")
+model_option = home_option("--model", "runs/caue", "A folder from `caue train`.")
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace a finished result once the new one is whole."
+)

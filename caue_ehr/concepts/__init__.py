@@ -1,0 +1,1 @@
+"""Vocabularies, the tagger, the normalizer and MetaMap import."""

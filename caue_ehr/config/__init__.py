@@ -1,0 +1,1 @@
+"""Settings as frozen dataclasses, one file per command, and YAML into them."""

@@ -1,0 +1,11 @@
+"""How notes become tokens. A corpus and every model trained on it remember these."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from caue_ehr.config.base import Settings
+
+
+@dataclass(frozen=True)
+class TextConfig(Settings):
+    tokenizer: Literal["fast", "nltk"] = "fast"

@@ -1,0 +1,69 @@
+"""The columns of a corpus.
+
+A patient is the unit that gets a vector: an admission, a visit, a person, or a person at an index time.
+`subject_id` is the person. Notes and mentions lie in folders `shard=N`, and a shard holds whole patients.
+"""
+
+import pyarrow as pa
+
+PATIENTS = pa.schema(
+    [
+        ("patient_id", pa.string()),
+        ("subject_id", pa.string()),
+        ("source_id", pa.string()),  # The id in the input. It differs from patient_id under several index times.
+        ("age", pa.float64()),
+        ("sex", pa.string()),  # F, M or null
+        ("labels", pa.list_(pa.string())),
+        ("died", pa.bool_()),
+        ("index_time", pa.timestamp("us")),
+        ("note_count", pa.int32()),
+        ("last_note_time", pa.timestamp("us")),
+        ("shard", pa.int32()),
+    ]
+)
+
+RAW_NOTES = pa.schema(
+    [
+        ("note_id", pa.string()),
+        ("patient_id", pa.string()),
+        ("note_index", pa.int32()),  # Rises with time within a patient. With patient_id, it is a note's key.
+        ("category", pa.string()),
+        ("time", pa.timestamp("us")),
+        ("text", pa.string()),
+    ]
+)
+
+NOTES = pa.schema(
+    [
+        *RAW_NOTES,
+        ("tokens", pa.list_(pa.string())),
+        ("sentence_starts", pa.list_(pa.int32())),  # Characters into `text`. A sentence runs to the next start.
+        ("sentence_lengths", pa.list_(pa.int32())),  # Tokens in each sentence, at least 1. They add up to all tokens.
+    ]
+)
+
+MENTIONS = pa.schema(
+    [
+        ("note_id", pa.string()),
+        ("patient_id", pa.string()),
+        ("note_index", pa.int32()),
+        ("concept_id", pa.string()),
+        ("start", pa.int32()),  # Characters into the note's `text`
+        ("end", pa.int32()),
+        ("text", pa.string()),
+        ("sentence", pa.int32()),  # Index into the note's sentences
+        ("section", pa.string()),
+        ("negated", pa.bool_()),
+        ("uncertain", pa.bool_()),
+        ("family", pa.bool_()),
+    ]
+)
+
+CONCEPTS = pa.schema(
+    [
+        ("concept_id", pa.string()),
+        ("name", pa.string()),
+        ("types", pa.list_(pa.string())),
+        ("parents", pa.list_(pa.string())),
+    ]
+)

@@ -1,0 +1,1 @@
+"""Raw notes to vectors from a saved run, without Spark, Ray or Java."""

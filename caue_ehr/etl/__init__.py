@@ -1,0 +1,1 @@
+"""The Spark job that builds a corpus."""

@@ -1,0 +1,1 @@
+"""Tasks, intervals, tables and the report. Vectors and labels, never a model."""

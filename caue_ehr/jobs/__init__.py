@@ -1,0 +1,1 @@
+"""Whole jobs: training, sweeps, tables and the demo."""

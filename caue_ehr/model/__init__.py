@@ -1,0 +1,1 @@
+"""Encoders, patient vectors and losses. Tensors only."""

@@ -1,0 +1,1 @@
+"""Similar patients, explanations and the explorer."""

@@ -1,0 +1,1 @@
+"""Cleaning, tokens, sentences and sections."""

@@ -1,0 +1,1 @@
+"""From a corpus to arrays, batches and the training loop."""
