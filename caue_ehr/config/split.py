@@ -17,8 +17,16 @@ class SplitConfig(Settings):
     test_share: float = 0.0
     """This share of subjects, drawn by `seed`, is the test set."""
     seed: int = 0
+    """Draws the subjects for `test_share`."""
+    encoding: str = "utf-8"
+    """The encoding of `file`."""
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.file or self.test_from or self.test_share)
 
     def __post_init__(self) -> None:
         self.require("test_share", 0 <= self.test_share < 1, "from 0 to below 1")
+        self.require("seed", self.seed >= 0, "0 or more")
         self.require("test_from", not (self.file and self.test_from), "unset when file is set")
         self.require("test_share", not (self.test_share and (self.file or self.test_from)), "0 beside another split")
