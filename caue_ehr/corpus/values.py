@@ -1,0 +1,157 @@
+"""Times, flags and numbers from the text columns of `tables.read_table`, as people spell them."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime, time
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from caue_ehr.errors import CaueError
+
+LINE = "_line"
+SOURCE = b"source"
+TIME = pa.timestamp("us")
+
+UNKNOWN = {"na", "n/a", "nan", "nat", "none", "null", "unknown", "-", "."}
+FLAGS = {
+    **dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True),
+    **dict.fromkeys(["0", "0.0", "false", "f", "no", "n"], False),
+}
+SEXES = {
+    **dict.fromkeys(["f", "female", "woman", "w", "8532"], "F"),  # 8532 and 8507 are OMOP's concepts.
+    **dict.fromkeys(["m", "male", "man", "8507"], "M"),
+}
+MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+
+_CLOCK = (
+    r"(?:[t ,:]+(?:at )?(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
+    r" ?(?P<half>[ap]m)? ?(?P<offset>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?)?"
+)
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+SPELLINGS = [
+    re.compile(date + _CLOCK)
+    for date in (
+        r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+        r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
+        r"(?P<first>\d\d?)[-/.](?P<next>\d\d?)[-/.](?P<year>\d{4})",
+        _WEEKDAY + r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- ]?(?P<month>[a-z]{3,9})[-., ]*(?P<year>\d{4})",
+        _WEEKDAY + r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{4})",
+    )
+]
+
+
+def refuse_rows(table: pa.Table, wrong: pa.Array, problem: str) -> None:
+    """Stop at the first row that is wrong, naming its file and line."""
+    row = pc.index(wrong, True).as_py()
+    if row >= 0:
+        raise CaueError(f"{table.schema.metadata[SOURCE].decode()}: line {table[LINE][row]}: {problem}")
+
+
+def cells(table: pa.Table, column: str) -> pa.Array:
+    """A column, all null if the table lacks it."""
+    return table[column].combine_chunks() if column in table.column_names else pa.nulls(len(table), pa.string())
+
+
+def parse_flags(table: pa.Table, column: str) -> pa.Array:
+    return _parse(table, column, FLAGS.__getitem__, pa.bool_(), "is not 1 or 0, true or false, yes or no.")
+
+
+def parse_numbers(table: pa.Table, column: str) -> pa.Array:
+    def number(text: str) -> float:
+        if not re.fullmatch(r"\d+(\.\d+|,\d\d?)?(e[+-]?\d\d?)?", text):
+            raise ValueError
+        return float(text.replace(",", "."))
+
+    return _parse(table, column, number, pa.float64(), "is not a plain number of 0 or more.")
+
+
+def parse_sexes(table: pa.Table, column: str) -> pa.Array:
+    """F, M, or null for any other value."""
+    return _parse(table, column, SEXES.get, pa.string(), "")
+
+
+def parse_times(table: pa.Table, column: str, *, end_of_day: bool = False, day_first: bool | None = None) -> pa.Array:
+    """Timestamps. A bare date is the start of its day, or the end. A time with an offset becomes UTC."""
+    texts = cells(table, column)
+    if pc.all(pc.match_substring_regex(texts, r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d$"), min_count=0).as_py():
+        with suppress(pa.ArrowInvalid):  # The general way below names the line.
+            return texts.cast(TIME)
+    parts = {text: _time_parts(text) for text in map(_plain, pc.unique(texts).drop_null().to_pylist())}
+    if day_first is None:
+        day_first = _day_comes_first(table, column, parts)
+    if len({part["offset"] is None for part in parts.values() if part and part["hour"]}) > 1:
+        refuse_rows(table, _offsets(texts), f"{column} has a UTC offset here and none elsewhere. Give all one or none.")
+    advice = "is not a date. Write it as 2024-01-31 or 2024-01-31 14:30, with a four-digit year."
+    return _parse(table, column, lambda text: _time(parts[text], day_first, end_of_day), TIME, advice)
+
+
+def has_offsets(table: pa.Table, column: str) -> bool:
+    return bool(pc.any(_offsets(cells(table, column))).as_py())
+
+
+def _offsets(texts: pa.Array) -> pa.Array:
+    return pc.match_substring_regex(texts, r"(?i):\d\d.*(z|utc|gmt|[+-]\d\d(:?\d\d)?)$")
+
+
+def _plain(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).lower().split())
+
+
+def _parse(table: pa.Table, column: str, parse: Callable[[str], Any], kind: pa.DataType, problem: str) -> pa.Array:
+    """Each distinct value is parsed once."""
+    texts = cells(table, column)
+    encoded = texts.dictionary_encode()
+    values = []
+    for text in encoded.dictionary.to_pylist():
+        plain = _plain(text)
+        try:
+            values.append(None if plain in UNKNOWN else parse(plain))
+        except (KeyError, ValueError, OverflowError):
+            # A long value may be a note that slipped into this column.
+            shown = f' "{text}"' if len(text) <= 32 else ""
+            refuse_rows(table, pc.equal(texts, text), f"{column}{shown} {problem}")
+    return pa.array(values, kind).take(encoded.indices)
+
+
+def _time_parts(text: str) -> dict[str, Any]:
+    return next((match.groupdict() for spelling in SPELLINGS if (match := spelling.fullmatch(text))), {})
+
+
+def _day_comes_first(table: pa.Table, column: str, parts: dict[str, dict[str, Any]]) -> bool:
+    pairs = {text: (int(part["first"]), int(part["next"])) for text, part in parts.items() if "first" in part}
+    day_first = any(first > 12 for first, _ in pairs.values())
+    month_first = any(second > 12 for _, second in pairs.values())
+    unclear = [text for text, (first, second) in pairs.items() if first != second]
+    if unclear and day_first == month_first:
+        wrong = pa.array([text is not None and _plain(text) == unclear[0] for text in table[column].to_pylist()])
+        refuse_rows(
+            table,
+            wrong,
+            f'{column} "{unclear[0]}": the column does not show whether the day or the month comes first. '
+            "Write dates as 2024-01-31, or in a build set day_first.",
+        )
+    return day_first
+
+
+def _time(part: dict[str, Any], day_first: bool | None, end_of_day: bool) -> datetime:
+    if "first" in part:
+        day, month = (part["first"], part["next"]) if day_first else (part["next"], part["first"])
+    else:
+        day, month = part["day"], part["month"]
+    if month.isalpha():
+        month = [name.startswith(month) for name in MONTHS].index(True) + 1
+    date = datetime(int(part["year"]), int(month), int(day))
+    if part["hour"] is None:
+        return datetime.combine(date, time.max) if end_of_day else date
+    hour = int(part["hour"]) % 12 + 12 * (part["half"] == "pm") if part["half"] else int(part["hour"])
+    microsecond = int((part["fraction"] or "").ljust(6, "0")[:6])
+    moment = date.replace(
+        hour=hour, minute=int(part["minute"]), second=int(part["second"] or 0), microsecond=microsecond
+    )
+    if part["offset"] and part["offset"][0] in "+-":
+        return datetime.fromisoformat(moment.isoformat() + part["offset"]).astimezone(UTC).replace(tzinfo=None)
+    return moment
