@@ -1,0 +1,51 @@
+# The everyday tasks. Each installs what it needs into .venv first.
+
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+CAUE_HOME ?= $(CURDIR)/caue-home
+MLFLOW_PORT ?= 5000
+
+export CAUE_HOME
+# .venv/java holds Java when it came from conda-forge.
+export PATH := $(VENV)/bin:$(VENV)/java/bin:$(PATH)
+
+.PHONY: help install demo test test-slow lint ui bench java browser
+
+help: ## List these tasks
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+install: .venv/installed java ## Install the package into .venv, and Java if it is missing
+
+demo: install ## Build a synthetic corpus, train, evaluate and write a report
+	"$(VENV)/bin/caue" demo --overwrite
+
+test: lint java browser ## Lint, then run all but the slow tests (what CI runs)
+	"$(VENV)/bin/pytest" -m "not slow" $(ARGS)
+
+test-slow: install browser ## Run the cluster, failure and packaging tests
+	"$(VENV)/bin/pytest" -m slow $(ARGS)
+
+lint: .venv/installed ## Check style, types and the direction of imports
+	"$(VENV)/bin/ruff" check .
+	"$(VENV)/bin/ruff" format --check .
+	"$(VENV)/bin/mypy"
+	"$(VENV)/bin/lint-imports"
+
+ui: .venv/installed ## Serve the MLflow UI on http://127.0.0.1:5000
+	deploy/mlflow-server.sh --port $(MLFLOW_PORT)
+
+bench: install ## Measure speed and memory, each beside its baseline
+	"$(VENV)/bin/python" -m benchmarks $(ARGS)
+
+# torch goes first, so that no other package's range chooses its build.
+.venv/installed: pyproject.toml constraints.txt
+	test -x "$(VENV)/bin/pip" || $(PYTHON) -m venv "$(VENV)"
+	"$(VENV)/bin/pip" install --quiet "$$(grep '^torch==' constraints.txt)" --constraint constraints.txt
+	"$(VENV)/bin/pip" install --quiet --editable ".[dev]" --constraint constraints.txt
+	touch $@
+
+java: .venv/installed
+	@deploy/install-system.sh java
+
+browser:
+	@deploy/install-system.sh chromium

@@ -1,0 +1,171 @@
+"""Runs in MLflow. The results on disk come first: a store that cannot be reached costs a warning, never the work."""
+
+import functools
+import logging
+import math
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, ParamSpec, TypeVar
+
+from caue_ehr.config.load import flatten
+from caue_ehr.embeddings import EMBEDDINGS
+from caue_ehr.errors import CaueError
+from caue_ehr.storage import home, read_manifest, write_manifest
+from caue_ehr.tracking.serving import log_model
+from caue_ehr.tracking.store import Store, open_store
+
+Status = Literal["FINISHED", "FAILED", "KILLED"]
+P = ParamSpec("P")
+T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
+
+
+def _or_warn(record: Callable[P, T]) -> Callable[P, T | None]:
+    @functools.wraps(record)
+    def attempt(*args: P.args, **kwargs: P.kwargs) -> T | None:
+        try:
+            return record(*args, **kwargs)
+        except CaueError as error:
+            logger.warning("%s\nThe results are kept on disk, and `caue log RUN` records a finished run later.", error)
+            return None
+
+    return attempt
+
+
+@_or_warn
+def start_run(
+    name: str,
+    config: Mapping[str, Any],
+    corpus: Mapping[str, Any],
+    run_id: str | None = None,
+    parent_id: str | None = None,
+) -> str:
+    """Start a run, or go on with `run_id` if the store has it. `corpus` is as in a run's manifest."""
+    with open_store() as store:
+        return _start(store, name, config, corpus, run_id, parent_id)
+
+
+@_or_warn
+def log_metrics(run_id: str | None, metrics: Mapping[str, float], step: int = 0) -> None:
+    if run_id:
+        with open_store() as store:
+            _log_steps(store, run_id, {step: metrics})
+
+
+@_or_warn
+def log_history(run_id: str | None, history: Sequence[Mapping[str, float]]) -> bool:
+    """Record the epochs that the run lacks, as steps from 1. True if the store took them."""
+    if run_id:
+        with open_store() as store:
+            _log_history(store, run_id, history)
+    return True
+
+
+@_or_warn
+def log_artifact(run_id: str | None, path: Path) -> None:
+    if run_id:
+        with open_store() as store:
+            store.client.log_artifact(run_id, str(path))
+
+
+@_or_warn
+def end_run(run_id: str | None, status: Status, tags: Mapping[str, str] | None = None) -> None:
+    if run_id:
+        with open_store() as store:
+            for key, value in (tags or {}).items():
+                store.client.set_tag(run_id, key, value)
+            store.client.set_terminated(run_id, status)
+
+
+def record_run(folder: Path) -> str:
+    """Record whatever MLflow lacks of a finished run's folder, and return the run's id, which the manifest keeps."""
+    manifest = read_manifest(folder, "run")
+    with open_store() as store:
+        run_id = _start(store, manifest["name"], manifest["config"], manifest["corpus"], manifest.get("mlflow_run_id"))
+        try:
+            if run_id != manifest.get("mlflow_run_id"):
+                write_manifest(folder, "run", manifest | {"mlflow_run_id": run_id})
+            store.client.set_tag(run_id, "folder", str(folder.absolute()))
+            store.client.set_tag(run_id, "model_fingerprint", manifest["model_fingerprint"])
+            _log_history(store, run_id, manifest["history"])
+            store.client.log_artifact(run_id, str(folder / EMBEDDINGS))
+            if (folder / "model").is_dir():
+                log_model(store, run_id, folder)
+        finally:  # The run itself is whole, whatever became of its record.
+            store.client.set_terminated(run_id, "FINISHED")
+    return run_id
+
+
+log_run = _or_warn(record_run)
+
+
+def fetch_embeddings(run_id: str) -> Path:
+    """Download a run's embeddings under CAUE_HOME, and return the file."""
+    with open_store() as store:
+        if not _exists(store, run_id):
+            raise CaueError(f"{run_id}: no such file, folder or MLflow run.")
+        if EMBEDDINGS not in {artifact.path for artifact in store.client.list_artifacts(run_id)}:
+            raise CaueError(f"MLflow run {run_id}: has no {EMBEDDINGS}. It did not finish, or is a trial of a sweep.")
+        folder = home() / "downloads" / run_id
+        folder.mkdir(parents=True, exist_ok=True)
+        return Path(store.client.download_artifacts(run_id, EMBEDDINGS, str(folder)))
+
+
+def _start(
+    store: Store,
+    name: str,
+    config: Mapping[str, Any],
+    corpus: Mapping[str, Any],
+    run_id: str | None,
+    parent_id: str | None = None,
+) -> str:
+    from mlflow.entities import Param
+
+    if run_id and _exists(store, run_id):
+        store.client.update_run(run_id, status="RUNNING")
+    else:
+        tags = {"corpus": corpus["path"], "synthetic": str(corpus["synthetic"]).lower()}
+        tags |= {"mlflow.parentRunId": parent_id} if parent_id else {}
+        run_id = str(store.client.create_run(store.experiment_id, tags=tags, run_name=name).info.run_id)
+    # MLflow refuses to change a parameter, and a run may resume on another number of workers.
+    logged = store.client.get_run(run_id).data.params
+    values = flatten(config) | {"corpus_fingerprint": corpus["fingerprint"]}
+    params = [Param(key, str(value)) for key, value in values.items() if key not in logged]
+    store.client.log_batch(run_id, params=params)
+    return run_id
+
+
+def _exists(store: Store, run_id: str) -> bool:
+    from mlflow import MlflowException
+
+    try:
+        return bool(store.client.get_run(run_id).info.lifecycle_stage == "active")
+    except MlflowException as error:
+        if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+            return False
+        raise
+
+
+def _log_history(store: Store, run_id: str, history: Sequence[Mapping[str, float]]) -> None:
+    logged = {metric.step for metric in store.client.get_metric_history(run_id, "loss")}
+    _log_steps(store, run_id, {epoch: row for epoch, row in enumerate(history, 1) if epoch not in logged})
+
+
+def _log_steps(store: Store, run_id: str, steps: Mapping[int, Mapping[str, float]]) -> None:
+    from mlflow.entities import Metric
+
+    now = int(time.time() * 1000)
+    metrics = [
+        Metric(_metric_name(name), float(value), now, step)
+        for step, row in steps.items()
+        for name, value in row.items()
+        if math.isfinite(value)
+    ]
+    store.client.log_batch(run_id, metrics=metrics)
+
+
+def _metric_name(name: str) -> str:
+    return re.sub(r"[^\w./ -]", "_", name.replace("@", "_at_"))

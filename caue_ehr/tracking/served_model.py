@@ -1,0 +1,27 @@
+"""The model that MLflow serves. MLflow stores this file beside the weights, in place of a pickle."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from mlflow.models import set_model
+from mlflow.pyfunc.model import PythonModel, PythonModelContext
+
+from caue_ehr.embed.embedder import Embedder
+
+
+class ServedEmbedder(PythonModel):
+    """One row of `text` per patient in, one `vector` per row out: null where the model knows nothing in the text."""
+
+    _skip_type_hint_validation = True  # The signature is given when the model is logged.
+
+    def load_context(self, context: PythonModelContext) -> None:
+        self._embedder = Embedder(Path(context.artifacts["model"]).parent)
+
+    def predict(self, context: PythonModelContext, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
+        vectors = self._embedder.embed(model_input["text"].fillna("").tolist(), unknown="nan")
+        return pd.DataFrame({"vector": [None if np.isnan(vector).any() else vector.tolist() for vector in vectors]})
+
+
+set_model(ServedEmbedder())
