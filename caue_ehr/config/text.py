@@ -9,3 +9,4 @@ from caue_ehr.config.base import Settings
 @dataclass(frozen=True)
 class TextConfig(Settings):
     tokenizer: Literal["fast", "nltk"] = "fast"
+    """`nltk` is the paper's; `fast` follows the same rules on whole batches."""

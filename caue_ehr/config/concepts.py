@@ -1,0 +1,26 @@
+"""Which concepts to look for, and how mentions are linked to them."""
+
+from dataclasses import dataclass
+
+from caue_ehr.config.base import Settings
+
+
+@dataclass(frozen=True)
+class ConceptsConfig(Settings):
+    vocabulary: str | None = None
+    """A UMLS folder, or an OBO, CTD, MEDIC or two-column file. Unset, the built-in vocabulary."""
+    model: str | None = None
+    """A folder from `caue concepts fit`, in place of a vocabulary."""
+    types: tuple[str, ...] = ()
+    """Semantic types to keep. Empty keeps all."""
+    languages: tuple[str, ...] = ("ENG",)
+    """UMLS languages (LAT) to keep."""
+    sources: tuple[str, ...] = ()
+    """UMLS sources (SAB) to keep. Empty keeps all."""
+    suppressed: bool = False
+    """Also keep the names that UMLS marks obsolete or suppressed, among them many abbreviations."""
+    encoding: str = "utf-8"
+    """Of the vocabulary, and of the files that `caue concepts` reads."""
+
+    def __post_init__(self) -> None:
+        self.require("vocabulary", self.vocabulary is None or self.model is None, "unset when a model is set")

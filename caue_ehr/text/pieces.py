@@ -1,0 +1,145 @@
+"""Many texts cut at once into words and marks, as arrays. Everything else in `text` and the tagger starts here."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from caue_ehr.errors import CaueError
+from caue_ehr.text.identifiers import DATE_MARK
+
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+MAX_TEXT_CHARACTERS = 10_000_000
+BATCH_CHARACTERS = 2_000_000
+SPACE, MARK, LOWER, UPPER, DIGIT = range(5)
+
+
+def _kind(character: str) -> int:
+    category = unicodedata.category(character)
+    if category[0] in "LM":
+        return UPPER if character.isupper() else LOWER
+    if category[0] == "N":
+        return DIGIT
+    return SPACE if category[0] == "Z" or (category in ("Cc", "Cf") and character != DATE_MARK) else MARK
+
+
+_ASCII_KINDS = np.array([_kind(chr(code)) for code in range(128)], np.uint8)
+
+
+class Pieces:
+    """A piece is a run of letters and digits, or one other visible character.
+
+    Positions count characters into `joined`. Work on strings is done once for each distinct piece, a *form*.
+    """
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.joined = "\n" + "\n".join(texts) + "\n\n"
+        self.text_starts: Ints = np.cumsum([1, *(len(text) + 1 for text in texts)])
+        self._bytes = self.joined.encode(errors="replace")
+        self._byte_at: Ints | None = None
+        self.codes: NDArray[np.uint8] | NDArray[np.uint32] = np.frombuffer(self._bytes, np.uint8)
+        kinds = _ASCII_KINDS
+        if len(self._bytes) != len(self.joined):
+            self._byte_at = np.flatnonzero(self.codes & 0xC0 != 0x80)
+            self.codes = np.frombuffer(self.joined.encode("utf-32-le", errors="replace"), np.uint32)
+            wide = np.unique(self.codes[self.codes > 127])
+            kinds = np.resize(kinds, wide[-1] + 1)
+            kinds[wide] = [_kind(chr(code)) for code in wide.tolist()]
+        self.kinds: NDArray[np.uint8] = kinds.take(self.codes)
+        word, visible = self.kinds >= LOWER, self.kinds != SPACE
+        edge = ~(word[1:] & word[:-1])
+        self.starts: Ints = np.flatnonzero(edge & visible[1:]) + 1
+        self.ends: Ints = np.flatnonzero(edge & visible[:-1]) + 1
+        encoded = self.slices(self.starts, self.ends).dictionary_encode()
+        self.forms: pa.Array = encoded.dictionary
+        self.form_ids: Ints = encoded.indices.to_numpy().astype(np.int64)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def slices(self, starts: Ints, ends: Ints) -> pa.Array:
+        """The text of spans that are in order and do not overlap."""
+        bounds = np.zeros(2 * len(starts) + 1, np.int64)
+        bounds[1::2], bounds[2::2] = starts, ends
+        if self._byte_at is not None:
+            bounds = self._byte_at[bounds]
+        buffers = pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(self._bytes)
+        return pa.StringArray.from_buffers(len(bounds) - 1, *buffers).take(np.arange(1, len(bounds), 2))
+
+    @cached_property
+    def lowered_forms(self) -> pa.Array:
+        return pc.utf8_lower(self.forms)
+
+    @cached_property
+    def first_pieces(self) -> Ints:
+        """Where each text's pieces begin, and then their total."""
+        return np.searchsorted(self.starts, self.text_starts)
+
+    @cached_property
+    def text_ids(self) -> Ints:
+        return np.repeat(np.arange(len(self.text_starts) - 1), np.diff(self.first_pieces))
+
+    @cached_property
+    def initial_kinds(self) -> NDArray[np.uint8]:
+        return self.kinds[self.starts]
+
+    @cached_property
+    def attached(self) -> Flags:
+        """Whether a piece follows the one before it with no space between."""
+        return np.asarray(self.kinds[self.starts - 1] != SPACE)
+
+    @cached_property
+    def line_ends(self) -> Ints:
+        return np.flatnonzero(self.codes == ord("\n"))
+
+    @cached_property
+    def breaks_before(self) -> Ints:
+        """How many line breaks lie between a piece and the one before it."""
+        return np.bincount(np.searchsorted(self.starts, self.line_ends), minlength=len(self) + 1)[:-1]
+
+    def among(self, words: str) -> Flags:
+        """Whether each piece, in lower case, is one of these words, which spaces part."""
+        found = pc.is_in(self.lowered_forms, pa.array(words.split(), pa.string())).to_numpy(zero_copy_only=False)
+        return np.asarray(found.take(self.form_ids))
+
+    def marks(self, characters: str) -> Flags:
+        return self.among(" ".join(characters))
+
+
+def previous(flags: Flags, steps: int = 1) -> Flags:
+    """For each piece, the flag of the piece that many places earlier."""
+    return np.concatenate([np.zeros(min(steps, len(flags)), bool), flags[:-steps]])
+
+
+def following(flags: Flags, steps: int = 1) -> Flags:
+    """For each piece, the flag of the piece that many places later."""
+    return np.concatenate([flags[steps:], np.zeros(min(steps, len(flags)), bool)])
+
+
+def latest(marks: Ints, positions: Ints) -> Ints:
+    """For each position, the last of the sorted marks at or before it, or -1."""
+    return np.concatenate([[-1], marks])[np.searchsorted(marks, positions, side="right")]
+
+
+def earliest(marks: Ints, positions: Ints, otherwise: int) -> Ints:
+    """For each position, the first of the sorted marks at or after it."""
+    return np.concatenate([marks, [otherwise]])[np.searchsorted(marks, positions)]
+
+
+def batches(lengths: Iterable[int]) -> Iterator[slice]:
+    """Runs of texts that are cut together. There is always one. A text over the limit is refused."""
+    start = stop = total = 0
+    for length in lengths:
+        if length > MAX_TEXT_CHARACTERS:
+            raise CaueError(f"A note has {length:,} characters; the limit is {MAX_TEXT_CHARACTERS:,}. Split it.")
+        if total and total + length > BATCH_CHARACTERS:
+            yield slice(start, stop)
+            start, total = stop, 0
+        stop, total = stop + 1, total + length + 1
+    yield slice(start, stop)

@@ -1,0 +1,57 @@
+"""Sentence boundaries by rule, for prose, hard-wrapped notes and lists."""
+
+import numpy as np
+
+from caue_ehr.text.pieces import DIGIT, LOWER, MARK, UPPER, Flags, Ints, Pieces, earliest, following, previous
+
+CLOSERS = ")]}>\"'»”’"
+NEVER_FINAL = "dr drs mr mrs prof st vs approx fig figs cf"
+SELDOM_FINAL = "etc al sp spp pt pts no inc mg ml mcg min hr hrs wk yr tab tabs cap po ca ms hx dx inj vit"
+CONNECTIVES = "a an and as at by for from in no not of on or the to with without was were is are denies , / ( &"
+BULLETS = "-*#•·–"
+SHORT_LINE = 40  # Text is wrapped at 60 to 80 characters, so a shorter line was ended on purpose.
+HEADING_PIECES = 6
+
+
+def sentence_starts(pieces: Pieces) -> Ints:
+    """The first piece of every sentence."""
+    starts = (previous(_final_marks(pieces)) & ~pieces.attached) | _new_lines(pieces)
+    starts[pieces.first_pieces[pieces.first_pieces < len(pieces)]] = True
+    return np.flatnonzero(starts)
+
+
+def opens_heading(pieces: Pieces, firsts: Ints) -> Flags:
+    """Whether a few words and a colon start at these pieces, as in "Chief Complaint:"."""
+    colons = earliest(np.flatnonzero(pieces.marks(":")), firsts, len(pieces) + HEADING_PIECES)
+    next_lines = earliest(np.flatnonzero(pieces.breaks_before), firsts + 1, len(pieces))
+    return np.asarray(
+        (pieces.initial_kinds[firsts] == UPPER) & (colons < np.minimum(firsts + HEADING_PIECES, next_lines))
+    )
+
+
+def _list_numbers(pieces: Pieces) -> Flags:
+    number = (pieces.initial_kinds == DIGIT) & (pieces.ends - pieces.starts <= 2) & (pieces.breaks_before > 0)
+    return np.asarray(number & following(pieces.marks(".)")) & ~following(pieces.attached, 2))
+
+
+def _final_marks(pieces: Pieces) -> Flags:
+    period = pieces.marks(".")
+    letter = (pieces.ends - pieces.starts == 1) & np.isin(pieces.initial_kinds, (LOWER, UPPER))
+    shortened = previous(letter | pieces.among(SELDOM_FINAL)) & ~following(pieces.initial_kinds == UPPER)
+    latin = previous(pieces.among("g e")) & previous(period, 2) & previous(pieces.among("e i"), 3)  # e.g. and i.e.
+    inner = shortened | latin | previous(pieces.among(NEVER_FINAL) | _list_numbers(pieces))
+    asks = pieces.marks("?!") & pieces.attached  # A lone "?" means "possibly".
+    final = (period & ~inner) | asks
+    return np.asarray(final | (previous(final) & pieces.marks(CLOSERS) & pieces.attached))
+
+
+def _new_lines(pieces: Pieces) -> Flags:
+    firsts = np.flatnonzero(pieces.breaks_before)
+    width = pieces.ends[firsts - 1] - pieces.starts[np.roll(firsts, 1)]
+    kinds = pieces.initial_kinds[firsts]
+    runs_on = previous(pieces.among(CONNECTIVES))[firsts]
+    item = (_list_numbers(pieces) | pieces.marks(BULLETS))[firsts] | opens_heading(pieces, firsts)
+    ended = ((width < SHORT_LINE) & (kinds != MARK)) | (kinds == UPPER)
+    starts = np.zeros(len(pieces), bool)
+    starts[firsts] = (pieces.breaks_before[firsts] > 1) | item | (ended & ~runs_on)
+    return starts

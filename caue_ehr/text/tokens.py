@@ -1,0 +1,104 @@
+"""Tokens as in the CAUE paper: NLTK's, in lower case, with [NUM] and [DATE] and without repeated punctuation."""
+
+import re
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+
+from caue_ehr.config.text import TextConfig
+from caue_ehr.text.identifiers import DATE_MARK, mark_dates
+from caue_ehr.text.pieces import DIGIT, Flags, Ints, Pieces, earliest, following, previous
+from caue_ehr.text.sentences import CLOSERS, sentence_starts
+
+NUMBER = "[NUM]"
+DATE = "[DATE]"
+ALONE = ';@#$%&?!*()[]{}<>"`«»“”‘’„‒–—―' + DATE_MARK
+CLITICS = "s m d ll re ve"
+
+_MONTH = "(?:0?[1-9]|1[0-2])"
+_DAY = r"(?:0?[1-9]|[12]\d|3[01])"
+_DATE = re.compile(
+    rf"\d{{4}}([-/.]){_MONTH}\1{_DAY}|{_DAY}([-/]){_DAY}\2(?:\d\d){{1,2}}|{_DAY}\.{_DAY}\.\d{{4}}|{_MONTH}/(?:19|20)\d\d"
+    rf"|{_DAY}-(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)-(?:\d\d){{1,2}}"
+)
+_ONLY_NUMBER = re.compile(r"[-+~=.]?\d[\d.,:/-]*+")
+_NUMBER = re.compile(r"(?<!\w)(?<![^\W\d]-)\d++(?:[.,:/-]\d++)*+")  # Not the digits of b12 or il-2.
+_REPEATED = re.compile(r"([\W_])\1++")
+
+
+def tokenize(text: str, config: TextConfig | None = None) -> list[str]:
+    pieces = Pieces([mark_dates(text)])
+    tokens, _ = sentence_tokens(pieces, sentence_starts(pieces), config or TextConfig())
+    return list(tokens.to_pylist())
+
+
+def sentence_tokens(pieces: Pieces, sentences: Ints, config: TextConfig) -> tuple[pa.Array, Ints]:
+    """All cleaned tokens in order, and how many each sentence has. Every sentence has at least one."""
+    raw, sentence_ids = (_fast_tokens if config.tokenizer == "fast" else _nltk_tokens)(pieces, sentences)
+    distinct = raw.dictionary_encode()
+    cleaned = pa.array(list(map(_clean, distinct.dictionary.to_pylist())), pa.string()).dictionary_encode()
+    ids = cleaned.indices.to_numpy()[distinct.indices.to_numpy()]
+    marks = np.array([len(token) == 1 and not token.isalnum() for token in cleaned.dictionary.to_pylist()], bool)
+    kept = np.ones(len(ids), bool)
+    kept[1:] = ~(marks[ids[1:]] & (ids[1:] == ids[:-1]) & (sentence_ids[1:] == sentence_ids[:-1]))
+    return cleaned.dictionary.take(ids[kept]), np.bincount(sentence_ids[kept], minlength=len(sentences))
+
+
+@lru_cache(maxsize=200_000)
+def _clean(token: str) -> str:
+    token = token.lower()
+    if token.isalpha():
+        return token
+    if token == DATE_MARK or _DATE.fullmatch(token):
+        return DATE
+    if _ONLY_NUMBER.fullmatch(token):
+        return NUMBER
+    if token in ("``", "''"):  # NLTK's spelling of quotation marks
+        return '"'
+    return _NUMBER.sub(NUMBER, _REPEATED.sub(r"\1", token))
+
+
+def _fast_tokens(pieces: Pieces, sentences: Ints) -> tuple[pa.Array, Ints]:
+    """Joins attached pieces again, except where NLTK would part them."""
+    attached = pieces.attached
+    period, hyphen, apostrophe = pieces.marks("."), pieces.marks("-"), pieces.marks("'")
+    alone = pieces.marks(ALONE) | _doubled(period, attached) | _doubled(hyphen, attached)
+    alone |= pieces.marks(",:") & ~following(attached & (pieces.initial_kinds == DIGIT))
+    alone |= _sentence_final(pieces, sentences, period)
+    last_of_token = ~following(attached & ~alone)
+    clitic = apostrophe & following(attached & pieces.among(CLITICS) & last_of_token)
+    alone |= apostrophe & ~clitic & (last_of_token | ~attached | previous(alone))
+    opens = ~attached | alone | previous(alone) | clitic
+    negation = apostrophe & ~opens & following(attached & pieces.among("t") & last_of_token)
+    negation &= (pieces.codes[pieces.starts - 1] | 32 == ord("n")) & previous(pieces.ends - pieces.starts > 1)
+    firsts = np.flatnonzero(opens | negation)
+    starts = pieces.starts[firsts] - negation[firsts]  # The n of n't leaves the word before it.
+    ends = pieces.ends[np.roll(firsts, -1) - 1] - np.roll(negation[firsts], -1)
+    counts = np.diff(np.searchsorted(firsts, sentences), append=len(firsts))
+    return pieces.slices(starts, ends), np.repeat(np.arange(len(sentences)), counts)
+
+
+def _doubled(mark: Flags, attached: Flags) -> Flags:
+    second = mark & attached & previous(mark)
+    return second | following(second)
+
+
+def _sentence_final(pieces: Pieces, sentences: Ints, period: Flags) -> Flags:
+    periods = np.flatnonzero(period)
+    closers = pieces.marks(CLOSERS)
+    closers[sentences] = False
+    final = np.zeros(len(pieces), bool)
+    next_word = earliest(np.flatnonzero(~closers), periods + 1, len(pieces))
+    final[periods] = next_word == earliest(sentences, periods + 1, len(pieces))
+    return final
+
+
+def _nltk_tokens(pieces: Pieces, sentences: Ints) -> tuple[pa.Array, Ints]:
+    from nltk.tokenize import NLTKWordTokenizer  # Slow to import, and not the default.
+
+    split = NLTKWordTokenizer().tokenize
+    texts = pieces.slices(pieces.starts[sentences], pieces.ends[np.roll(sentences, -1) - 1]).to_pylist()
+    tokens = [split(text.replace(DATE_MARK, f" {DATE_MARK} ")) for text in texts]
+    flat = pa.array([token for sentence in tokens for token in sentence], pa.string())
+    return flat, np.repeat(np.arange(len(tokens)), np.array([len(sentence) for sentence in tokens], np.int64))
