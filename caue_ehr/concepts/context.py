@@ -3,10 +3,11 @@
 from functools import cache
 
 import numpy as np
+import pyarrow as pa
 
 from caue_ehr.text.phrases import Found, Phrases
 from caue_ehr.text.pieces import Flags, Ints, Pieces, earliest, latest
-from caue_ehr.text.sections import RELATIVES
+from caue_ehr.text.sections import RELATIVES, SECTIONS, section_ids
 
 CUES = {
     "negated before": "no|not|without|w/o|never|neither|nor|denies|denied|deny|denying|negative for|neg for|free of"
@@ -50,8 +51,8 @@ def _cues() -> Phrases:
     return Phrases(CUES)
 
 
-def context_flags(pieces: Pieces, sentences: Ints, firsts: Ints, stops: Ints) -> dict[str, Flags]:
-    """`negated`, `uncertain` and `family` for mentions, given as spans of pieces in order."""
+def context_columns(pieces: Pieces, sentences: Ints, firsts: Ints, stops: Ints) -> dict[str, pa.Array | Flags]:
+    """`section`, `negated`, `uncertain` and `family` for mentions, given as spans of pieces in order."""
     cues = _cues().find(pieces)
     # The "without" of "migraine without aura" is part of the name.
     inside = np.append(stops, 0)[np.searchsorted(firsts, cues.firsts, side="right") - 1] >= cues.stops
@@ -67,4 +68,6 @@ def context_flags(pieces: Pieces, sentences: Ints, firsts: Ints, stops: Ints) ->
         flags[flag] = (cue > latest(walls, firsts)) & (firsts - cue <= reach)
         cue = earliest(cues.firsts[labelled(f"{flag} after", f"{flag} around")], stops, len(pieces))
         flags[flag] |= (cue < earliest(walls, stops, len(pieces))) & (cue - stops <= REACH_AFTER)
-    return flags
+    sections = section_ids(pieces, sentences, firsts)
+    flags["family"] |= sections == SECTIONS.index("family_history")
+    return {"section": pa.array(SECTIONS).take(pa.array(sections, mask=sections < 0)), **flags}

@@ -58,7 +58,7 @@ class Words:
         apostrophe = pieces.marks("'’") & pieces.attached
         skipped = pieces.among(STOP_WORDS) | apostrophe | (previous(apostrophe) & pieces.among("s") & pieces.attached)
         if marks:
-            skipped |= pieces.marks("-‐‑–/") & pieces.attached & following(pieces.attached)
+            skipped |= pieces.marks("-\u2010\u2011–/") & pieces.attached & following(pieces.attached)
             skipped |= pieces.marks(",") & following(pieces.among("type stage grade"))
         else:
             skipped |= pieces.initial_kinds == MARK

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from caue_ehr import storage
 from caue_ehr.concepts.builtin import builtin_versions, builtin_vocabulary
-from caue_ehr.concepts.context import context_flags
+from caue_ehr.concepts.context import context_columns
 from caue_ehr.concepts.dictionary import ENTRIES, Dictionary, make_entries, span_leaders
 from caue_ehr.concepts.keys import Words
 from caue_ehr.concepts.vocabulary import Vocabulary
@@ -22,7 +22,6 @@ from caue_ehr.config.concepts import ConceptsConfig
 from caue_ehr.errors import CaueError
 from caue_ehr.text.identifiers import blank_identifiers, mark_dates
 from caue_ehr.text.pieces import Ints, Pieces
-from caue_ehr.text.sections import SECTIONS, section_ids
 from caue_ehr.text.sentences import sentence_starts
 
 VOCABULARY_FILE = "vocabulary.parquet"
@@ -100,9 +99,6 @@ class Tagger:
         matches = self._dictionary.find(Words(pieces, marks=True), sentences)
         firsts, stops, concepts, _ = matches.take(np.unique(span_leaders(matches)))
         text_ids, starts, ends = pieces.text_ids[firsts], pieces.starts[firsts], pieces.ends[stops - 1]
-        sections = section_ids(pieces, sentences, firsts)
-        flags = context_flags(pieces, sentences, firsts, stops)
-        flags["family"] |= sections == SECTIONS.index("family_history")
         first_sentences = np.searchsorted(sentences, pieces.first_pieces)
         return pa.table(
             {
@@ -113,8 +109,7 @@ class Tagger:
                 "end": ends - pieces.text_starts[text_ids],
                 "text": pieces.slices(starts, ends),
                 "sentence": np.searchsorted(sentences, firsts, side="right") - 1 - first_sentences[text_ids],
-                "section": pa.array(SECTIONS).take(pa.array(sections, mask=sections < 0)),
-                **flags,
+                **context_columns(pieces, sentences, firsts, stops),
             }
         )
 

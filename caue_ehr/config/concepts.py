@@ -19,6 +19,8 @@ class ConceptsConfig(Settings):
     """UMLS sources (SAB) to keep. Empty keeps all."""
     suppressed: bool = False
     """Also keep the names that UMLS marks obsolete or suppressed, among them many abbreviations."""
+    metamap_drop_types: tuple[str, ...] = ("lang", "tmco")
+    """Semantic types to drop from MetaMap's output. The paper drops languages and temporal concepts."""
     encoding: str = "utf-8"
     """Of the vocabulary, and of the files that `caue concepts` reads."""
 

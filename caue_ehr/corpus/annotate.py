@@ -1,15 +1,20 @@
 """The one path from raw notes to tokens, sentences and mentions, for building a corpus and for embedding new notes."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from caue_ehr.concepts.context import context_columns
+from caue_ehr.concepts.metamap import place_records
 from caue_ehr.concepts.tagger import Tagger
+from caue_ehr.config.concepts import ConceptsConfig
 from caue_ehr.config.text import TextConfig
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.reader import AnnotatedNotes
 from caue_ehr.text.identifiers import DATE_MARK, mark_dates
-from caue_ehr.text.pieces import Pieces, batches
+from caue_ehr.text.pieces import Ints, Pieces, batches
 from caue_ehr.text.sentences import sentence_starts
 from caue_ehr.text.tokens import sentence_tokens
 
@@ -41,3 +46,46 @@ def _annotate_batch(notes: pa.Table, config: TextConfig, tagger: Tagger | None) 
     for name in ("note_id", "patient_id", "note_index"):
         found = found.append_column(name, notes[name].take(found["text_id"]))
     return annotated, found.select(schema.MENTIONS.names).cast(schema.MENTIONS)
+
+
+class MetaMapJoin(NamedTuple):
+    mentions: pa.Table
+    concepts: pa.Table
+    """Without parents, which MMI output does not give."""
+    dropped: dict[str, int]
+
+
+def join_metamap(notes: pa.Table, records: pa.Table, config: ConceptsConfig) -> MetaMapJoin:
+    """Mentions for notes (schema.NOTES) from MetaMap's records. Negation is MetaMap's; the other flags are ours."""
+    placed, dropped = place_records(notes, records, config)
+    rows = np.array([record["note"] for record in placed], np.int64)
+    parts = []
+    for batch in batches(pc.utf8_length(notes["text"]).to_pylist()):
+        first, stop = np.searchsorted(rows, [batch.start, batch.stop])
+        parts.append(_metamap_mentions(notes[batch], rows[first:stop] - batch.start, placed[first:stop]))
+    named = {record["concept_id"]: record | {"parents": []} for record in placed}
+    concepts = pa.Table.from_pylist([named[key] for key in sorted(named)], schema.CONCEPTS)
+    return MetaMapJoin(pa.concat_tables(parts), concepts, dropped)
+
+
+def _metamap_mentions(notes: pa.Table, rows: Ints, records: list[dict[str, Any]]) -> pa.Table:
+    if not records:
+        return schema.MENTIONS.empty_table()
+    texts = notes["text"].to_pylist()
+    pieces = Pieces(texts)
+    starts = np.array([record["starts"][0] for record in records])
+    ends = np.array([max(record["ends"]) for record in records])
+    owners = pc.list_parent_indices(notes["sentence_starts"]).to_numpy()
+    sentences = pc.list_flatten(notes["sentence_starts"]).to_numpy() + pieces.text_starts[owners]
+    shifts = pieces.text_starts[rows]
+    firsts = np.searchsorted(pieces.ends, starts + shifts, side="right").clip(max=len(pieces) - 1)
+    stops = np.searchsorted(pieces.starts, ends + shifts)
+    columns = context_columns(pieces, np.searchsorted(pieces.starts, sentences), firsts, stops) | {
+        **{name: notes[name].take(rows) for name in ("note_id", "patient_id", "note_index")},
+        **{name: [record[name] for record in records] for name in ("concept_id", "negated")},
+        "start": starts,
+        "end": ends,
+        "text": [texts[row][start:end] for row, start, end in zip(rows, starts, ends, strict=True)],
+        "sentence": (np.searchsorted(sentences, starts + shifts, "right") - 1 - np.searchsorted(owners, rows)).clip(0),
+    }
+    return pa.table(columns).select(schema.MENTIONS.names).cast(schema.MENTIONS)

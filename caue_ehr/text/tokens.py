@@ -13,7 +13,7 @@ from caue_ehr.text.sentences import CLOSERS, sentence_starts
 
 NUMBER = "[NUM]"
 DATE = "[DATE]"
-ALONE = ';@#$%&?!*()[]{}<>"`«»“”‘’„‒–—―' + DATE_MARK
+ALONE = ';@#$%&?!*()[]{}<>"`«»“”\u2018’„\u2012–—―' + DATE_MARK
 CLITICS = "s m d ll re ve"
 
 _MONTH = "(?:0?[1-9]|1[0-2])"
