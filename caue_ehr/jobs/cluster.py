@@ -46,6 +46,10 @@ class Workers:
     def resources(self) -> dict[str, float]:
         return {"CPU": self.cpus, "GPU": 1} if self.gpu else {"CPU": self.cpus}
 
+    @property
+    def task_options(self) -> dict[str, Any]:
+        return {"num_cpus": self.cpus, "num_gpus": int(self.gpu)}
+
     def __str__(self) -> str:
         each = "a GPU" if self.gpu else f"{self.cpus} CPU{'s' * (self.cpus > 1)}"
         return f"1 worker with {each}" if self.count == 1 else f"{self.count} workers with {each} each"
@@ -84,8 +88,8 @@ def running_cluster() -> str | None:
     return address
 
 
-def plan_workers(nodes: Sequence[Node], count: int | None, gpu: bool | None, spread: bool = True) -> Workers:
-    """By default one worker per GPU, else one worker. With `spread` they share all the CPUs, else they take one each.
+def plan_workers(nodes: Sequence[Node], count: int | None, gpu: bool | None, runs: int = 1) -> Workers:
+    """The workers of each of several runs that share the cluster's CPUs: by default one per GPU, else one.
 
     Ray would wait for ever for workers that do not fit, so those are refused.
     """
@@ -103,8 +107,20 @@ def plan_workers(nodes: Sequence[Node], count: int | None, gpu: bool | None, spr
             f"cluster.workers is {count}, but the Ray cluster has room for {room(1)}: "
             f"each worker needs a {'GPU and a ' * gpu}CPU."
         )
-    most = max(node.cpus for node in nodes) if spread else 1
-    return Workers(count, next(cpus for cpus in range(most, 0, -1) if room(cpus) >= count), gpu)
+    at_once = count * min(runs, room(1) // count)
+    most = max(node.cpus for node in nodes)
+    return Workers(count, next(cpus for cpus in range(most, 0, -1) if room(cpus) >= at_once), gpu)
+
+
+def work_in(folder: Path) -> None:
+    """For a task: go to the driver's folder, if this node has it, so that relative paths in settings mean the same."""
+    if folder.is_dir():
+        os.chdir(folder)
+
+
+def last_line(error: object) -> str:
+    """Ray's errors hold a whole traceback, which ends in the cause."""
+    return str(error).strip().rpartition("\n")[2]
 
 
 def _start(private: Path) -> None:

@@ -1,0 +1,69 @@
+"""What the driver shows and records while workers train."""
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from tqdm import tqdm
+
+from caue_ehr.tracking.runs import log_history
+
+
+@dataclass(frozen=True)
+class Started:
+    """Sent again by workers that replace lost ones."""
+
+    epochs_done: int
+
+
+@dataclass(frozen=True)
+class Stepped:
+    epochs_done: int
+    steps_done: int
+    steps: int
+
+
+@dataclass(frozen=True)
+class EpochEnded:
+    history: list[dict[str, float]]
+
+
+Event = Started | Stepped | EpochEnded
+
+
+class Progress:
+    """One bar over all epochs, and a line and an MLflow step for each."""
+
+    def __init__(self, epochs: int, run_id: str | None) -> None:
+        self._epochs = epochs
+        self._run_id = run_id
+        self._bar: tqdm[Any] | None = None
+        self._started = False
+
+    def show(self, event: Event) -> None:
+        match event:
+            case Started(done):
+                self.close()
+                if self._started or done:
+                    cause = "A worker was lost. " if self._started else ""
+                    tqdm.write(f"{cause}Going on with {done} of {self._epochs} epochs done.", file=sys.stderr)
+                self._started = True
+            case Stepped(epochs_done, steps_done, steps):
+                self._advance(epochs_done * steps + steps_done, self._epochs * steps)
+            case EpochEnded(history):
+                figures = ", ".join(f"{name} {value:.4g}" for name, value in history[-1].items())
+                tqdm.write(f"Epoch {len(history)} of {self._epochs}: {figures}", file=sys.stderr)
+                if self._run_id and not log_history(self._run_id, history):
+                    self._run_id = None  # One warning is enough. The finished run is offered to MLflow again.
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None
+
+    def _advance(self, done: int, total: int) -> None:
+        if self._bar is None:
+            seconds = 0.2 if sys.stderr.isatty() else 30  # A job's log keeps every redrawing.
+            self._bar = tqdm(desc="Training", total=total, initial=done, unit="step", mininterval=seconds, miniters=0)
+        self._bar.total = total  # Notes are cut anew each epoch, so epochs differ a little in length.
+        self._bar.update(done - self._bar.n)

@@ -1,0 +1,90 @@
+"""The job behind `caue tables`: run what is missing, then score every run and write the paper's tables."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from caue_ehr.config.load import to_mapping
+from caue_ehr.config.tables import TablesConfig
+from caue_ehr.config.train import TrainConfig
+from caue_ehr.corpus.reader import Corpus
+from caue_ehr.embeddings import read_embeddings
+from caue_ehr.errors import CaueError
+from caue_ehr.evaluate.alignment import check_embeddings
+from caue_ehr.evaluate.cohort import Cohort
+from caue_ehr.evaluate.paper.render import write_tables
+from caue_ehr.evaluate.paper.tables import Table, paper_tables
+from caue_ehr.evaluate.tasks import Tasks
+from caue_ehr.jobs.cluster import ray_session
+from caue_ehr.jobs.methods import PlannedRun, all_methods, plan_runs
+from caue_ehr.jobs.outputs import refuse_temporary_copy
+from caue_ehr.jobs.resume import is_done
+from caue_ehr.jobs.train import require_encoders
+
+logger = logging.getLogger(__name__)
+
+
+def run_tables(
+    corpus: Path,
+    output: Path,
+    config: TablesConfig,
+    mortality_corpus: Path | None = None,
+    added: Sequence[tuple[str, Path]] = (),
+    overwrite: bool = False,
+) -> list[Table]:
+    """`added` names other embeddings, one file for each seed. `overwrite` redoes runs whose settings changed."""
+    refuse_temporary_copy(output)
+    if output.exists() and not (output / "runs").is_dir() and any(output.iterdir()):
+        raise CaueError(f"{output}: holds something that is not from `caue tables`. Choose a new or empty folder.")
+    corpora = {"corpus": Corpus(corpus)} | ({"mortality": Corpus(mortality_corpus)} if mortality_corpus else {})
+    planned, missing = {}, []
+    for role, source in corpora.items():
+        Tasks(Cohort(source.patients, config.evaluate))  # Refuses a corpus that cannot be scored, before the work.
+        planned[role] = plan_runs(config, source.folder, output.absolute() / "runs" / role)
+        missing += [run for run in planned[role] if not is_done(run.folder, source, to_mapping(run.config), overwrite)]
+    files = {role: _by_method(runs) for role, runs in planned.items()}
+    for name, path in added:
+        if name in all_methods(config):
+            raise CaueError(f'--add {name}={path}: "{name}" is one of the built-in methods. Choose another name.')
+        files[_role_of(path, corpora, config)][name].append(path)
+
+    logger.info("%d of %d runs are left to do.", len(missing), sum(map(len, planned.values())))
+    if missing:
+        require_encoders(run.config for run in missing if isinstance(run.config, TrainConfig))
+        with ray_session() as nodes:
+            from caue_ehr.jobs.ray_runs import run_all
+
+            run_all(missing, nodes, config.gpu, overwrite)
+    tables = paper_tables(
+        corpora["corpus"],
+        files["corpus"],
+        config.evaluate,
+        word_vectors=config.word_vectors,
+        bert_model=config.bert.model,
+        mortality_corpus=corpora.get("mortality"),
+        mortality_runs=files.get("mortality"),
+    )
+    (output / "runs").mkdir(parents=True, exist_ok=True)
+    write_tables(tables, output)
+    return tables
+
+
+def _by_method(runs: Sequence[PlannedRun]) -> dict[str, list[Path]]:
+    folders = defaultdict(list)
+    for run in runs:
+        folders[run.method].append(run.folder)
+    return folders
+
+
+def _role_of(path: Path, corpora: Mapping[str, Corpus], config: TablesConfig) -> str:
+    """Added vectors belong to the corpus whose patients they have."""
+    embeddings, refusals = read_embeddings(path), []
+    for role, corpus in corpora.items():
+        try:
+            check_embeddings(embeddings, corpus, config.evaluate.allow_other_corpus)
+        except CaueError as refusal:
+            refusals.append(refusal)
+        else:
+            return role
+    raise refusals[0]
