@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from caue_ehr.config.split import SplitConfig
-from caue_ehr.corpus.matching import values_by_patient
+from caue_ehr.corpus.matching import read_patient_table, values_by_patient
+from caue_ehr.corpus.tables import Column
+from caue_ehr.corpus.values import refuse_rows
 from caue_ehr.errors import CaueError
 
 logger = logging.getLogger(__name__)
@@ -74,13 +76,10 @@ def subject_numbers(patients: pa.Table) -> NDArray[np.int64]:
 
 
 def _from_file(patients: pa.Table, path: Path, encoding: str) -> NDArray[np.int64]:
-    from caue_ehr.corpus.tables import read_table  # Training needs only torch, NumPy and Arrow without a split file.
-
-    table = read_table(path, ["patient_id", "split"], encoding=encoding)
-    parts = [PARTS.get((name or "").strip().lower()) for name in table["split"].to_pylist()]
-    if None in parts:
-        raise CaueError(f'{path}: row {parts.index(None) + 1}: "split" must be train, test or validation.')
-    return values_by_patient(patients, table["patient_id"].to_pylist(), np.array(parts, dtype=np.int64), path)
+    table = read_patient_table(path, patients, Column("split", ("split", "set", "partition")), encoding)
+    parts = [PARTS.get((name or "").lower()) for name in table["split"].to_pylist()]
+    refuse_rows(table, pa.array([part is None for part in parts]), "split is not train, test or validation.")
+    return values_by_patient(patients, table, np.array(parts, dtype=np.int64), path)
 
 
 def _from_date(patients: pa.Table, first_day: date) -> NDArray[np.int64]:

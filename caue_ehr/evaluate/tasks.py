@@ -1,0 +1,81 @@
+"""All the tasks that a cohort supports, ready to score any number of runs alike."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
+from operator import or_
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from caue_ehr.config.evaluate import EvaluateConfig
+from caue_ehr.embeddings import Embeddings
+from caue_ehr.errors import CaueError
+from caue_ehr.evaluate.alignment import vectors_of, with_vectors
+from caue_ehr.evaluate.cohort import Cohort, Mask, NotScorable
+from caue_ehr.evaluate.logistic import Matrix
+from caue_ehr.evaluate.outcome import Outcome
+from caue_ehr.evaluate.phenotype import Phenotype
+from caue_ehr.evaluate.scores import Scores
+from caue_ehr.evaluate.similarity import Similarity
+
+RANDOM_DIMENSIONS = 300
+
+T = TypeVar("T")
+
+
+class Tasks:
+    """The user's own outcome is scored if the cohort's patients have a column `outcome`."""
+
+    def __init__(self, cohort: Cohort) -> None:
+        self.cohort = cohort
+        self.left_out: dict[str, str] = {}
+        self.phenotype = self._if_possible("Phenotype", lambda: Phenotype(cohort))
+        self.similarity = self._if_possible("Similarity", lambda: Similarity(cohort))
+        self.outcomes: list[Outcome] = []
+        patients = cohort.patients
+        if patients["died"].null_count < len(patients) and (
+            mortality := self._if_possible("Mortality", lambda: Outcome(cohort, "mortality", patients["died"]))
+        ):
+            self.outcomes.append(mortality)
+        if "outcome" in patients.column_names:
+            try:
+                self.outcomes.append(Outcome(cohort, "outcome", patients["outcome"]))
+            except NotScorable as reason:
+                raise CaueError(f"The outcome cannot be scored: {reason}.") from None
+        if not (self.phenotype or self.similarity or self.outcomes):
+            advice = "" if cohort.label_ids else " Build it with --labels, or give `caue evaluate` an --outcome."
+            raise CaueError(f"Nothing can be scored: {'; '.join(dict.fromkeys(self.left_out.values()))}.{advice}")
+
+    def score(self, vectors: Matrix) -> Scores:
+        """`vectors` has a row for each of the cohort's patients."""
+        tasks: list[Phenotype | Similarity | Outcome | None] = [self.phenotype, self.similarity, *self.outcomes]
+        return reduce(or_, (task.score(vectors) for task in tasks if task), Scores())
+
+    def floor(self) -> Scores:
+        # A stream of its own, or these could be the very numbers that a model drew from the same seed.
+        generator = np.random.default_rng([self.cohort.config.seed, RANDOM_DIMENSIONS])
+        return self.score(generator.standard_normal((len(self.cohort.patients), RANDOM_DIMENSIONS), dtype=np.float32))
+
+    def ceiling(self) -> Scores:
+        return self.similarity.ceiling() if self.similarity else Scores()
+
+    def without_notes(self) -> Scores:
+        return reduce(or_, (outcome.without_notes() for outcome in self.outcomes), Scores())
+
+    def _if_possible(self, title: str, make: Callable[[], T]) -> T | None:
+        try:
+            return make()
+        except NotScorable as reason:
+            self.left_out[title] = str(reason)
+            return None
+
+
+def quick_scores(
+    embeddings: Embeddings, patients: pa.Table, subset: Mask | None = None, config: EvaluateConfig | None = None
+) -> dict[str, float]:
+    """Every figure, without intervals. With a subset, no other patient's vector or label is read."""
+    chosen = with_vectors(patients if subset is None else patients.filter(subset), embeddings.skipped)
+    tasks = Tasks(Cohort(chosen, replace(config or EvaluateConfig(), resamples=0)))
+    return {name: estimate.value for name, estimate in tasks.score(vectors_of(embeddings, chosen)).metrics.items()}
