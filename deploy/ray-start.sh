@@ -10,6 +10,7 @@ export HF_HOME=${HF_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/huggingface}
 export PYTHONUSERBASE=${PYTHONUSERBASE:-$HOME/.local}
 [ -n "${RAY_AUTH_TOKEN:-}" ] || export RAY_AUTH_TOKEN_PATH=${RAY_AUTH_TOKEN_PATH:-$HOME/.ray/auth_token}
 HOME=$(mktemp -d "${RAY_TMPDIR:-${TMPDIR:-/tmp}}/caue-XXXXXX")
+export HOME
 echo '{}' > "$HOME/ray_bootstrap_config.yaml"
 
 exec ray start --disable-usage-stats "$@"

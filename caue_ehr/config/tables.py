@@ -18,7 +18,7 @@ class TablesConfig(Settings):
     """Methods to leave out of those, in the same form."""
     word_vectors: str | None = None
     """A word2vec file for the GRU and the baselines. Without one, gensim trains vectors on the corpus."""
-    bert: BertConfig = BertConfig()
+    bert: BertConfig = field(default_factory=BertConfig)
     caue: dict[str, Any] = field(default_factory=dict)
     """Training settings for the runs of the default recipe."""
     paper_gru: dict[str, Any] = field(default_factory=dict)

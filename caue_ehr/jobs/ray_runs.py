@@ -1,6 +1,5 @@
 """Many independent runs side by side, each a Ray task on one device."""
 
-import dataclasses
 import logging
 import time
 from collections.abc import Sequence
@@ -34,7 +33,7 @@ def run_all(runs: Sequence[PlannedRun], nodes: Sequence[Node], gpu: bool | None,
     waiting = {}
     for run in runs:
         workers = training if isinstance(run.config, TrainConfig) else baseline
-        waiting[task.options(**workers.task_options).remote(run, workers.cpus, overwrite, Path.cwd())] = run
+        waiting[task.options(**workers.task_options).remote(run, overwrite, Path.cwd())] = run
     failures = []
     try:
         while waiting:
@@ -62,14 +61,14 @@ def _stop(tasks: "list[ray.ObjectRef[Any]]") -> None:
         ray.wait(tasks, num_returns=len(tasks), timeout=SECONDS_TO_STOP)
 
 
-def _run(run: PlannedRun, threads: int, overwrite: bool, cwd: Path) -> float:
+def _run(run: PlannedRun, overwrite: bool, cwd: Path) -> float:
     """Returns the seconds that it took."""
     work_in(cwd)
     start = time.monotonic()
     if isinstance(run.config, TrainConfig):
         train_run(Corpus(run.corpus), run.folder, run.config, overwrite, _fit_here)
     else:
-        run_baseline(run.method, run.corpus, run.folder, dataclasses.replace(run.config, threads=threads), overwrite)
+        run_baseline(run.method, run.corpus, run.folder, run.config, overwrite)
     return time.monotonic() - start
 
 

@@ -28,7 +28,6 @@ from caue_ehr.tracking.runs import end_run, start_run
 
 STARTED = "started.json"
 LOCK = "lock"
-PLACEMENT = {"cluster", "threads"}
 
 logger = logging.getLogger(__name__)
 
@@ -95,7 +94,7 @@ def _change(fingerprint: str, before: Mapping[str, Any], corpus: Corpus, now: Ma
         return "another corpus"
     before, now = flatten(before), flatten(now)
     for key in sorted(before.keys() | now.keys()):
-        if before.get(key) != now.get(key) and PLACEMENT.isdisjoint(key.split(".")):
+        if before.get(key) != now.get(key) and "cluster" not in key.split("."):
             return f"{key}={before.get(key)}, not {now.get(key)}"
     return None
 

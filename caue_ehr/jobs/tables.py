@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from caue_ehr.baselines.sentence import load_sentence_model
+from caue_ehr.config.baseline import BaselineConfig
 from caue_ehr.config.load import to_mapping
 from caue_ehr.config.tables import TablesConfig
 from caue_ehr.config.train import TrainConfig
@@ -51,7 +53,7 @@ def run_tables(
 
     logger.info("%d of %d runs are left to do.", len(missing), sum(map(len, planned.values())))
     if missing:
-        require_encoders(run.config for run in missing if isinstance(run.config, TrainConfig))
+        _require_models(missing)
         with ray_session() as nodes:
             from caue_ehr.jobs.ray_runs import run_all
 
@@ -68,6 +70,13 @@ def run_tables(
     (output / "runs").mkdir(parents=True, exist_ok=True)
     write_tables(tables, output)
     return tables
+
+
+def _require_models(runs: Sequence[PlannedRun]) -> None:
+    require_encoders(run.config for run in runs if isinstance(run.config, TrainConfig))
+    for run in runs:
+        if run.method == "sentence" and isinstance(run.config, BaselineConfig):
+            load_sentence_model(run.config.sentence.model)
 
 
 def _by_method(runs: Sequence[PlannedRun]) -> dict[str, list[Path]]:
