@@ -7,20 +7,21 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from caue_ehr.concepts.keys import KEYS, SHORTEST_SAFE_STEM, Words, expand, name_keys, stem
+from caue_ehr.concepts.keys import KEYS, Keys, Words, expand, name_keys
 from caue_ehr.concepts.wordlists import word_list
 from caue_ehr.text.pieces import DIGIT, LOWER, Flags, Ints, following
-from caue_ehr.text.stems import lemma
 
 MAX_WORDS = 12
 
 # How closely a span equals a name, best first, and so how loose a match each name allows.
 CASED, LOWERED, LEMMAS, STEMS, REORDERED = range(5)
+NEVER = -1
 
 ENTRIES = np.dtype([*KEYS.descr, ("concept", np.int32), ("weight", np.float32), ("loosest", np.int8)])
 
 MEASURE_WORDS = "level levels concentration mg mcg units poisoning toxicity supplement supplements tablet tablets"
-_LETTER_WORD = re.compile(r"\b(?:[ai]|no|not|non|without)\b", re.IGNORECASE)
+_FIXED_ORDER = re.compile(r"\b(?:[ai]|no|not|non|without)\b", re.IGNORECASE)  # "a hepatitis", "hepatitis A"
+_ONE_WORD = re.compile(r"[^\W\d_][^\W_]*(?:['’]s?)?(?:,? NOS)?")
 
 
 class Matches(NamedTuple):
@@ -43,22 +44,22 @@ def make_entries(names: Sequence[str], concepts: Ints, weights: NDArray[np.float
         entries[field] = keys[field]
     entries["concept"], entries["weight"] = concepts, weights
     entries["loosest"] = [_loosest(name, size) for name, size in zip(names, sizes.tolist(), strict=True)]
-    return entries[(sizes > 0) & (sizes <= MAX_WORDS) & (entries["loosest"] >= CASED)]
+    return entries[(sizes > 0) & (sizes <= MAX_WORDS) & (entries["loosest"] != NEVER)]
 
 
 def _loosest(name: str, size: int) -> int:
-    if len(name) <= 6 or size == 1:
-        letters = sum(map(str.isalpha, name))
-        if not letters or len(name) < 2:
-            return -1
-        if len(name) <= 2 or (len(name) <= 6 and sum(map(str.isupper, name)) > 1):
+    if size == 1 and not _ONE_WORD.fullmatch(name):  # Without its stop word, "AT III" would match any "III".
+        return NEVER
+    if len(name) <= 6:
+        if len(name) < 2 or not any(map(str.isalpha, name)):
+            return NEVER
+        if len(name) == 2 or sum(map(str.isupper, name)) > 1:
             return CASED
         if size > 1:
             return LOWERED
-        if not name.isalnum():
-            return -1 if len(name.split()) > 1 and letters <= 6 else LEMMAS  # "In on" leaves nothing of "AT III".
-        return STEMS if len(stem(lemma(name.lower()))) >= SHORTEST_SAFE_STEM else LEMMAS
-    return STEMS if _LETTER_WORD.search(name) else REORDERED  # "A hepatitis" is not hepatitis A.
+    if size == 1:  # On its own, a stem says too little: "depressible" is no depression.
+        return LEMMAS
+    return STEMS if _FIXED_ORDER.search(name) else REORDERED
 
 
 class Dictionary:
@@ -89,6 +90,11 @@ class Dictionary:
         )
         allowed = (closeness <= entries["loosest"]) & ~_everyday(words, sentences, matches, closeness)
         return _longest(_best_senses(matches.take(allowed), entries["weight"][allowed]))
+
+    def concept_of(self, stems: Keys) -> Ints:
+        """The concept that has a name of these stems in any order, or -1."""
+        entries = self.entries[np.searchsorted(self._stems, stems).clip(max=len(self._stems) - 1)]
+        return np.where((entries["stems"] == stems) & (entries["loosest"] == REORDERED), entries["concept"], -1)
 
     def _known_spans(self, words: Words, sentences: Ints) -> tuple[Ints, Ints]:
         blocked = np.append(words.is_mark, True)

@@ -19,7 +19,6 @@ Keys = NDArray[np.uint64]
 
 STOP_WORDS = "of the in on at to by for an his her their its due nos"
 CASED, LOWERED, LEMMA, STEM = range(4)
-SHORTEST_SAFE_STEM = 7  # Shorter stems join strangers: organ and organic, fit and fitness.
 KEYS = np.dtype([(name, np.uint64) for name in ("stems", "order", "lemmas", "lowered", "cased")])
 
 
@@ -30,10 +29,15 @@ def unaccented(word: str) -> str:
 
 
 def stem(word: str) -> str:
-    """Of a lemma. Words of one meaning share it."""
-    word = equivalents().get(word, word)
+    """Snowball's, except where it would join strangers: prostate and prostatitis, fit and fitness."""
     root = stem_words([word])[0]
-    return root if len(root) > 4 else word
+    return word if len(root) <= 4 or word.endswith(("itis", "ism")) else root
+
+
+def plain_word(lowered: str) -> str:
+    """The lemma, or the word that stands for all of its meaning."""
+    singular = lemma(lowered)
+    return equivalents().get(singular, singular)
 
 
 def _hash(word: str) -> bytes:
@@ -44,7 +48,7 @@ def _hash(word: str) -> bytes:
 def _hashes(form: str) -> bytes:
     cased = form[:-1] if form[-1] == "s" and len(form) > 2 and form[:-1].isupper() else form  # UTIs
     lowered = unaccented(cased.lower())
-    singular = lemma(lowered)
+    singular = plain_word(lowered)
     root = stem(singular)
     plain = _hash(lowered)
     return b"".join([plain if word == lowered else _hash(word) for word in (cased, lowered, singular, root)])

@@ -15,8 +15,10 @@ import pyarrow as pa
 from caue_ehr import storage
 from caue_ehr.concepts.builtin import builtin_versions, builtin_vocabulary
 from caue_ehr.concepts.context import context_columns
-from caue_ehr.concepts.dictionary import ENTRIES, Dictionary, make_entries, span_leaders
+from caue_ehr.concepts.dictionary import ENTRIES, Dictionary, make_entries
 from caue_ehr.concepts.keys import Words
+from caue_ehr.concepts.refine import follow_definitions, join_neighbours
+from caue_ehr.concepts.senses import SenseChooser
 from caue_ehr.concepts.vocabulary import Vocabulary
 from caue_ehr.config.concepts import ConceptsConfig
 from caue_ehr.errors import CaueError
@@ -26,6 +28,10 @@ from caue_ehr.text.sentences import sentence_starts
 
 VOCABULARY_FILE = "vocabulary.parquet"
 DICTIONARY_FILE = "dictionary.npy"
+_COMPILED_FROM = (
+    "text/pieces.py text/stems.py concepts/tables/* concepts/builtin.py concepts/dictionary.py concepts/keys.py "
+    "concepts/merging.py concepts/obo.py concepts/open_sources.py concepts/tagger.py concepts/vocabulary.py"
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,7 @@ class Tagger:
         self.vocabulary = vocabulary
         self.fingerprint = fingerprint
         self._dictionary = dictionary
+        self._senses = SenseChooser(vocabulary)
 
     @classmethod
     def compile(cls, config: ConceptsConfig | None = None) -> "Tagger":
@@ -96,8 +103,10 @@ class Tagger:
 
     def find(self, pieces: Pieces, sentences: Ints) -> pa.Table:
         """The mentions in a batch: Mention's fields but `name`, the concept's row, and `text_id`."""
-        matches = self._dictionary.find(Words(pieces, marks=True), sentences)
-        firsts, stops, concepts, _ = matches.take(np.unique(span_leaders(matches)))
+        words = Words(pieces, marks=True)
+        matches = self._senses.choose(words, self._dictionary.find(words, sentences))
+        matches = join_neighbours(words, sentences, matches, self._dictionary, self.vocabulary)
+        firsts, stops, concepts, _ = follow_definitions(pieces, matches)
         text_ids, starts, ends = pieces.text_ids[firsts], pieces.starts[firsts], pieces.ends[stops - 1]
         first_sentences = np.searchsorted(sentences, pieces.first_pieces)
         return pa.table(
@@ -125,10 +134,8 @@ def _load(folder: Path, fingerprint: str) -> Tagger:
 
 
 def _rules_fingerprint() -> str:
-    """Of all that the built-in tagger is made from: the packages, and the code and tables here and in text/."""
+    """Of all that the built-in tagger is compiled from: packages, code and tables."""
     package = Path(__file__).parents[1]
-    files = sorted(
-        path for pattern in ("text/*.py", "concepts/*.py", "concepts/tables/*") for path in package.glob(pattern)
-    )
+    files = sorted(path for pattern in _COMPILED_FROM.split() for path in package.glob(pattern))
     code = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
     return storage.fingerprint([code, builtin_versions(), version("pystemmer")])

@@ -35,7 +35,7 @@ class Concept:
     parents: list[str] = field(default_factory=list)
     other_ids: list[str] = field(default_factory=list)
     treats: list[str] = field(default_factory=list)
-    """For a drug or a procedure, the problems that it is used for."""
+    """For a drug, a procedure or a test, the problems that it is used for."""
 
 
 class Vocabulary:
