@@ -44,7 +44,7 @@ def _deep_patient(documents: Documents, inputs: Inputs, size: int) -> Vectors:
 
 
 def _topics(documents: Documents, inputs: Inputs) -> sparse.csr_matrix:
-    """Each patient's shares of as many LDA topics as the vectors have dimensions, at unit length."""
+    """Each patient's shares of LDA's topics, at unit length."""
     config, counts = inputs.config, documents.counts
     # Terms that most patients have would fill every topic, and those of a single patient tell nothing.
     patients_with = counts[inputs.train].getnnz(axis=0)
@@ -52,7 +52,7 @@ def _topics(documents: Documents, inputs: Inputs) -> sparse.csr_matrix:
     counts = counts[:, telling] if telling.any() else counts
     model = LdaModel(
         Sparse2Corpus(counts[inputs.train], documents_columns=False),
-        num_topics=config.dimensions,
+        num_topics=config.topics,
         id2word={number: str(number) for number in range(counts.shape[1])},
         passes=config.epochs,
         eval_every=None,

@@ -40,7 +40,7 @@ class EvaluateConfig(Settings):
 
 @dataclass(frozen=True)
 class ReportConfig(EvaluateConfig):
-    map_patients: int = 5000
+    map_patients: int = 10_000
     """The map shows a random sample of at most this many patients. 0 leaves it out."""
     show_patient_ids: bool = False
     """Name each patient on the map. The report is then patient data, and is not logged to MLflow."""

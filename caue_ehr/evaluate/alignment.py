@@ -41,7 +41,7 @@ def with_vectors(patients: pa.Table, skipped: Iterable[str]) -> pa.Table:
     return patients.filter(~pc.field("patient_id").isin(pa.array(list(skipped), pa.string())))
 
 
-def rows_of(embeddings: Embeddings, patients: pa.Table) -> NDArray[np.int32]:
+def _rows_of(embeddings: Embeddings, patients: pa.Table) -> NDArray[np.int32]:
     rows = pc.index_in(patients["patient_id"], pa.array(embeddings.patient_ids, pa.string()))
     if rows.null_count:
         raise CaueError(f"{embeddings.name}: {rows.null_count:,} of {len(patients):,} patients have no vector.")
@@ -49,4 +49,9 @@ def rows_of(embeddings: Embeddings, patients: pa.Table) -> NDArray[np.int32]:
 
 
 def vectors_of(embeddings: Embeddings, patients: pa.Table) -> NDArray[np.float32]:
-    return embeddings.vectors[rows_of(embeddings, patients)]
+    return embeddings.vectors[_rows_of(embeddings, patients)]
+
+
+def trained_among(embeddings: Embeddings, patients: pa.Table) -> NDArray[np.bool_] | None:
+    """Which of these patients' subjects shaped the model, if the embeddings record it."""
+    return None if embeddings.trained_on is None else embeddings.trained_on[_rows_of(embeddings, patients)]

@@ -14,9 +14,9 @@ def caveats(corpus: Corpus, tasks: Tasks, trained_on: Mapping[str, Mask | None])
     """`trained_on` has, for each run that records it, which of the cohort's patients shaped the model."""
     return [
         *([SYNTHETIC] if corpus.synthetic else []),
-        *_leaks(corpus, tasks),
-        *_training(tasks, trained_on),
-        *_omissions(corpus, tasks),
+        *leaks(corpus, tasks),
+        *training(tasks, trained_on),
+        *omissions(corpus, tasks),
     ]
 
 
@@ -24,7 +24,7 @@ def leaks_mortality(corpus: Corpus) -> bool:
     return bool(corpus.manifest["has_discharge_summaries"])
 
 
-def _leaks(corpus: Corpus, tasks: Tasks) -> Iterator[str]:
+def leaks(corpus: Corpus, tasks: Tasks) -> Iterator[str]:
     for outcome in tasks.outcomes:
         if outcome.name == "mortality" and leaks_mortality(corpus):
             yield (
@@ -38,7 +38,7 @@ def _leaks(corpus: Corpus, tasks: Tasks) -> Iterator[str]:
             )
 
 
-def _training(tasks: Tasks, trained_on: Mapping[str, Mask | None]) -> Iterator[str]:
+def training(tasks: Tasks, trained_on: Mapping[str, Mask | None]) -> Iterator[str]:
     scored = tasks.cohort.scored
     seen = {name: int((mask & scored).sum()) for name, mask in trained_on.items() if mask is not None}
     if tasks.cohort.split:
@@ -56,7 +56,7 @@ def _training(tasks: Tasks, trained_on: Mapping[str, Mask | None]) -> Iterator[s
         yield f"Scored patients' notes, but no labels, shaped {', '.join(shaped)}. To score new patients, {advice}."
 
 
-def _omissions(corpus: Corpus, tasks: Tasks) -> Iterator[str]:
+def omissions(corpus: Corpus, tasks: Tasks) -> Iterator[str]:
     cohort = tasks.cohort
     if unembedded := len(corpus.patients) - len(cohort.patients):
         yield f"Left out for all runs, because one has no vector for them: {unembedded:,} patients."

@@ -14,7 +14,7 @@ from caue_ehr.corpus.reader import Corpus
 from caue_ehr.corpus.split import Split, assign_split, subject_numbers
 from caue_ehr.embeddings import Embeddings
 from caue_ehr.errors import CaueError
-from caue_ehr.evaluate.alignment import rows_of, vectors_of
+from caue_ehr.evaluate.alignment import trained_among, vectors_of
 from caue_ehr.evaluate.bootstrap import Estimate
 from caue_ehr.evaluate.caveats import caveats
 from caue_ehr.evaluate.cohort import Cohort
@@ -95,7 +95,7 @@ def compare(corpus: Corpus, tasks: Tasks, runs: Sequence[Embeddings]) -> Evaluat
         scores[run.name] = tasks.score(vectors_of(run, patients))
     logger.info("Scoring the floor and the ceiling.")
     references = {WITHOUT_NOTES: tasks.without_notes(), FLOOR: tasks.floor(), CEILING: tasks.ceiling()}
-    trained_on = {run.name: None if run.trained_on is None else run.trained_on[rows_of(run, patients)] for run in runs}
+    trained_on = {run.name: trained_among(run, patients) for run in runs}
     return Evaluation(
         corpus,
         tasks,

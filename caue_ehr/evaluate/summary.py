@@ -9,8 +9,10 @@ from typing import Any
 
 from tabulate import SEPARATING_LINE, tabulate
 
+from caue_ehr.corpus.reader import Corpus
 from caue_ehr.evaluate.bootstrap import Estimate
 from caue_ehr.evaluate.caveats import leaks_mortality
+from caue_ehr.evaluate.cohort import Cohort
 from caue_ehr.evaluate.comparison import WITHOUT_NOTES, Evaluation
 from caue_ehr.evaluate.metrics import METRICS, OUTCOMES
 
@@ -65,9 +67,8 @@ def _remarks(evaluation: Evaluation) -> dict[str, str]:
     return remarks
 
 
-def design_sentence(evaluation: Evaluation) -> str:
-    cohort = evaluation.tasks.cohort
-    kind = "synthetic patients" if evaluation.corpus.synthetic else "patients"
+def design_sentence(corpus: Corpus, cohort: Cohort) -> str:
+    kind = "synthetic patients" if corpus.synthetic else "patients"
     who = f"{kind} of {cohort.subjects_among(cohort.scored):,} subjects"
     if cohort.split:
         return f"{cohort.scored.sum():,} held-out {who}, with probes fitted on {cohort.split.train.sum():,} others."
@@ -104,7 +105,8 @@ def summary_text(evaluation: Evaluation) -> str:
             row[0] = textwrap.fill(row[0], NAME_WIDTH + 2, subsequent_indent="  ")
     lines = tabulate(table, tablefmt="simple", disable_numparse=True, preserve_whitespace=True).splitlines()[1:-1]
     notes = [textwrap.fill(note, WIDTH, initial_indent="- ", subsequent_indent="  ") for note in evaluation.caveats]
-    return "\n".join([design_sentence(evaluation), *map(str.rstrip, lines), "", legend(evaluation), *notes])
+    design = design_sentence(evaluation.corpus, evaluation.tasks.cohort)
+    return "\n".join([design, *map(str.rstrip, lines), "", legend(evaluation), *notes])
 
 
 def _cell(estimate: Estimate | None) -> str:

@@ -1,0 +1,1 @@
+"""Tables 1 to 5 of the CAUE paper, computed on any corpus."""

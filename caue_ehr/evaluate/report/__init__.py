@@ -1,0 +1,1 @@
+"""An evaluation as one HTML file that needs no network."""
