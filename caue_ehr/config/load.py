@@ -24,12 +24,14 @@ def recipe_folder() -> Path:
     return package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
 
 
-def load_config(kind: type[S], name_or_file: str | None = None, overrides: Iterable[str] = ()) -> S:
-    """The defaults, then a recipe from conf/ or a YAML file, then each `key=value`."""
-    values: dict[str, Any] = {}
+def load_config(
+    kind: type[S], name_or_file: str | None = None, overrides: Iterable[str] = (), base: S | None = None
+) -> S:
+    """The defaults or `base`, then a recipe from conf/ or a YAML file, then each `key=value`."""
+    values = to_mapping(base) if base else {}
     if name_or_file is not None:
         path = _find(name_or_file)
-        values = read_yaml(path)
+        _merge(values, read_yaml(path))
         from_mapping(kind, values, str(path))
     for override in overrides:
         key, equals, text = override.partition("=")
@@ -126,6 +128,14 @@ def _find(name_or_file: str) -> Path:
             return path
     names = ", ".join(sorted(path.stem for path in recipe_folder().glob("*.yaml")))
     raise CaueError(f"{name_or_file}: no such config file or recipe. The recipes are {names}.")
+
+
+def _merge(values: dict[str, Any], changes: Mapping[str, Any]) -> None:
+    for key, change in changes.items():
+        if isinstance(change, Mapping) and isinstance(values.get(key), dict):
+            _merge(values[key], change)
+        else:
+            values[key] = change
 
 
 def _assign(values: dict[str, Any], dotted_key: str, value: Any) -> None:

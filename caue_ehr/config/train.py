@@ -57,6 +57,22 @@ class ConceptUseConfig(Settings):
 
 
 @dataclass(frozen=True)
+class PoolingConfig(Settings):
+    """For the default recipe."""
+
+    concept_scale: float = 0.7
+    """The length of a typical patient's concept features, where that of the word features is 1."""
+    ancestors: bool = True
+    """Whether a mention also counts for every concept above its own."""
+    temperature: float = 0.4
+    """Of the softmax over a batch. Lower values tell individuals apart; higher ones draw kinds of patient together."""
+
+    def __post_init__(self) -> None:
+        self.require("concept_scale", self.concept_scale > 0, "above 0")
+        self.require("temperature", self.temperature > 0, "above 0")
+
+
+@dataclass(frozen=True)
 class SnippetsConfig(Settings):
     """For the GRU and BERT."""
 
@@ -110,7 +126,7 @@ class TrainConfig(Settings):
     encoder: Literal["pooled", "gru", "bert"] = "pooled"
     """`pooled` computes a patient's vector from words and concepts. The paper's two keep a table of patients."""
     dimensions: int = 300
-    epochs: int = 8
+    epochs: int = 4
     """With 0 the result is the untrained start."""
     batch_size: int = 256
     """Snippets in a step, over all workers."""
@@ -125,6 +141,7 @@ class TrainConfig(Settings):
     words: WordsConfig = WordsConfig()
     concepts: ConceptUseConfig = ConceptUseConfig()
     copied: CopiedConfig = CopiedConfig()
+    pooling: PoolingConfig = PoolingConfig()
     snippets: SnippetsConfig = SnippetsConfig()
     bert: BertConfig = BertConfig()
     split: SplitConfig = field(default_factory=SplitConfig)

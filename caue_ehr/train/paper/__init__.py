@@ -1,0 +1,1 @@
+"""Data for the published recipes, CAUE-GRU and CAUE-BERT."""

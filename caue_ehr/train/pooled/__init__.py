@@ -1,0 +1,1 @@
+"""Data for the default recipe."""
