@@ -133,12 +133,15 @@ def read_stream(stream: BinaryIO, source: str, layout: Layout) -> Iterator[pa.Ta
     """Delimited text or JSON Lines, from bytes that are already decompressed."""
     if source.lower().endswith(UNSUPPORTED):
         raise CaueError(f"{source}: not a format that can be read. Save it as CSV, JSON Lines or Parquet.")
-    text = io.TextIOWrapper(stream, encoding=layout.encoding, newline="")
-    # A line past the limit arrives in pieces, and the first piece is refused.
-    lines = iter(partial(text.readline, 2 * MAX_CELL_CHARACTERS), "")
-    first = next(lines, "").removeprefix("\ufeff")
     read = _read_json if table_format(source) == "json" else _read_delimited
-    return read(chain([first], lines), source, layout)
+    return read(text_lines(stream, layout.encoding), source, layout)
+
+
+def text_lines(stream: BinaryIO, encoding: str) -> Iterator[str]:
+    """Lines with their ends as written. One of twice a cell's limit comes in pieces, the first of which is refused."""
+    text = io.TextIOWrapper(stream, encoding=encoding, newline="")
+    lines = iter(partial(text.readline, 2 * MAX_CELL_CHARACTERS), "")
+    return chain([next(lines, "").removeprefix("\ufeff")], lines)
 
 
 def read_typed(batches: Iterable[pa.RecordBatch], source: str, layout: Layout) -> Iterator[pa.Table]:

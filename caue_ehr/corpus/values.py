@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime, time
+from datetime import UTC, datetime, time, timedelta
 from typing import Any
 
 import pyarrow as pa
@@ -44,11 +44,15 @@ SPELLINGS = [
 ]
 
 
+def source_of(table: pa.Table) -> str:
+    return str(table.schema.metadata[SOURCE].decode())
+
+
 def refuse_rows(table: pa.Table, wrong: pa.Array, problem: str) -> None:
     """Stop at the first row that is wrong, naming its file and line."""
     row = pc.index(wrong, True).as_py()
     if row >= 0:
-        raise CaueError(f"{table.schema.metadata[SOURCE].decode()}: line {table[LINE][row]}: {problem}")
+        raise CaueError(f"{source_of(table)}: line {table[LINE][row]}: {problem}")
 
 
 def cells(table: pa.Table, column: str) -> pa.Array:
@@ -74,7 +78,7 @@ def parse_sexes(table: pa.Table, column: str) -> pa.Array:
     return _parse(table, column, SEXES.get, pa.string(), "")
 
 
-def parse_times(table: pa.Table, column: str, *, end_of_day: bool = False, day_first: bool | None = None) -> pa.Array:
+def parse_times(table: pa.Table, column: str, *, bare_as_end: bool = False, day_first: bool | None = None) -> pa.Array:
     """Timestamps. A bare date is the start of its day, or the end. A time with an offset becomes UTC."""
     texts = cells(table, column)
     if pc.all(pc.match_substring_regex(texts, r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d$"), min_count=0).as_py():
@@ -86,7 +90,16 @@ def parse_times(table: pa.Table, column: str, *, end_of_day: bool = False, day_f
     if len({part["offset"] is None for part in parts.values() if part and part["hour"]}) > 1:
         refuse_rows(table, _offsets(texts), f"{column} has a UTC offset here and none elsewhere. Give all one or none.")
     advice = "is not a date. Write it as 2024-01-31 or 2024-01-31 14:30, with a four-digit year."
-    return _parse(table, column, lambda text: _time(parts[text], day_first, end_of_day), TIME, advice)
+    return _parse(table, column, lambda text: _time(parts[text], day_first, bare_as_end), TIME, advice)
+
+
+def later(one: pa.Array, other: pa.Array) -> pa.Array:
+    """The later of two times, or the one that is known."""
+    return pc.max_element_wise(one, other)
+
+
+def end_of_day(times: pa.Array) -> pa.Array:
+    return pc.add(pc.floor_temporal(times, unit="day"), timedelta(days=1, microseconds=-1))
 
 
 def has_offsets(table: pa.Table, column: str) -> bool:
@@ -137,7 +150,7 @@ def _day_comes_first(table: pa.Table, column: str, parts: dict[str, dict[str, An
     return day_first
 
 
-def _time(part: dict[str, Any], day_first: bool | None, end_of_day: bool) -> datetime:
+def _time(part: dict[str, Any], day_first: bool | None, bare_as_end: bool) -> datetime:
     if "first" in part:
         day, month = (part["first"], part["next"]) if day_first else (part["next"], part["first"])
     else:
@@ -146,7 +159,7 @@ def _time(part: dict[str, Any], day_first: bool | None, end_of_day: bool) -> dat
         month = [name.startswith(month) for name in MONTHS].index(True) + 1
     date = datetime(int(part["year"]), int(month), int(day))
     if part["hour"] is None:
-        return datetime.combine(date, time.max) if end_of_day else date
+        return datetime.combine(date, time.max) if bare_as_end else date
     hour = int(part["hour"]) % 12 + 12 * (part["half"] == "pm") if part["half"] else int(part["hour"])
     microsecond = int((part["fraction"] or "").ljust(6, "0")[:6])
     moment = date.replace(

@@ -1,0 +1,242 @@
+"""Build a corpus from any source."""
+
+import logging
+import tempfile
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from caue_ehr import storage
+from caue_ehr.concepts.tagger import Tagger
+from caue_ehr.config.build import BuildConfig, ColumnsConfig
+from caue_ehr.config.load import to_mapping
+from caue_ehr.corpus.cohort import Cohort, read_cohort
+from caue_ehr.corpus.folders import local_files
+from caue_ehr.corpus.sources import WINDOW_ROWS, Dropped, in_order, no_note_left
+from caue_ehr.errors import CaueError
+from caue_ehr.etl import pipeline
+from caue_ehr.etl.demo.write import is_synthetic, write_demo
+from caue_ehr.etl.hadoop import local_path
+from caue_ehr.etl.inputs import Inputs, spark_schema
+from caue_ehr.etl.labels import CodeTables, routed_labels, user_labels
+from caue_ehr.etl.metamap import metamap_records, routed
+from caue_ehr.etl.output import Staging, new_corpus
+from caue_ehr.etl.session import share, spark_session
+from caue_ehr.etl.shard import ShardBuilder
+from caue_ehr.etl.sources.base import Request, Source
+from caue_ehr.etl.sources.exports import read_notes, read_omop
+from caue_ehr.etl.sources.mimic import read_mimic3, read_mimic4
+from caue_ehr.etl.sources.n2c2 import read_n2c2
+from caue_ehr.etl.statistics import Sums, statistics
+
+logger = logging.getLogger(__name__)
+
+READERS: dict[str, Callable[[Request], Source]] = {
+    "mimic3": read_mimic3,
+    "mimic4": read_mimic4,
+    "n2c2": read_n2c2,
+    "omop": read_omop,
+    "notes": read_notes,
+}
+
+
+def build_corpus(
+    source: str,
+    input: str | Path | None,
+    output: str | Path,
+    config: BuildConfig,
+    *,
+    labels: str | Path | None = None,
+    cohort: str | Path | None = None,
+    metamap: str | Path | None = None,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Write the corpus and return its manifest. Give a URI as a string, because `Path` drops its second slash."""
+    paths = Paths(*(None if path is None else str(path) for path in (input, labels, cohort, metamap)))
+    _check_request(source, paths, str(output), config, overwrite)
+    with tempfile.TemporaryDirectory(prefix="caue-build-") as folder:
+        scratch = Path(folder)
+        tagger = None if metamap else Tagger.compile(config.concepts)
+        logger.info("Starting Spark.")
+        with spark_session() as spark, new_corpus(spark, str(output), overwrite, scratch) as staging:
+            manifest = Build(source, paths, config, tagger, Inputs(spark), staging, scratch).run()
+            storage.write_manifest(scratch, "corpus", manifest)
+            staging.put(scratch / storage.MANIFEST)
+        return storage.read_manifest(scratch, "corpus")
+
+
+@dataclass(frozen=True)
+class Paths:
+    input: str | None
+    labels: str | None
+    cohort: str | None
+    metamap: str | None
+
+
+def _check_request(source: str, paths: Paths, output: str, config: BuildConfig, overwrite: bool) -> None:
+    """Refuse what can be refused before Spark starts."""
+    reader = config.demo.format if source == "demo" else source
+    is_export = reader in ("notes", "omop")
+    refusals = {
+        f'Unknown source "{source}". The sources are demo, {", ".join(READERS)}.': reader not in READERS,
+        f"--source {source} needs --input.": source != "demo" and not paths.input,
+        "--input needs a --source other than demo, such as --source notes.": source == "demo" and paths.input,
+        "notes.unit and notes.columns are for --source notes and omop.": not is_export
+        and (config.notes.unit or config.notes.columns != ColumnsConfig()),
+        "mimic.cohort is for MIMIC. For other sources, pass index times with --cohort.": config.mimic.cohort
+        != "admissions"
+        and not reader.startswith("mimic"),
+        "--cohort and mimic.cohort both set index times. Keep one.": paths.cohort
+        and config.mimic.cohort != "admissions",
+        "labels.code_system and labels.prefix are for a --labels file.": not paths.labels
+        and (config.labels.code_system or config.labels.prefix),
+    }
+    if problem := next((message for message, applies in refusals.items() if applies), None):
+        raise CaueError(problem)
+    folder = local_path(output)
+    if folder:
+        storage.check_replaceable(folder, "corpus", overwrite)
+    for path in filter(None, vars(paths).values()):
+        if local := local_path(path):
+            local_files(local)
+            if folder and local.resolve().is_relative_to(folder.resolve()):
+                raise CaueError(f"{path}: lies inside --output, which the build would replace. Choose another output.")
+
+
+@dataclass
+class Build:
+    source: str
+    paths: Paths
+    config: BuildConfig
+    tagger: Tagger | None
+    inputs: Inputs
+    staging: Staging
+    scratch: Path
+    dropped: Counter[str] = field(default_factory=Counter)
+    notices: list[str] = field(default_factory=list)
+
+    def run(self) -> dict[str, Any]:
+        """Write everything but the manifest, and return its content."""
+        config = self.config
+        cohort = read_cohort(self._fetch(self.paths.cohort), config) if self.paths.cohort else None
+        path = self.paths.input or self._generate()
+        request = Request(path, self.inputs.files(path), config, self.inputs, CodeTables(config, self._fetch))
+        source = READERS[config.demo.format if self.source == "demo" else self.source](request)
+        min_tokens = source.min_tokens if config.notes.min_tokens is None else config.notes.min_tokens
+        builder = ShardBuilder(config, path, min_tokens, self._share_tagger())
+
+        logger.info("Reading the notes.")
+        with pipeline.kept_on_disk(source.notes) as notes:
+            survey = pipeline.survey(notes)
+            self.dropped += survey.dropped
+            if not survey.rows:
+                raise no_note_left(path, self.dropped)
+            rows = self._rows(request, source, notes.where(F.col("dropped").isNull()), cohort, survey)
+            copies = cohort.index_times_per_patient(survey.per_person) if cohort else 1
+            shards = pipeline.shard_count(survey.text_bytes * copies, config.shard_megabytes)
+            logger.info("Annotating %s MB of text in %s shards.", f"{survey.text_bytes / 1e6:,.1f}", f"{shards:,}")
+            sums, concepts = pipeline.write_tables(rows, shards, builder, self.staging.uri)
+
+        self.dropped += sums["dropped"]
+        self._check_matches(sums, path)
+        if self.tagger:
+            concepts = self.tagger.vocabulary.table(sorted(sums["concept"]))
+        (self.scratch / "concepts").mkdir()
+        pq.write_table(concepts, self.scratch / "concepts" / "part-0.parquet")
+        self.staging.put(self.scratch / "concepts")
+        return self._manifest(request, sums, concepts)
+
+    def _fetch(self, path: str) -> Path:
+        return self.inputs.fetch(path, self.scratch)
+
+    def _generate(self) -> str:
+        """The demo's tables stay in the corpus, where executors can read them and users can look at them."""
+        logger.info("Writing synthetic tables for %s patients.", f"{self.config.demo.patients:,}")
+        write_demo(self.scratch / "source", self.config.demo)
+        return self.staging.put(self.scratch / "source")
+
+    def _share_tagger(self) -> str | None:
+        if self.tagger is None:
+            return None
+        self.tagger.save(self.scratch / "tagger")
+        self.staging.put(self.scratch / "tagger")
+        return share(self.inputs.spark, self.scratch / "tagger", f"tagger-{self.scratch.name}")
+
+    def _rows(
+        self, request: Request, source: Source, notes: DataFrame, cohort: Cohort | None, survey: pipeline.Survey
+    ) -> dict[str, DataFrame]:
+        """Every kind of row that the shards need, each with the key of its notes."""
+        windows, labels, records = source.windows, source.labels, None
+        if self.paths.labels:
+            labels = user_labels(self.inputs, self.paths.labels, self.config, request.code_tables)
+        if cohort:
+            table = cohort.windows(survey.per_person, survey.has_offsets)
+            windows = self.inputs.spark.createDataFrame(table, spark_schema(WINDOW_ROWS))
+            self.dropped[Dropped.REPEATED_WINDOW] = cohort.repeats
+            self.notices += cohort.notices
+            if labels is not None and not table["key"].equals(table["source_id"]):
+                labels = routed_labels(labels, windows)
+        if self.paths.metamap:
+            files = self.inputs.files(self.paths.metamap)
+            records = routed(metamap_records(self.inputs, files, self.config.encoding), notes, windows)
+        rows = {"notes": notes, "patients": source.patients, "windows": windows, "labels": labels, "metamap": records}
+        return {name: table for name, table in rows.items() if table is not None}
+
+    def _check_matches(self, sums: Sums, path: str) -> None:
+        def counted(*reasons: Dropped) -> str:
+            return "; ".join(f"{reason}: {self.dropped[reason]:,}" for reason in reasons if self.dropped[reason])
+
+        if not sums["total"]["patients"]:
+            raise no_note_left(path, self.dropped)
+        if self.paths.labels and not sums["total"]["labelled"]:
+            why = counted(Dropped.NO_CODE, Dropped.UNMAPPED, Dropped.UNMATCHED_LABEL) or "it has no rows"
+            raise CaueError(
+                f"{self.paths.labels}: labels no patient ({why}). Its rows must be a patient's id, then a label."
+            )
+        if self.paths.metamap and not sums["concept"]:
+            why = counted(Dropped.METAMAP_NO_NOTE, Dropped.METAMAP_MISPLACED, Dropped.METAMAP_FILTERED)
+            raise CaueError(
+                f"{self.paths.metamap}: no mention joins a note ({why or 'it holds no MMI record'}). "
+                "Run MetaMap with -N on the files of `caue concepts export`, and build with the same settings again."
+            )
+
+    def _manifest(self, request: Request, sums: Sums, concepts: pa.Table) -> dict[str, Any]:
+        total = sums["total"]
+        if unknown := total["patients_without_subject"]:
+            self.notices.append(
+                f"{unknown:,} patients have no subject_id, so each is treated as a different person. "
+                "If one person can be several patients, add that column."
+            )
+        if shared := total["shared_note_ids"]:
+            self.notices.append(
+                f"{shared:,} notes share their note_id with another, and were kept apart. "
+                "If they are parts of one note, set notes.columns.line."
+            )
+        names = request.code_tables.names
+        content = [
+            total["digest"],
+            to_mapping(self.config.text),
+            self.tagger and self.tagger.fingerprint,
+            sums["concept"],
+        ]
+        return {
+            "fingerprint": storage.fingerprint(content),
+            "source": self.source,
+            "synthetic": is_synthetic(request.files),
+            "settings": to_mapping(self.config),
+            "inputs": {path.replace(f"{self.staging.path}/", ""): facts for path, facts in self.inputs.read.items()},
+            "concept_source": "tagger" if self.tagger else "metamap",
+            "vocabulary_versions": self.tagger.vocabulary.versions if self.tagger else {},
+            "statistics": statistics(sums, concepts),
+            "dropped": in_order(self.dropped),
+            "notices": self.notices,
+            "label_names": {label: names[label] for label in sorted(sums["label"]) if label in names},
+            "has_discharge_summaries": total["discharge_summaries"] > 0,
+        }

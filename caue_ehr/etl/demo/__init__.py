@@ -1,0 +1,1 @@
+"""Synthetic patients, written as the tables of a real source."""

@@ -1,0 +1,90 @@
+"""Codes, from a user's file or a source's own tables, as `LABEL_ROWS`."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from caue_ehr.config.build import BuildConfig
+from caue_ehr.corpus.sources import LABEL_ROWS, Dropped, first_reason, rows_of
+from caue_ehr.corpus.tables import Column, Layout
+from caue_ehr.corpus.values import cells
+from caue_ehr.etl import ccs
+from caue_ehr.etl.inputs import Inputs
+
+COLUMNS = (
+    Column("patient_id", ("patient_id", "id", "hadm_id", "visit_id", "visit_occurrence_id", "person_id", "subject_id")),
+    Column("label", ("label", "code", "icd_code", "icd9_code", "icd10_code", "diagnosis")),
+)
+
+
+class CodeTables:
+    """The CCS tables that a build uses, each loaded once on the driver."""
+
+    def __init__(self, config: BuildConfig, fetch: Callable[[str], Path]) -> None:
+        self._config = config
+        self._fetch = fetch
+        self._loaded: dict[ccs.System, ccs.CcsTable] = {}
+
+    def given(self, system: ccs.System) -> str | None:
+        path: str | None = getattr(self._config.labels, f"ccs_{system}")
+        return path
+
+    def __getitem__(self, system: ccs.System) -> ccs.CcsTable:
+        if system not in self._loaded:
+            self._loaded[system] = self._load(system)
+        return self._loaded[system]
+
+    def _load(self, system: ccs.System) -> ccs.CcsTable:
+        if path := self.given(system):
+            return ccs.read_ahrq(self._fetch(path), system, self._config.encoding)
+        if system == "icd9_diagnoses":
+            return ccs.builtin_icd9()
+        return ccs.icd10_through(self["icd9_diagnoses"]) if system == "icd10_diagnoses" else ccs.CcsTable({}, {})
+
+    @property
+    def names(self) -> dict[str, str]:
+        return {label: name for table in self._loaded.values() for label, name in table.names.items()}
+
+
+def user_labels(inputs: Inputs, path: str, config: BuildConfig, tables: CodeTables) -> DataFrame:
+    system, prefix = config.labels.code_system, config.labels.prefix
+    label_of: Callable[[str], str | None] = str
+    if system:
+        label_of = tables["icd9_diagnoses" if system == "icd9" else "icd10_diagnoses"].category
+    elif prefix:
+        label_of = partial(_cut, length=prefix)
+
+    def convert(table: pa.Table) -> pa.Table:
+        codes = cells(table, "label")
+        return label_rows(cells(table, "patient_id"), codes, map_codes(codes, label_of))
+
+    layout = Layout(COLUMNS, config.encoding, header_optional=True)
+    return inputs.table(inputs.files(path), layout, convert, LABEL_ROWS)
+
+
+def routed_labels(labels: DataFrame, windows: DataFrame) -> DataFrame:
+    """Labels name a cohort's rows, whose notes may be filed under another key."""
+    owners = windows.select("source_id", F.col("key").alias("owner")).distinct()
+    joined = labels.join(owners, "source_id", "left")
+    return joined.withColumn("key", F.coalesce("owner", "key")).select(*LABEL_ROWS.names)
+
+
+def _cut(code: str, length: int) -> str:
+    return ccs.bare_code(code)[:length]
+
+
+def map_codes(codes: pa.Array, label_of: Callable[[str], str | None]) -> pa.Array:
+    encoded = codes.dictionary_encode()
+    return pa.array(map(label_of, encoded.dictionary.to_pylist()), pa.string()).take(encoded.indices)
+
+
+def label_rows(ids: pa.Array, codes: pa.Array, labels: pa.Array) -> pa.Table:
+    dropped = first_reason(
+        {Dropped.NO_CODE: pc.or_(pc.is_null(ids), pc.is_null(codes)), Dropped.UNMAPPED: pc.is_null(labels)}
+    )
+    return rows_of(LABEL_ROWS, key=ids, source_id=ids, code=codes, label=labels, dropped=dropped)

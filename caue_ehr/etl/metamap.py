@@ -1,0 +1,44 @@
+"""MetaMap's output, each record with the key of its note, so that the two meet in one shard."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from caue_ehr.concepts.metamap import RECORDS, parse_records
+from caue_ehr.corpus.folders import File
+from caue_ehr.corpus.tables import BATCH_ROWS, reading, text_lines
+from caue_ehr.etl.inputs import Inputs, Streams
+
+
+def metamap_records(inputs: Inputs, files: list[File], encoding: str) -> DataFrame:
+    def parse(streams: Streams) -> Iterator[pa.Table]:
+        for name, stream in streams:
+            with reading(name, encoding):
+                records = parse_records(text_lines(stream, encoding), name)
+                while batch := list(islice(records, BATCH_ROWS)):
+                    yield pa.Table.from_pylist(batch, RECORDS)
+
+    return inputs.streams(files, parse, RECORDS)
+
+
+def routed(records: DataFrame, notes: DataFrame, windows: DataFrame | None) -> DataFrame:
+    """A record names a patient if it came from `caue concepts export`, and otherwise a note."""
+    owners = (
+        notes.groupBy(F.coalesce("note_id", "key").alias("item"))
+        .agg(F.min("key").alias("owner"), F.max("key").alias("other"))
+        .where(F.col("owner") == F.col("other"))
+        .select("item", "owner", F.lit(False).alias("is_patient"))
+    )
+    if windows is not None:
+        owners = owners.union(windows.select("patient_id", "key", F.lit(True)))
+    named = records.withColumns(
+        {"item": F.coalesce("patient_id", "note_id"), "is_patient": F.col("patient_id").isNotNull()}
+    )
+    joined = named.join(owners, ["item", "is_patient"], "left")
+    # A record without an owner goes to any shard, nameless, and is counted there.
+    return joined.withColumns(
+        {"key": F.coalesce("owner", "item", F.lit("")), "note_id": F.when(F.col("owner").isNotNull(), F.col("note_id"))}
+    ).select("key", *RECORDS.names)

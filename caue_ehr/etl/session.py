@@ -1,0 +1,136 @@
+"""Start Spark, give its executors what they need, and turn its failures into messages."""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from py4j.protocol import Py4JError
+from pyspark import SparkConf, SparkContext, SparkFiles
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+
+from caue_ehr.errors import CaueError
+
+# Each yields to the same key on spark-submit's command line.
+DEFAULTS = {
+    "spark.app.name": "caue build",
+    "spark.log.level": "OFF",  # A failed task's log is pages of Java, and could quote a row.
+    "spark.rdd.compress": "true",
+    "spark.sql.parquet.compression.codec": "zstd",
+    "spark.sql.inMemoryColumnarStorage.batchSize": "64",  # Rows hold whole notes, and the heap may be 1 GB.
+    "spark.sql.execution.arrow.maxBytesPerBatch": "8m",
+    "spark.sql.maxConcurrentOutputFileWriters": "4",  # Saves sorting each task's notes by shard.
+    "spark.hadoop.mapreduce.fileoutputcommitter.algorithm.version": "2",  # The whole corpus is staged anyway.
+    "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",  # No .crc file beside each file
+}
+LOCAL_DEFAULTS = {
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.host": "127.0.0.1",
+    "spark.ui.enabled": "false",
+}
+PANDAS_WARNING = "PySpark does not yet fully support pandas"
+FAILURES = {
+    "No space left on device|Disk quota exceeded|File too large": (
+        "The disk is full. A build needs room for the corpus, and for about three times the text in Spark's scratch "
+        "folder, which SPARK_LOCAL_DIRS names."
+    ),
+    "OutOfMemoryError": "Spark ran out of memory. Lower shard_megabytes, or raise spark-submit's --driver-memory.",
+    "Python worker exited unexpectedly": "A Spark worker was killed, perhaps for memory. Lower shard_megabytes.",
+}
+
+
+@contextmanager
+def spark_session() -> Iterator[SparkSession]:
+    """The session that is already active, else spark-submit's, else a new one on this machine."""
+    active = SparkSession.getActiveSession()
+    spark = active or _start()
+    try:
+        yield spark
+    except (PySparkException, Py4JError) as error:
+        if message := _explain(str(error)):
+            raise CaueError(message) from None
+        raise
+    finally:
+        if active is None:
+            spark.stop()
+
+
+def _start() -> SparkSession:
+    # PySpark warns of pandas 3 in the driver and in every worker, though only Arrow is used here.
+    warnings.filterwarnings("ignore", PANDAS_WARNING)
+    conf = session_conf().setExecutorEnv("PYTHONWARNINGS", f"ignore:{PANDAS_WARNING}")
+    spark = SparkSession.builder.config(conf=conf).getOrCreate()
+    if not _is_local(spark.sparkContext.master):
+        _ship(spark, Path(__file__).parents[1], "caue_ehr")  # Workers import from the folder of Spark's files.
+    return spark
+
+
+def session_conf() -> SparkConf:
+    """Our settings, under any that spark-submit was given. With a local master, Spark listens on loopback only."""
+    if "PYSPARK_GATEWAY_PORT" in os.environ:
+        SparkContext._ensure_initialized()  # Only then does SparkConf show what spark-submit was told.
+        conf = SparkConf()
+    else:
+        conf = _own_jvm()
+    defaults = DEFAULTS | {"spark.ui.showConsoleProgress": str(sys.stderr.isatty()).lower()}
+    if _is_local(conf.get("spark.master") or "local"):
+        defaults |= LOCAL_DEFAULTS | {"spark.sql.shuffle.partitions": str(os.cpu_count())}
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+    for key, value in defaults.items():
+        conf.setIfMissing(key, value)
+    return conf
+
+
+def _own_jvm() -> SparkConf:
+    if not shutil.which("java", path=f"{os.environ['JAVA_HOME']}/bin" if os.environ.get("JAVA_HOME") else None):
+        raise CaueError(
+            "Spark needs Java 17 or later, and none is on PATH or in JAVA_HOME. Install it with "
+            "`sudo apt-get install openjdk-17-jre-headless` or `conda install -c conda-forge openjdk=17`."
+        )
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    logging = Path(__file__).with_name("log4j2.properties").as_uri()
+    return SparkConf(loadDefaults=False).setAll(
+        [
+            ("spark.master", f"local[{cores}]"),
+            ("spark.driver.memory", f"{1024 + 384 * cores}m"),
+            ("spark.driver.extraJavaOptions", f"-XX:+UseParallelGC -Dlog4j2.configurationFile={logging}"),
+        ]
+    )
+
+
+def _is_local(master: str) -> bool:
+    return master == "local" or master.startswith("local[")
+
+
+def share(spark: SparkSession, folder: Path, name: str) -> str:
+    """Make a folder of the driver's readable in tasks, as `shared(result)`."""
+    if _is_local(spark.sparkContext.master):
+        return str(folder)
+    _ship(spark, folder, name)
+    return name
+
+
+def shared(name: str) -> Path:
+    return Path(name if Path(name).is_absolute() else SparkFiles.get(name))
+
+
+def _ship(spark: SparkSession, folder: Path, name: str) -> None:
+    """Each executor fetches and unpacks the archive once. Spark deletes its own folder when it stops."""
+    scratch = tempfile.mkdtemp(dir=SparkFiles.getRootDirectory())
+    archive = shutil.make_archive(f"{scratch}/{name}", "tar", folder)
+    spark.sparkContext.addArchive(f"{Path(archive).as_uri()}#{name}")
+
+
+def _explain(failure: str) -> str | None:
+    if ours := re.search(r"^caue_ehr\.errors\.CaueError: (.+)", failure, re.MULTILINE):
+        return ours[1]
+    if missing := re.search(r"ModuleNotFoundError: No module named '(\w+)", failure):
+        return f"The executors' Python lacks {missing[1]}. Install caue-ehr on them, or set PYSPARK_PYTHON."
+    return next((message for cause, message in FAILURES.items() if re.search(cause, failure)), None)

@@ -1,0 +1,195 @@
+"""MIMIC-III and MIMIC-IV: one patient for each admission."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import partial, reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from caue_ehr.config.build import BuildConfig, NotesConfig
+from caue_ehr.corpus import values
+from caue_ehr.corpus.sources import LABEL_ROWS, NOTE_ROWS, is_wanted, note_rows
+from caue_ehr.corpus.tables import Column
+from caue_ehr.corpus.values import TIME, cells, parse_times, refuse_rows
+from caue_ehr.errors import CaueError
+from caue_ehr.etl.ccs import CcsTable, System
+from caue_ehr.etl.labels import label_rows, map_codes
+from caue_ehr.etl.sources.admissions import adult_admissions, benchmark_stays
+from caue_ehr.etl.sources.base import PAPER_MIN_TOKENS, Request, Source
+
+SUMMARY = "Discharge summary"
+MIMIC4_NOTE_TABLES = {"discharge": SUMMARY, "radiology": "Radiology"}
+
+ADMISSIONS = pa.schema(
+    [
+        ("key", pa.string()),
+        ("subject_id", pa.string()),
+        ("admitted", TIME),
+        ("discharged", TIME),
+        ("death_time", TIME),
+        ("died", pa.bool_()),
+    ]
+)
+SUBJECTS = pa.schema(
+    [("subject_id", pa.string()), ("sex", pa.string()), ("born", TIME), ("age_then", pa.float64()), ("death_day", TIME)]
+)
+STAYS = pa.schema([("key", pa.string()), ("entered", TIME), ("days", pa.float64()), ("transferred", pa.bool_())])
+
+
+def read_mimic3(request: Request) -> Source:
+    config = request.config
+    columns: list[str | Column] = [
+        "row_id",
+        "hadm_id",
+        "chartdate",
+        "charttime",
+        "storetime",
+        "category",
+        "iserror",
+        "text",
+    ]
+    convert = partial(_mimic3_notes, wanted=_wanted_notes(config), day_first=config.day_first)
+    notes = request.table("NOTEEVENTS", columns, convert, NOTE_ROWS)
+    convert = partial(_mimic3_subjects, day_first=config.day_first)
+    subjects = request.table("PATIENTS", ["subject_id", "gender", "dob", "dod"], convert, SUBJECTS)
+    return _source(request, notes, subjects, has_icd10=False)
+
+
+def read_mimic4(request: Request) -> Source:
+    config = request.config
+    wanted = _wanted_notes(config)
+    parts = [
+        request.table(
+            name,
+            ["note_id", "hadm_id", "charttime", "storetime", "text"],
+            partial(_mimic4_notes, category=category, wanted=wanted, day_first=config.day_first),
+            NOTE_ROWS,
+        )
+        for name, category in MIMIC4_NOTE_TABLES.items()
+        if is_wanted(category, wanted)
+    ]
+    if not parts:
+        raise CaueError(f"notes.categories leaves none of MIMIC-IV's: {', '.join(MIMIC4_NOTE_TABLES.values())}.")
+    convert = partial(_mimic4_subjects, day_first=config.day_first)
+    subjects = request.table(
+        "patients", ["subject_id", "gender", "anchor_age", "anchor_year", "dod"], convert, SUBJECTS
+    )
+    return _source(request, reduce(DataFrame.union, parts), subjects, has_icd10=True)
+
+
+def _source(request: Request, notes: DataFrame, subjects: DataFrame, has_icd10: bool) -> Source:
+    config = request.config
+    spell: Callable[[str], str] = str.lower if has_icd10 else str.upper
+    admissions = request.table(
+        spell("ADMISSIONS"),
+        ["hadm_id", "subject_id", "admittime", "dischtime", "deathtime", "hospital_expire_flag"],
+        partial(_admissions, day_first=config.day_first),
+        ADMISSIONS,
+    ).join(F.broadcast(subjects), "subject_id", "left")
+
+    labels = _codes(request, spell("DIAGNOSES_ICD"), "icd9_diagnoses", "icd10_diagnoses" if has_icd10 else None)
+    if request.code_tables.given("icd9_procedures") or request.code_tables.given("icd10_procedures"):
+        icd10: System | None = "icd10_procedures" if has_icd10 else None
+        labels = labels.union(_codes(request, spell("PROCEDURES_ICD"), "icd9_procedures", icd10))
+
+    if config.mimic.cohort == "admissions":
+        return Source(notes, adult_admissions(admissions, config.mimic.min_age), labels, None, PAPER_MIN_TOKENS)
+    columns: list[str | Column] = ["hadm_id", "intime", "los", "first_careunit", "last_careunit"]
+    columns += [Column(name, required=not has_icd10) for name in ("first_wardid", "last_wardid")]
+    stays = request.table(spell("ICUSTAYS"), columns, partial(_stays, day_first=config.day_first), STAYS)
+    patients, windows = benchmark_stays(admissions, stays, config.mimic.min_age)
+    return Source(notes, patients, labels, windows, PAPER_MIN_TOKENS)
+
+
+def _wanted_notes(config: BuildConfig) -> NotesConfig:
+    notes = config.notes
+    if config.mimic.cohort == "first_48_hours":  # A summary says whether the patient died, whatever its date.
+        return dataclasses.replace(notes, exclude_categories=(*notes.exclude_categories, SUMMARY))
+    return dataclasses.replace(notes, categories=notes.categories or (SUMMARY,))
+
+
+def _mimic3_notes(table: pa.Table, wanted: NotesConfig, day_first: bool | None) -> pa.Table:
+    charted, stored, day = (
+        parse_times(table, name, day_first=day_first) for name in ("charttime", "storetime", "chartdate")
+    )
+    return note_rows(
+        wanted,
+        is_error=values.parse_flags(table, "iserror").fill_null(False),
+        key=cells(table, "hadm_id"),
+        note_id=cells(table, "row_id"),
+        category=cells(table, "category"),
+        time=pc.coalesce(values.later(charted, stored), values.end_of_day(day)),
+        text=cells(table, "text"),
+    )
+
+
+def _mimic4_notes(table: pa.Table, category: str, wanted: NotesConfig, day_first: bool | None) -> pa.Table:
+    charted, stored = (parse_times(table, name, day_first=day_first) for name in ("charttime", "storetime"))
+    if category == SUMMARY:  # Its charttime is a date, written as midnight.
+        charted = values.end_of_day(charted)
+    return note_rows(
+        wanted,
+        key=cells(table, "hadm_id"),
+        note_id=cells(table, "note_id"),
+        category=pa.repeat(category, len(table)),
+        time=values.later(charted, stored),
+        text=cells(table, "text"),
+    )
+
+
+def _admissions(table: pa.Table, day_first: bool | None) -> pa.Table:
+    times = [parse_times(table, name, day_first=day_first) for name in ("admittime", "dischtime", "deathtime")]
+    refuse_rows(table, pc.is_null(table["hadm_id"]), "hadm_id is empty.")
+    refuse_rows(table, pc.is_null(times[0]), "admittime is empty.")
+    died = values.parse_flags(table, "hospital_expire_flag")
+    return pa.table([table["hadm_id"], table["subject_id"], *times, died], schema=ADMISSIONS)
+
+
+def _mimic3_subjects(table: pa.Table, day_first: bool | None) -> pa.Table:
+    born, death_day = (parse_times(table, name, day_first=day_first) for name in ("dob", "dod"))
+    refuse_rows(table, pc.is_null(born), "dob is empty.")
+    sex = values.parse_sexes(table, "gender")
+    return pa.table([table["subject_id"], sex, born, pa.repeat(0.0, len(table)), death_day], schema=SUBJECTS)
+
+
+def _mimic4_subjects(table: pa.Table, day_first: bool | None) -> pa.Table:
+    new_year = pc.strptime(table["anchor_year"], "%Y", "us", error_is_null=True)
+    refuse_rows(table, pc.is_null(new_year), "anchor_year is not a year.")
+    sex, age = values.parse_sexes(table, "gender"), values.parse_numbers(table, "anchor_age")
+    return pa.table(
+        [table["subject_id"], sex, new_year, age, parse_times(table, "dod", day_first=day_first)], schema=SUBJECTS
+    )
+
+
+def _stays(table: pa.Table, day_first: bool | None) -> pa.Table:
+    ward, unit = (
+        pc.not_equal(cells(table, f"first_{place}"), cells(table, f"last_{place}")).fill_null(False)
+        for place in ("wardid", "careunit")
+    )
+    entered = parse_times(table, "intime", day_first=day_first)
+    refuse_rows(table, pc.is_null(entered), "intime is empty.")
+    return pa.table([table["hadm_id"], entered, values.parse_numbers(table, "los"), pc.or_(ward, unit)], schema=STAYS)
+
+
+def _codes(request: Request, name: str, icd9: System, icd10: System | None) -> DataFrame:
+    tables = {"9": request.code_tables[icd9]}
+    columns: list[str | Column] = ["hadm_id", Column("code", ("icd9_code",))]
+    if icd10:
+        tables["10"] = request.code_tables[icd10]
+        columns = ["hadm_id", Column("code", ("icd_code",)), "icd_version"]
+    return request.table(name, columns, partial(_labels, tables=tables), LABEL_ROWS)
+
+
+def _labels(table: pa.Table, tables: dict[str, CcsTable]) -> pa.Table:
+    codes = cells(table, "code")
+    versions = values.parse_numbers(table, "icd_version").fill_null(9)
+    labels = pc.coalesce(
+        *(
+            pc.if_else(pc.equal(versions, int(version)), map_codes(codes, ccs.category), None)
+            for version, ccs in tables.items()
+        )
+    )
+    return label_rows(cells(table, "hadm_id"), codes, labels)

@@ -1,0 +1,109 @@
+"""What each shard counts, and the corpus's statistics from the sums."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from caue_ehr.corpus.selection import Selection
+
+COUNTS = pa.schema([("kind", pa.string()), ("name", pa.string()), ("count", pa.int64())])
+ONLY_HOW_MANY = ("word", "subject")  # These grow with the corpus, and never reach the driver.
+DIGEST_BYTES = 5  # Sums over eight million shards still fit in 64 bits.
+
+Sums = dict[str, Counter[str]]
+
+
+def count_shard(selection: Selection, notes: pa.Table, mentions: pa.Table, patients: pa.Table) -> pa.Table:
+    ages = patients["age"].drop_null().to_numpy()
+    totals = {
+        "patients": len(patients),
+        "patients_without_subject": sum(patient.subject_id is None for patient in selection.patients),
+        "labelled": np.count_nonzero(pc.list_value_length(patients["labels"])),
+        "ages": len(ages),
+        "age_thousandths": np.round(ages * 1000).sum(),  # Whole numbers add up the same in any order.
+        "shared_note_ids": selection.shared_note_ids,
+        "discharge_summaries": pc.match_substring(notes["category"], "discharge", ignore_case=True)
+        .to_pylist()
+        .count(True),
+        "digest": _digest(notes, patients),
+    }
+    parts = [
+        _listed("total", totals),
+        _listed("dropped", selection.dropped),
+        _counted("length", pc.list_value_length(notes["tokens"])),
+        _counted("word", pc.list_flatten(notes["tokens"])),
+        _counted("concept", mentions["concept_id"]),
+        _counted("label", pc.list_flatten(patients["labels"])),
+        _counted("subject", patients["subject_id"]),
+        _counted("sex", patients["sex"]),
+        _counted("died", patients["died"]),
+    ]
+    return pa.concat_tables(parts)
+
+
+def _listed(kind: str, counts: Mapping[str, Any]) -> pa.Table:
+    return pa.table([[kind] * len(counts), list(map(str, counts)), list(map(int, counts.values()))], schema=COUNTS)
+
+
+def _counted(kind: str, values: pa.ChunkedArray) -> pa.Table:
+    names, counts = pc.value_counts(values.drop_null()).flatten()
+    return pa.table([pa.repeat(kind, len(names)), names.cast(pa.string()), counts], schema=COUNTS)
+
+
+def _digest(notes: pa.Table, patients: pa.Table) -> int:
+    """A sum over rows, so that it does not depend on how they are sharded. Nor does it on line ends."""
+    rows = notes.select(["patient_id", "note_index", "note_id", "category", "time", "text"]).to_pylist()
+    total = 0
+    for row in rows + patients.drop_columns("shard").to_pylist():
+        content = "\0".join(map(str, row.values())).replace("\r\n", "\n")
+        total += int.from_bytes(hashlib.sha256(content.encode()).digest()[:DIGEST_BYTES])
+    return total % 2 ** (8 * DIGEST_BYTES)
+
+
+def add_up(counts: DataFrame) -> Sums:
+    is_listed = ~F.col("kind").isin(*ONLY_HOW_MANY)
+    rows = (
+        counts.groupBy("kind", "name")
+        .agg(F.sum("count").alias("count"))
+        .groupBy("kind", F.when(is_listed, F.col("name")).otherwise("distinct").alias("name"))
+        .agg(F.sum(F.when(is_listed, F.col("count")).otherwise(1)))
+        .collect()
+    )
+    sums: Sums = defaultdict(Counter)
+    for kind, name, count in rows:
+        sums[kind][name] = count
+    sums["total"]["digest"] %= 2 ** (8 * DIGEST_BYTES)
+    return sums
+
+
+def statistics(sums: Sums, concepts: pa.Table) -> dict[str, Any]:
+    """The columns of the paper's Table 1, and a few more."""
+    total = sums["total"]
+    lengths, notes = np.array(sorted((int(length), count) for length, count in sums["length"].items())).T
+    middle = np.searchsorted(notes.cumsum(), [(notes.sum() + 1) // 2, notes.sum() // 2 + 1])
+    found = concepts.filter(pc.field("concept_id").isin(pa.array(sums["concept"], pa.string())))
+    return {
+        "notes": int(notes.sum()),
+        "vocabulary": sums["word"]["distinct"],
+        "tokens": int(lengths @ notes),
+        "tokens_max": int(lengths[-1]),
+        "tokens_median": float(lengths[middle].mean()),
+        "tokens_min": int(lengths[0]),
+        "patients": total["patients"],
+        "subjects": sums["subject"]["distinct"],
+        "mean_age": round(total["age_thousandths"] / total["ages"] / 1000, 2) if total["ages"] else None,
+        "female_share": round(sums["sex"]["F"] / sums["sex"].total(), 4) if sums["sex"] else None,
+        "deaths": sums["died"]["true"] if sums["died"] else None,
+        "labels": len(sums["label"]),
+        "labelled_patients": total["labelled"],
+        "mentions": sums["concept"].total(),
+        "concepts": len(sums["concept"]),
+        "concept_types": len(pc.unique(pc.list_flatten(found["types"]))),
+    }
