@@ -35,11 +35,12 @@ def private_ray_home(folder: Path) -> dict[str, str]:
     """
     (folder / "ray_bootstrap_config.yaml").write_text("{}\n", encoding="utf-8")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return {
-        "HOME": str(folder),
-        "HF_HOME": os.environ.get("HF_HOME") or str(cache / "huggingface"),
+    in_real_home = {
+        "HF_HOME": cache / "huggingface",
         "PYTHONUSERBASE": site.getuserbase(),
+        "AWS_SHARED_CREDENTIALS_FILE": Path.home() / ".aws" / "credentials",
     }
+    return {name: os.environ.get(name) or str(path) for name, path in in_real_home.items()} | {"HOME": str(folder)}
 
 
 @contextmanager

@@ -8,6 +8,7 @@ set -euo pipefail
 # the real one is named first.
 export HF_HOME=${HF_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/huggingface}
 export PYTHONUSERBASE=${PYTHONUSERBASE:-$HOME/.local}
+export AWS_SHARED_CREDENTIALS_FILE=${AWS_SHARED_CREDENTIALS_FILE:-$HOME/.aws/credentials}
 [ -n "${RAY_AUTH_TOKEN:-}" ] || export RAY_AUTH_TOKEN_PATH=${RAY_AUTH_TOKEN_PATH:-$HOME/.ray/auth_token}
 HOME=$(mktemp -d "${RAY_TMPDIR:-${TMPDIR:-/tmp}}/caue-XXXXXX")
 export HOME

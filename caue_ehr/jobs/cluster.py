@@ -23,7 +23,7 @@ from caue_ehr.privacy import LOOPBACK, TELEMETRY_OFF, environment, private_ray_h
 from caue_ehr.storage import home
 
 # What tasks need of the driver's environment. On a running cluster they would get that of `ray start`.
-PASSED_ON = ("MLFLOW_", "HF_")
+PASSED_ON = ("MLFLOW_", "HF_", "AWS_")
 OBJECT_STORE_BYTES = 200_000_000  # Data travels by file. Ray would set aside 30% of the memory.
 
 logger = logging.getLogger(__name__)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import ray.train
+from pyarrow.fs import LocalFileSystem
 from ray.train.backend import Backend, BackendConfig
 from ray.train.collective import broadcast_from_rank_zero
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
@@ -22,6 +23,7 @@ from caue_ehr.jobs.checkpoints import Pace
 from caue_ehr.jobs.cluster import Workers, last_line
 from caue_ehr.jobs.progress import EpochEnded, Progress, Started, Stepped
 from caue_ehr.jobs.ranks import own_device, process_group
+from caue_ehr.jobs.remote import Remote
 from caue_ehr.jobs.resume import Work
 from caue_ehr.jobs.train import Fitted
 from caue_ehr.privacy import environment
@@ -43,20 +45,26 @@ class _GpuConfig(BackendConfig):
     backend_cls = _SharedGpus
 
 
-def fit_on_ray(workers: Workers, prepared: Path, config: TrainConfig, work: Work) -> Fitted:
-    logger.info("Training on %s.", workers)
+def fit_on_ray(
+    workers: Workers, prepared: Path, config: TrainConfig, work: Work, store: Remote | None = None
+) -> Fitted:
+    """Workers read the prepared folder from `store` and keep checkpoints there, or else share the driver's folder."""
+    logger.info("Running the epochs on %s.", workers)
+    place = store or Remote(LocalFileSystem(), str(work.folder))
+    arrays = ray.train.Checkpoint((place / prepared.name).path, place.filesystem)
     with environment(TRAIN_SETTINGS), _shown(Progress(config.epochs, work.run_id)) as events, _interruptible():
         # Not TorchTrainer: see `process_group`.
         trainer = DataParallelTrainer(
             _worker,
-            train_loop_config={"prepared": prepared, "config": config, "events": events},
+            train_loop_config={"prepared": arrays, "config": config, "events": events},
             backend_config=_GpuConfig() if workers.gpu else None,
             scaling_config=ray.train.ScalingConfig(
                 num_workers=workers.count, use_gpu=workers.gpu, resources_per_worker=workers.resources
             ),
             run_config=ray.train.RunConfig(
                 name="ray",
-                storage_path=str(work.folder),
+                storage_path=place.path,
+                storage_filesystem=place.filesystem,
                 failure_config=ray.train.FailureConfig(max_failures=config.cluster.max_failures),
                 checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
                 logging_config=ray.train.LoggingConfig("ERROR"),
@@ -72,16 +80,20 @@ def fit_on_ray(workers: Workers, prepared: Path, config: TrainConfig, work: Work
     if isinstance(result.return_value, CaueError):
         raise result.return_value
     assert result.checkpoint is not None
-    return Fitted(Path(result.checkpoint.path), result.return_value)
+    checkpoint = result.checkpoint.to_directory(work.folder / "checkpoint") if store else result.checkpoint.path
+    return Fitted(Path(checkpoint), result.return_value)
 
 
 def _worker(arguments: dict[str, Any]) -> list[dict[str, float]] | CaueError:
     """Bad input is returned, not raised, since Ray would try again."""
     context, device = ray.train.get_context(), own_device()
     rank = context.get_world_rank()
-    with process_group(rank, context.get_world_size(), device, broadcast_from_rank_zero):
+    with (
+        arguments["prepared"].as_directory() as prepared,  # From object storage, one download for each node
+        process_group(rank, context.get_world_size(), device, broadcast_from_rank_zero),
+    ):
         try:
-            trainer = Trainer(arguments["prepared"], arguments["config"], device)
+            trainer = Trainer(Path(prepared), arguments["config"], device)
             if checkpoint := ray.train.get_checkpoint():
                 with checkpoint.as_directory() as folder:
                     trainer.load_checkpoint(Path(folder))

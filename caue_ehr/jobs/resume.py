@@ -37,6 +37,7 @@ class Work:
     folder: Path
     run_id: str | None
     """In MLflow. The same after an interruption."""
+    resumed: bool
     result: Path
     """An empty folder, which takes the place of the output once the job has filled it."""
 
@@ -50,12 +51,13 @@ def resumable(
     folder = partial(output)
     folder.mkdir(parents=True, exist_ok=True)
     with _only_job(folder):
-        run_id = _earlier_run(folder, corpus, config, overwrite)
+        earlier = _earlier_job(folder, corpus, config, overwrite)
+        run_id = earlier["mlflow_run_id"] if earlier else None
         run_id = start_run(name, config, corpus_record(corpus), run_id) or run_id
         with new_file(folder / STARTED) as path:
             started = {"corpus_fingerprint": corpus.fingerprint, "config": config, "mlflow_run_id": run_id}
             path.write_text(manifest_text(kind, started), encoding="utf-8")
-        work = Work(folder, run_id, folder / "result")
+        work = Work(folder, run_id, earlier is not None, folder / "result")
         try:
             shutil.rmtree(work.result, ignore_errors=True)
             work.result.mkdir()
@@ -112,23 +114,22 @@ def _only_job(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _earlier_run(folder: Path, corpus: Corpus, config: Mapping[str, Any], overwrite: bool) -> str | None:
-    """The MLflow run of the work in `folder`. Work that is not this job's is cleared away."""
+def _earlier_job(folder: Path, corpus: Corpus, config: Mapping[str, Any], overwrite: bool) -> dict[str, Any] | None:
+    """How the work in `folder` was started. Work that is not this job's is cleared away."""
     path = folder / STARTED
     if path.exists():
         started = json.loads(path.read_text(encoding="utf-8"))
         check_version(path, started["kind"], started["format_version"])
         changed = _change(started["corpus_fingerprint"], started["config"], corpus, config)
-        run_id: str | None = started["mlflow_run_id"]
         if not changed:
             logger.info("Resuming from %s.", folder)
-            return run_id
+            return dict(started)
         if not overwrite:
             raise CaueError(
                 f"{folder}: holds an unfinished {started['kind']} with {changed}. "
                 "Resume it as it was started, or pass --overwrite to discard it."
             )
-        end_run(run_id, "KILLED")
+        end_run(started["mlflow_run_id"], "KILLED")
     for entry in folder.iterdir():
         if entry.is_dir():
             shutil.rmtree(entry)

@@ -21,7 +21,7 @@ from caue_ehr.jobs.cluster import plan_workers, ray_session
 from caue_ehr.jobs.outputs import refuse_temporary_copy
 from caue_ehr.jobs.resume import corpus_record, resumable
 from caue_ehr.jobs.space import points
-from caue_ehr.jobs.train import Fitted, require_encoders, write_result
+from caue_ehr.jobs.train import PREPARED, Fitted, require_encoders, write_result
 from caue_ehr.storage import check_replaceable, fingerprint, read_manifest, write_manifest
 from caue_ehr.tracking.runs import end_run, log_metrics, log_run
 
@@ -62,7 +62,7 @@ def run_sweep(corpus: Path, output: Path, sweep: SweepConfig, overwrite: bool = 
             history = [{k: v for k, v in report.items() if k != "epoch"} for report in best.reports if report["epoch"]]
             folder.mkdir()
             fitted = Fitted(latest_checkpoint(best.folder), history)
-            write_result(best.folder / "prepared", fitted, source, best.config, folder, rows[number]["mlflow_run_id"])
+            write_result(best.folder / PREPARED, fitted, source, best.config, folder, rows[number]["mlflow_run_id"])
             scores = quick_scores(read_embeddings(folder), source.patients, test)
             manifest = {
                 "name": sweep.name,

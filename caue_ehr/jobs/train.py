@@ -18,6 +18,8 @@ from caue_ehr.jobs.resume import Work, corpus_record, resumable
 from caue_ehr.storage import check_replaceable, read_manifest, write_manifest
 from caue_ehr.tracking.runs import log_run
 
+PREPARED = "prepared"
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -61,7 +63,7 @@ def require_encoders(configs: Iterable[TrainConfig]) -> None:
 def prepare_once(corpus: Corpus, config: TrainConfig, folder: Path) -> Path:
     from caue_ehr.train.prepare import prepare
 
-    prepared = folder / "prepared"
+    prepared = folder / PREPARED
     if not (prepared / "prepared.json").exists():
         prepare(corpus, config, prepared)
     return prepared
