@@ -7,5 +7,6 @@ here=$(dirname "$0")
 
 loopback=$([ "$(uname)" = Darwin ] && echo lo0 || echo lo)
 export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 GLOO_SOCKET_IFNAME=$loopback NCCL_SOCKET_IFNAME=$loopback
+export RAY_worker_niceness=0 # At the default of 15, any other program on the machine starves the workers.
 ray get-auth-token --generate >/dev/null # Keeps a token that exists.
 exec "$here/ray-start.sh" --head --dashboard-host 127.0.0.1 "$@"

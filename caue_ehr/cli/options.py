@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import click
 
+from caue_ehr.cli.remote import InputFolder
 from caue_ehr.errors import CaueError
 from caue_ehr.privacy import turn_off_telemetry
 from caue_ehr.storage import home
@@ -65,13 +66,13 @@ def config_options(command: F) -> F:
     return click.option("--config", metavar="NAME_OR_FILE", help="A recipe's name, or a YAML file.")(command)
 
 
-def home_option(flag: str, name: str, purpose: str) -> Callable[[F], F]:
+def home_option(flag: str, name: str, purpose: str, kind: click.ParamType[Any] = PATH) -> Callable[[F], F]:
     """A path that defaults to `name` under CAUE_HOME, so that commands chain with no options."""
-    return click.option(flag, type=PATH, default=lambda: home() / name, help=f"{purpose}  [default: CAUE_HOME/{name}]")
+    return click.option(flag, type=kind, default=lambda: home() / name, help=f"{purpose}  [default: CAUE_HOME/{name}]")
 
 
-corpus_option = home_option("--corpus", "corpus", "A folder from `caue build`.")
-model_option = home_option("--model", "runs/caue", "A folder from `caue train`.")
+corpus_option = home_option("--corpus", "corpus", "A folder from `caue build`.", InputFolder())
+model_option = home_option("--model", "runs/caue", "A folder from `caue train`.", InputFolder())
 overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Replace a finished result once the new one is whole."
 )

@@ -24,6 +24,10 @@ from caue_ehr.storage import home
 
 # What tasks need of the driver's environment. On a running cluster they would get that of `ray start`.
 PASSED_ON = ("MLFLOW_", "HF_", "AWS_")
+LOCAL_SETTINGS = {
+    "RAY_worker_niceness": "0",  # At Ray's default of 15, any other program on the machine starves the workers.
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # One process fewer to start
+}
 OBJECT_STORE_BYTES = 200_000_000  # Data travels by file. Ray would set aside 30% of the memory.
 
 logger = logging.getLogger(__name__)
@@ -60,7 +64,10 @@ def ray_session() -> Iterator[list[Node]]:
     """Yield the cluster's nodes. A cluster that this starts listens on loopback only, and ends with the block."""
     turn_off_telemetry()
     address = running_cluster()
-    with environment({} if address else LOOPBACK), tempfile.TemporaryDirectory(prefix="caue-") as private:
+    with (
+        environment({} if address else LOOPBACK | LOCAL_SETTINGS),
+        tempfile.TemporaryDirectory(prefix="caue-") as private,
+    ):
         import ray
 
         ours = not ray.is_initialized()
@@ -110,6 +117,14 @@ def plan_workers(nodes: Sequence[Node], count: int | None, gpu: bool | None, run
     at_once = count * min(runs, room(1) // count)
     most = max(node.cpus for node in nodes)
     return Workers(count, next(cpus for cpus in range(most, 0, -1) if room(cpus) >= at_once), gpu)
+
+
+def tell_if_waiting(workers: Workers) -> None:
+    import ray
+
+    free = ray.available_resources()
+    if any(free.get(kind, 0) < each * workers.count for kind, each in workers.resources.items()):
+        logger.info("Waiting for %s. Other jobs hold them, or this one's --entrypoint-num-cpus does.", workers)
 
 
 def work_in(folder: Path) -> None:

@@ -20,7 +20,7 @@ from ray.util.queue import Queue
 from caue_ehr.config.train import TrainConfig
 from caue_ehr.errors import CaueError
 from caue_ehr.jobs.checkpoints import Pace
-from caue_ehr.jobs.cluster import Workers, last_line
+from caue_ehr.jobs.cluster import Workers, last_line, tell_if_waiting
 from caue_ehr.jobs.progress import EpochEnded, Progress, Started, Stepped
 from caue_ehr.jobs.ranks import own_device, process_group
 from caue_ehr.jobs.remote import Remote
@@ -50,6 +50,7 @@ def fit_on_ray(
 ) -> Fitted:
     """Workers read the prepared folder from `store` and keep checkpoints there, or else share the driver's folder."""
     logger.info("Running the epochs on %s.", workers)
+    tell_if_waiting(workers)
     place = store or Remote(LocalFileSystem(), str(work.folder))
     arrays = ray.train.Checkpoint((place / prepared.name).path, place.filesystem)
     with environment(TRAIN_SETTINGS), _shown(Progress(config.epochs, work.run_id)) as events, _interruptible():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from caue_ehr.baselines.sentence import load_sentence_model
 from caue_ehr.config.baseline import BaselineConfig
-from caue_ehr.config.load import to_mapping
+from caue_ehr.config.load import flatten, to_mapping
 from caue_ehr.config.tables import TablesConfig
 from caue_ehr.config.train import TrainConfig
 from caue_ehr.corpus.reader import Corpus
@@ -66,6 +66,7 @@ def run_tables(
         bert_model=config.bert.model,
         mortality_corpus=corpora.get("mortality"),
         mortality_runs=files.get("mortality"),
+        remarks=_departures(config),
     )
     (output / "runs").mkdir(parents=True, exist_ok=True)
     write_tables(tables, output)
@@ -77,6 +78,12 @@ def _require_models(runs: Sequence[PlannedRun]) -> None:
     for run in runs:
         if run.method == "sentence" and isinstance(run.config, BaselineConfig):
             load_sentence_model(run.config.sentence.model)
+
+
+def _departures(config: TablesConfig) -> list[str]:
+    sections = {name: getattr(config, name) for name in ("caue", "paper_gru", "paper_bert", "baselines")}
+    changes = ", ".join(f"{key}={value}" for key, value in flatten(sections).items())
+    return [f"Settings changed from the recipes: {changes}."] if changes else []
 
 
 def _by_method(runs: Sequence[PlannedRun]) -> dict[str, list[Path]]:

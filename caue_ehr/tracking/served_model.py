@@ -8,7 +8,7 @@ import pandas as pd
 from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
-from caue_ehr.embed.embedder import Embedder
+import caue_ehr
 
 
 class ServedEmbedder(PythonModel):
@@ -17,7 +17,7 @@ class ServedEmbedder(PythonModel):
     _skip_type_hint_validation = True  # The signature is given when the model is logged.
 
     def load_context(self, context: PythonModelContext) -> None:
-        self._embedder = Embedder(Path(context.artifacts["model"]).parent)
+        self._embedder = caue_ehr.load(Path(context.artifacts["model"]).parent)
 
     def predict(self, context: PythonModelContext, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         vectors = self._embedder.embed(model_input["text"].fillna("").tolist(), unknown="nan")

@@ -27,6 +27,7 @@ def log_model(store: Store, run_id: str, folder: Path) -> None:
 
 
 def _save(folder: Path, saved: Path, run_id: str) -> None:
+    import pandas as pd
     from mlflow.models import Model, ModelSignature
     from mlflow.pyfunc import save_model
     from mlflow.types import ColSpec, DataType, Schema
@@ -41,6 +42,7 @@ def _save(folder: Path, saved: Path, run_id: str) -> None:
             inputs=Schema([ColSpec(DataType.string, "text")]),
             outputs=Schema([ColSpec(Array(DataType.float), "vector")]),
         ),
+        input_example=pd.DataFrame({"text": ["Chest pain on exertion. History of type 2 diabetes."]}),
         # Left unset, MLflow finds the requirements by loading the model in another process.
         pip_requirements=[f"{name}=={version(name)}" for name in ("mlflow", "caue-ehr")],
     )
