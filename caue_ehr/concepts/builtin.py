@@ -4,7 +4,7 @@ from collections import defaultdict
 from importlib.metadata import version
 
 from caue_ehr.concepts import open_sources
-from caue_ehr.concepts.merging import family, is_abbreviation, link_by_head, merge, merge_keys
+from caue_ehr.concepts.merging import cede_title, family, is_abbreviation, link_by_head, merge, merge_keys
 from caue_ehr.concepts.vocabulary import Concept, Vocabulary
 from caue_ehr.concepts.wordlists import table_rows
 
@@ -38,8 +38,11 @@ def _with_clinical_terms(concepts: list[Concept]) -> list[Concept]:
     ours: dict[str, list[str]] = defaultdict(list)
     for term in terms:
         place = family(term), key_of[term.names[0]]
-        if place not in known:
-            known[place] = Concept(f"CAUE:{term.names[0].lower().replace(' ', '_')}", term.names[:1])
+        found = known.get(place)
+        # HPO holds "Cancer" as a synonym of "Neoplasm". Once we have named the one, the other is a concept below it.
+        if found is None or key_of[ours.get(found.concept_id, term.names)[0]] != place[1]:
+            concept_id = f"CAUE:{term.names[0].lower().replace(' ', '_')}"
+            known[place] = Concept(concept_id, term.names[:1], parents=[found.concept_id] if found else [])
             concepts.append(known[place])
         known[place].types += term.types
         term.concept_id = known[place].concept_id
@@ -49,13 +52,15 @@ def _with_clinical_terms(concepts: list[Concept]) -> list[Concept]:
         by_id[term.concept_id].parents += [known[family(term), key_of[name]].concept_id for name in term.parents]
         by_id[term.concept_id].treats += [known["problem", key_of[name]].concept_id for name in term.treats]
 
-    # Our names are ours alone. A concept whose title we took stays as a link in its hierarchy.
+    # Our names are ours alone.
     taken = {key_of[name]: key for key, listed in ours.items() for name in listed}
     for concept in concepts:
         kept = [name for name in concept.names[1:] if taken.get(key_of[name], concept.concept_id) == concept.concept_id]
         owner = by_id[taken.get(key_of[concept.names[0]], concept.concept_id)]
-        if owner is not concept and family(owner) == family(concept) and not is_abbreviation(concept.names[0]):
-            owner.parents.append(concept.concept_id)
+        if owner is not concept:
+            if family(owner) == family(concept) and not is_abbreviation(concept.names[0]):
+                owner.parents.append(concept.concept_id)
+            cede_title(concept)
         concept.names = [*ours.get(concept.concept_id, ()), concept.names[0], *kept]
     return concepts
 

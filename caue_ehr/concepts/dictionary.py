@@ -21,7 +21,6 @@ ENTRIES = np.dtype([*KEYS.descr, ("concept", np.int32), ("weight", np.float32), 
 
 MEASURE_WORDS = "level levels concentration mg mcg units poisoning toxicity supplement supplements tablet tablets"
 _FIXED_ORDER = re.compile(r"\b(?:[ai]|no|not|non|without)\b", re.IGNORECASE)  # "a hepatitis", "hepatitis A"
-_ONE_WORD = re.compile(r"[^\W\d_][^\W_]*(?:['’]s?)?(?:,? NOS)?")
 
 
 class Matches(NamedTuple):
@@ -48,8 +47,6 @@ def make_entries(names: Sequence[str], concepts: Ints, weights: NDArray[np.float
 
 
 def _loosest(name: str, size: int) -> int:
-    if size == 1 and not _ONE_WORD.fullmatch(name):  # Without its stop word, "AT III" would match any "III".
-        return NEVER
     if len(name) <= 6:
         if len(name) < 2 or not any(map(str.isalpha, name)):
             return NEVER

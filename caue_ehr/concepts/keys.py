@@ -4,6 +4,7 @@ A span's key is the sum of its words' hashes. The sum ignores order, which makes
 """
 
 import hashlib
+import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -20,6 +21,7 @@ Keys = NDArray[np.uint64]
 STOP_WORDS = "of the in on at to by for an his her their its due nos"
 CASED, LOWERED, LEMMA, STEM = range(4)
 KEYS = np.dtype([(name, np.uint64) for name in ("stems", "order", "lemmas", "lowered", "cased")])
+_ONE_WORD = re.compile(r"[^\W\d_][^\W_]*+(?:['’]s?)?(?:,? NOS)?")
 
 
 def unaccented(word: str) -> str:
@@ -102,11 +104,16 @@ def expand(firsts: Ints, stops: Ints) -> tuple[Ints, Ints]:
 
 
 def name_keys(names: Sequence[str]) -> tuple[NDArray[np.void], Ints]:
-    """The KEYS of whole names, and how many words each has."""
+    """The KEYS of whole names, and how many words each has.
+
+    A name that its stop words and marks shrink to one word counts as having none: "AT III" must not match any "III".
+    """
     keys, sizes = [], []
     for batch in batches(map(len, names)):
         words = Words(Pieces(names[batch]), marks=False)
         bounds = np.searchsorted(words.positions, words.pieces.first_pieces)
         keys.append(words.keys(bounds[:-1], bounds[1:]))
         sizes.append(np.diff(bounds))
-    return np.concatenate(keys), np.concatenate(sizes)
+    counts = np.concatenate(sizes)
+    counts[[row for row in np.flatnonzero(counts == 1).tolist() if not _ONE_WORD.fullmatch(names[row])]] = 0
+    return np.concatenate(keys), counts

@@ -47,7 +47,13 @@ def merge_keys(names: Sequence[str]) -> list[int]:
     """Equal for names with the same stems. One word alone must be the same word, not just the same stem."""
     keys, sizes = name_keys(names)
     keys["stems"][sizes == 1] = keys["lemmas"][sizes == 1]
+    keys["stems"][sizes == 0] = ~keys["cased"][sizes == 0]
     return list(keys["stems"].tolist())
+
+
+def cede_title(concept: Concept) -> None:
+    """A concept whose title went to another stays in its hierarchy, under a title that no text has."""
+    concept.names[0] = f"{concept.names[0]} ({concept.concept_id})"
 
 
 def is_abbreviation(name: str) -> bool:
@@ -92,7 +98,10 @@ def merge(sources: Sequence[Source]) -> list[Concept]:
     for concept in concepts.values():
         del concept.names[1:]
     for claim in claims:
-        final(claim.concept).names += [claim.name] if claim.name else []
+        if claim.name:
+            final(claim.concept).names.append(claim.name)
+        elif claim.rank == TITLE:
+            cede_title(claim.concept)
     for concept in concepts.values():
         concept.parents = [final(concepts[parent]).concept_id for parent in concept.parents if parent in concepts]
     for key, target in merged_into.items():

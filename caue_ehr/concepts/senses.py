@@ -3,7 +3,6 @@
 from functools import cached_property
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -35,7 +34,7 @@ class SenseChooser:
         self._profiles: dict[int, tuple[_Row, _Row]] = {}
 
     def choose(self, words: Words, matches: Matches) -> Matches:
-        """One sense for each span. With no evidence, it is the one with the most names."""
+        """One sense for each span. With no evidence, it is the one with the most links."""
         leaders = span_leaders(matches)
         ambiguous = np.bincount(leaders, minlength=len(leaders))[leaders] > 1
         if not ambiguous.any():
@@ -54,8 +53,7 @@ class SenseChooser:
         scores = sum(
             score / (np.bincount(spans, score)[spans] + floor) for score, floor in ((by_graph, 1e-5), (by_words, 0.05))
         )
-        names = pc.list_value_length(self._vocabulary.column("names").take(senses.concepts)).to_numpy()
-        order = np.lexsort((-names, -scores, spans))
+        order = np.lexsort((-self._graph[1][senses.concepts], -scores, spans))
         winners = np.flatnonzero(ambiguous)[order[np.diff(spans[order], prepend=-1) > 0]]
         return matches.take(np.union1d(np.flatnonzero(~ambiguous), winners))
 
