@@ -1,14 +1,26 @@
 """Fixtures that several folders of tests share."""
 
 import os
+import random
 import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import settings
 
+from caue_ehr.concepts.tagger import Tagger
+from caue_ehr.config.build import BuildConfig
+from caue_ehr.config.load import load_config, to_mapping, with_values
+from caue_ehr.config.text import TextConfig
+from caue_ehr.config.train import TrainConfig
+from caue_ehr.corpus import schema
+from caue_ehr.corpus.annotate import annotate
+from caue_ehr.corpus.reader import Corpus
 from caue_ehr.privacy import turn_off_telemetry
+from caue_ehr.storage import fingerprint, write_manifest
 
 turn_off_telemetry()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -65,3 +77,124 @@ def demo_run(caue, demo_corpus, tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo") / "run"
     caue("train", "--corpus", demo_corpus, "--output", folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def write_corpus(caue_home, tmp_path_factory):
+    """Writes a corpus of {patient_id: [texts]} in this process, for tests of what reads one."""
+
+    def write(notes, subjects=None, labels=None, shards=2):
+        folder, tagger = tmp_path_factory.mktemp("corpus"), Tagger.compile()
+        patients = [
+            {
+                "patient_id": patient,
+                "source_id": patient,
+                "subject_id": (subjects or {}).get(patient, patient),
+                "labels": (labels or {}).get(patient, []),
+                "note_count": len(notes[patient]),
+                "shard": number % shards,
+            }
+            for number, patient in enumerate(notes)
+        ]
+        tables, found = {"patients": pa.Table.from_pylist(patients, schema.PATIENTS)}, set()
+        for shard in range(min(shards, len(notes))):
+            rows = [
+                {"note_id": f"{patient}-{index}", "patient_id": patient, "note_index": index, "text": text}
+                for patient in list(notes)[shard::shards]
+                for index, text in enumerate(notes[patient])
+            ]
+            annotated = annotate(pa.Table.from_pylist(rows, schema.RAW_NOTES), TextConfig(), tagger)
+            tables |= {f"notes/shard={shard}": annotated.notes, f"mentions/shard={shard}": annotated.mentions}
+            found |= set(annotated.mentions["concept_id"].to_pylist())
+        for name, table in (tables | {"concepts": tagger.vocabulary.table(found)}).items():
+            (folder / name).mkdir(parents=True)
+            pq.write_table(table, folder / name / "part.parquet")
+        tagger.save(folder / "tagger")
+        about = {"source": "notes", "synthetic": True, "concept_source": "tagger", "has_discharge_summaries": False}
+        empty = {key: {} for key in ("inputs", "vocabulary_versions", "statistics", "dropped", "label_names")}
+        settings = {"settings": to_mapping(BuildConfig()), "fingerprint": fingerprint([notes, subjects, labels])}
+        write_manifest(folder, "corpus", about | empty | settings)
+        return Corpus(folder)
+
+    return write
+
+
+CONDITIONS = {
+    "heart": "heart failure,atrial fibrillation,furosemide,orthopnea,edema,digoxin,palpitations,echocardiogram",
+    "lung": "asthma,wheezing,albuterol,cough,pneumonia,sputum,bronchitis,inhaler",
+    "kidney": "chronic kidney disease,proteinuria,dialysis,hematuria,nephritis,oliguria,uremia,fistula",
+    "brain": "epilepsy,migraine,levetiracetam,aphasia,tremor,dementia,vertigo,aura",
+}
+FILLER = "morning ward visit family walked slept reviewed nurse quiet stable plan meal chair clinic home team"
+
+
+@pytest.fixture(scope="session")
+def ward_notes():
+    """64 patients of four kinds, each with one note that no other has. An id starts with its patient's kind."""
+    rng = random.Random(0)
+
+    def sentence(kind):
+        words = [*rng.sample(FILLER.split(), 2), rng.choice(CONDITIONS[kind].split(",")), rng.choice(FILLER.split())]
+        return " ".join(words).capitalize() + "."
+
+    return {f"{kind}{n}": [" ".join(sentence(kind) for _ in range(6))] for kind in CONDITIONS for n in range(16)}
+
+
+@pytest.fixture(scope="session")
+def ward_corpus(write_corpus, ward_notes):
+    return write_corpus(ward_notes, labels={patient: [patient.rstrip("0123456789")] for patient in ward_notes})
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    """The folder of an untrained one-layer BERT that knows the words of `ward_notes`, and has no dropout."""
+    import torch
+    from transformers import BertConfig, BertForMaskedLM, BertTokenizer
+
+    words = sorted({*FILLER.split(), *" ".join(CONDITIONS.values()).replace(",", " ").split(), "."})
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words, "##s"]
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
+    config = BertConfig(vocab_size=len(tokens), max_position_embeddings=26, initializer_range=0.1, **sizes, **dropout)
+    folder = tmp_path_factory.mktemp("bert")
+    torch.manual_seed(0)
+    BertForMaskedLM(config).save_pretrained(folder)
+    BertTokenizer(vocab={token: number for number, token in enumerate(tokens)}).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def small_config(request):
+    """A recipe by its encoder's name, shrunk to `ward_corpus`, with changes under dotted keys."""
+
+    def config(encoder, **changes):
+        small = {"dimensions": 16, "batch_size": 16, "epochs": 2, "words.size": 12}
+        if encoder == "pooled":
+            return with_values(TrainConfig(), small | changes)
+        if encoder == "bert":
+            small["bert.model"] = str(request.getfixturevalue("tiny_bert"))
+        return with_values(load_config(TrainConfig, f"paper-{encoder}"), small | {"learning_rate": 0.01} | changes)
+
+    return config
+
+
+@pytest.fixture(scope="session")
+def train_here(tmp_path_factory):
+    """Trains in this process, without Ray, and returns a folder with the model, its tagger and the embeddings."""
+    import torch
+
+    from caue_ehr.embed.export import write_run
+    from caue_ehr.train.loop import Trainer
+    from caue_ehr.train.prepare import prepare
+
+    def train(corpus, config):
+        work, run = tmp_path_factory.mktemp("work"), tmp_path_factory.mktemp("run")
+        prepare(corpus, config, work / "prepared")
+        trainer = Trainer(work / "prepared", config, torch.device("cpu"))
+        for _ in range(config.epochs):
+            trainer.run_epoch()
+        trainer.save_checkpoint(work / "checkpoint")
+        write_run(work / "prepared", work / "checkpoint", corpus, config, run)
+        return run
+
+    return train

@@ -1,5 +1,6 @@
 """dp2user and suisil2user, which compress a patient's features with a denoising autoencoder."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
@@ -68,7 +69,7 @@ def _encode(features: sparse.csr_matrix, sizes: list[int], inputs: Inputs) -> Ve
 
     def rows(patients: Tensor) -> Tensor:
         # Inputs of about unit variance, or ten epochs would barely move the sigmoids from one half.
-        return torch.from_numpy(features[patients.numpy()].toarray()) * features.shape[1] ** 0.5
+        return torch.from_numpy(features[patients.numpy()].toarray()) * math.sqrt(features.shape[1])
 
     torch.manual_seed(inputs.config.seed)
     widths = [features.shape[1], *sizes]

@@ -34,7 +34,7 @@ def sentence(inputs: Inputs) -> Vectors:
                     np.add.at(sums, list(rows), weights * model.encode(list(texts), show_progress_bar=False))
                     np.add.at(lengths, list(rows), weights)
                 progress.update(len(batch))
-    return sums / np.maximum(lengths, 1)
+    return np.asarray(sums / np.maximum(lengths, 1), dtype=np.float32)
 
 
 def load_sentence_model(name: str) -> Any:

@@ -19,7 +19,7 @@ TARGETS_TO_CHOOSE_ON = 100_000
 
 def unit_length(vectors: NDArray[np.floating]) -> Matrix:
     lengths = np.sqrt(np.einsum("nd,nd->n", vectors, vectors, dtype=np.float64))
-    return (vectors / np.where(lengths > 0, lengths, 1)[:, None]).astype(np.float32)
+    return np.asarray(vectors / np.where(lengths > 0, lengths, 1)[:, None], dtype=np.float32)
 
 
 def probe_features(vectors: Matrix, config: EvaluateConfig) -> Matrix:
@@ -62,7 +62,7 @@ def _choose_c(features: Matrix, targets: NDArray[np.bool_], subjects: NDArray[np
 
     repeated = np.tile(targets, len(CHOICES_OF_C))
     losses = np.zeros(len(CHOICES_OF_C))
-    for fold in subject_folds(subjects, INNER_FOLDS, seed, targets.any(axis=1)):
+    for fold in subject_folds(subjects, INNER_FOLDS, seed, targets.sum(axis=1) > 0):
         if fold.train.any():
             weights, intercepts = fit_logistic(
                 features[fold.train], repeated[fold.train], np.repeat(CHOICES_OF_C, len(labels))

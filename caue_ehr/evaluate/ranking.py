@@ -12,7 +12,8 @@ def precision_by_patient(truth: NDArray[np.bool_], scores: NDArray[np.float32]) 
     """Each patient's average precision over the labels. Every patient must have one."""
     totals = []
     for start in range(0, len(truth), PATIENTS_PER_BLOCK):
-        block_truth, block_scores = (array[start : start + PATIENTS_PER_BLOCK] for array in (truth, scores))
+        block = slice(start, start + PATIENTS_PER_BLOCK)
+        block_truth, block_scores = truth[block], scores[block]
         patients, labels = np.nonzero(block_truth)
         ranked_above = block_scores[patients] >= block_scores[patients, labels][:, None]
         precision = (ranked_above & block_truth[patients]).sum(axis=1) / ranked_above.sum(axis=1)

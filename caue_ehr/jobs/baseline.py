@@ -29,7 +29,7 @@ def run_baseline(
         if embeddings.skipped:
             logger.warning("%d patients get no vector: %s knows none of their words.", len(embeddings.skipped), name)
         write_embeddings(embeddings, folder / EMBEDDINGS)
-        manifest = {
+        manifest: dict[str, Any] = {
             "name": name,
             "corpus": corpus_record(source),
             "config": to_mapping(config),

@@ -60,21 +60,27 @@ class Background:
                 process.kill()
 
 
-@contextmanager
-def background_processes(folder):
-    with ExitStack() as stack:
+@pytest.fixture(scope="session")
+def processes(tmp_path_factory):
+    """A context manager. It yields a function that starts a command, and kills them all at its end."""
 
-        def start(*command, **options):
-            process = Background(command, folder / f"{time.monotonic_ns()}.log", **options)
-            stack.callback(process.kill)
-            return process
+    @contextmanager
+    def scope():
+        with ExitStack() as stack:
 
-        yield start
+            def start(*command, **options):
+                process = Background(command, tmp_path_factory.mktemp("process") / "log", **options)
+                stack.callback(process.kill)
+                return process
+
+            yield start
+
+    return scope
 
 
 @pytest.fixture
-def start(tmp_path_factory):
-    with background_processes(tmp_path_factory.mktemp("logs")) as start:
+def start(processes):
+    with processes() as start:
         yield start
 
 
@@ -109,13 +115,13 @@ class Head:
 
 
 @pytest.fixture(scope="package")
-def head(caue_home, free_port, tmp_path_factory):
+def head(caue_home, processes, free_port, tmp_path_factory):
     """A Ray head with two CPUs, started as a new user would start it. Commands run with `head.env` join it."""
     folder = tmp_path_factory.mktemp("head")
     # Ray's sockets lie in its folder, and pytest's paths are too long for them.
     with (
         tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as scratch,
-        background_processes(folder) as start,
+        processes() as start,
     ):
         env = os.environ | {"HOME": str(folder), "CAUE_HOME": str(folder / "caue-home"), "RAY_TMPDIR": scratch}
         ports = ["--port", "--dashboard-port", "--ray-client-server-port", "--dashboard-agent-listen-port"]

@@ -56,7 +56,7 @@ def coefficients(response: Pairs, predictors: Sequence[Pairs], resamples: Resamp
     terms = [1 - np.eye(len(response)), *map(_centred, predictors)]
 
     def total(pairs: Pairs) -> NDArray[np.float64]:
-        return np.asarray(np.vecdot(counts, pairs @ counts, axis=0))
+        return np.asarray((counts * (pairs @ counts)).sum(axis=0))
 
     gram = np.array([[total(a * b) for b in terms] for a in terms]).transpose(2, 0, 1)
     moments = np.array([total(term * response) for term in terms]).T

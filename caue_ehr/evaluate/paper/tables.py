@@ -1,7 +1,8 @@
 """Lay the results out as the paper does."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +42,7 @@ ABLATIONS = {
     for encoder in ("gru", "bert")
     for suffix, parts in {"-none": "None", "-ct": "+CT", "-cc": "+CC", "": "+CC+CT"}.items()
 }
+SUMMARIES: dict[str, Callable[..., Any]] = {"average": np.mean, "median": np.median}
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class _Layout:
             if all(m in figures.get(method, {}) for method in (plain, enriched) for m in metrics)
         }
         if len(gains) > 1:
-            gains |= {name: {m: _summary(name, [g[m] for g in gains.values()]) for m in metrics} for name in _SUMMARIES}
+            gains |= {name: {m: _summary(name, [g[m] for g in gains.values()]) for m in metrics} for name in SUMMARIES}
         rows: list[list[Cell]] = []
         for name, ours in gains.items():
             theirs = {metric: f"{value:+.1f}%" for metric, value in self._published("gains", name)}
@@ -91,9 +93,6 @@ class _Layout:
     def _published(self, table: str, method: str) -> Iterator[tuple[str, float]]:
         row = getattr(self.paper, table).get(method, ()) if self.paper else ()
         return ((metric, value) for metric, value in zip(published.METRICS, row, strict=False) if value is not None)
-
-
-_SUMMARIES = {"average": np.mean, "median": np.median}
 
 
 def paper_tables(
@@ -166,8 +165,8 @@ def _gain(metric: str, plain: Estimate, enriched: Estimate) -> Gain:
 
 
 def _summary(name: str, gains: Sequence[Gain]) -> Gain:
-    samples = _SUMMARIES[name]([gain.difference.samples for gain in gains], axis=0)
-    return Gain(Estimate(samples), float(_SUMMARIES[name]([gain.percent for gain in gains])))
+    samples = SUMMARIES[name]([gain.difference.samples for gain in gains], axis=0)
+    return Gain(Estimate(samples), float(SUMMARIES[name]([gain.percent for gain in gains])))
 
 
 def _seeds(runs: Runs) -> str:

@@ -91,7 +91,7 @@ def _bars(rows: summary.Rows) -> dict[str, list[Bar | None]]:
     ]
     return {
         name: [
-            estimate and Bar(estimate, *(round(100 * max(end, 0) / top, 1) for end in ends(estimate)))
+            Bar(estimate, *(round(100 * max(end, 0) / top, 1) for end in ends(estimate))) if estimate else None
             for estimate, top in zip(map(defined, estimates), tops, strict=True)
         ]
         for name, estimates in rows.items()

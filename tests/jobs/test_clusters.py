@@ -1,0 +1,158 @@
+"""Clusters of several processes, all on this machine, against the same work done locally."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from caue_ehr.corpus.reader import Corpus
+from caue_ehr.embeddings import read_embeddings
+from caue_ehr.jobs.remote import Remote, fetch
+from caue_ehr.privacy import environment
+
+pytestmark = pytest.mark.slow
+
+KEYS = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test", "AWS_DEFAULT_REGION": "us-east-1"}
+
+# `ray start --address` refuses a head on loopback, so the second node comes from Ray's own test cluster.
+TWO_NODES = """
+import pathlib, sys, time
+from caue_ehr.privacy import LOOPBACK, environment, private_ray_home, turn_off_telemetry
+
+turn_off_telemetry()
+with environment(LOOPBACK | private_ray_home(pathlib.Path(sys.argv[1]))):
+    from ray.cluster_utils import Cluster
+
+    cluster = Cluster()
+    for _ in range(2):
+        cluster.add_node(num_cpus=1, num_gpus=0, include_dashboard=False)
+    print(f"address={cluster.address} is ready", flush=True)
+    time.sleep(900)
+"""
+
+
+def assert_same_vectors(run, other):
+    first, second = (read_embeddings(folder).vectors for folder in (run, other))
+    cosines = (first * second).sum(1) / np.linalg.norm(first, axis=1) / np.linalg.norm(second, axis=1)
+    assert cosines.min() > 0.999
+
+
+@pytest.fixture(scope="module")
+def two_nodes(processes):
+    """The environment of a driver that joins two Ray nodes with one CPU each."""
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as scratch, processes() as start:
+        env = os.environ | {"RAY_TMPDIR": scratch, "RAY_AUTH_TOKEN": "test", "RAY_worker_niceness": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+        cluster = start("python", "-c", TWO_NODES, scratch, env=env, cwd=scratch)
+        cluster.wait_for("is ready")
+        yield env | {"RAY_ADDRESS": cluster.output.partition("address=")[2].split()[0]}
+
+
+def test_workers_on_two_ray_nodes_train_the_same_vectors_as_one(two_nodes, caue, demo_corpus, demo_run, tmp_path):
+    options = ["--corpus", demo_corpus, "--output", tmp_path / "run", "--set=cluster.workers=2"]
+    assert "2 workers with 1 CPU each" in caue("train", *options, env=two_nodes).stderr
+    assert_same_vectors(tmp_path / "run", demo_run)
+
+
+def test_a_spark_master_with_two_workers_builds_the_same_corpus(start, free_port, root, demo_corpus, tmp_path):
+    env = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1"}
+    port = free_port()
+    master = f"spark://127.0.0.1:{port}"
+    local = ["--host", "127.0.0.1", "--webui-port"]
+    start(
+        "spark-class", "org.apache.spark.deploy.master.Master", *local, free_port(), "-p", port, env=env
+    ).wait_for_port(port)
+    for name in ("first", "second"):
+        size = ["--cores", 1, "--memory", "1g", "--work-dir", tmp_path / name]
+        worker = start(
+            "spark-class", "org.apache.spark.deploy.worker.Worker", *local, free_port(), *size, master, env=env
+        )
+        worker.wait_for("Successfully registered")
+
+    options = ["--output", tmp_path / "corpus", "--set=demo.patients=300", "--set=shard_megabytes=0.2"]
+    start("spark-submit", "--master", master, root / "etl/build_corpus.py", *options, env=env, cwd=tmp_path).finish()
+
+    built, expected = Corpus(tmp_path / "corpus"), Corpus(demo_corpus)
+    assert built.fingerprint == expected.fingerprint
+    assert built.patients.drop_columns("shard") == expected.patients.drop_columns("shard")
+    ids = expected.patients["patient_id"].to_pylist()
+    assert built.notes_of(ids) == expected.notes_of(ids)
+    assert all(list((tmp_path / name).glob("app-*/*/caue_ehr")) for name in ("first", "second"))
+
+
+def test_the_slurm_script_keeps_ray_to_the_allocation_and_cleans_up(start, root, demo_corpus, demo_run, tmp_path):
+    """One node, with a stand-in for `srun` that runs its command here."""
+    (tmp_path / "srun").write_text('#!/bin/bash\nshift\nwhile [[ $1 == --* ]]; do shift 2; done\nexec "$@"\n')
+    (tmp_path / "srun").chmod(0o755)
+    job = f"test{os.getpid()}"
+    env = os.environ | {
+        "PATH": f"{tmp_path}:{os.environ['PATH']}",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "SLURM_SUBMIT_DIR": str(root),
+        "SLURM_JOB_ID": job,
+        "SLURMD_NODENAME": "127.0.0.1",
+        "SLURM_JOB_NUM_NODES": "1",
+        "SLURM_CPUS_PER_TASK": "1",
+        "SLURM_MEM_PER_NODE": "4096",
+    }
+    script = start(root / "deploy/slurm.sh", "train", "--corpus", demo_corpus, "--output", tmp_path / "run", env=env)
+    script.wait_for("on 1 worker with 1 CPU.")
+    (raylet,) = (process for process in script.descendants() if process.name() == "raylet")
+    assert f"memory,{4096 * 2**20}" in " ".join(raylet.cmdline())
+    script.finish()
+    assert_same_vectors(tmp_path / "run", demo_run)
+    assert not raylet.is_running() or raylet.status() == "zombie"
+    assert not Path(f"/tmp/caue-{job}").exists()
+
+
+@pytest.fixture
+def bucket(start, free_port, tmp_path):
+    """A bucket on SeaweedFS's S3 server: its file system, and the variables by which commands reach it."""
+    if not shutil.which("weed"):
+        pytest.skip("needs SeaweedFS: conda install --channel conda-forge seaweedfs")
+    port = free_port()
+    ports = [f"-{part}.port{kind}={free_port()}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")]
+    server = start(
+        *("weed", "server", f"-dir={tmp_path}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),
+        *("-master.volumeSizeLimitMB=64", "-volume.max=100", "-volume.minFreeSpace=0", *ports),
+        *("-s3", f"-s3.port={port}", f"-s3.port.grpc={free_port()}", "-s3.port.iceberg=0"),
+        env=os.environ | KEYS,
+        cwd=tmp_path,
+    )
+    server.wait_for_port(port)
+    variables = KEYS | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}", "AWS_EC2_METADATA_DISABLED": "true"}
+    with environment(variables):
+        store = Remote.at("s3://notes?allow_bucket_creation=true")
+        store.filesystem.create_dir("notes")
+        yield store, variables
+
+
+def test_training_reads_and_writes_object_storage_and_resumes_on_a_fresh_disk(
+    two_nodes, bucket, start, demo_corpus, tmp_path
+):
+    store, variables = bucket
+    (store / "corpus").upload(demo_corpus)
+    options = ["--corpus=s3://notes/corpus", "--output=s3://notes/run", "--set=cluster.workers=2", "--set=epochs=30"]
+
+    def driver(disk):
+        return start("caue", "train", *options, env=two_nodes | variables | {"CAUE_HOME": str(tmp_path / disk)})
+
+    first = driver("lost")
+    first.wait_for("Epoch 3 of")
+    first.kill()
+    shutil.rmtree(tmp_path / "lost")
+    assert not (store / "run").files()
+
+    second = driver("fresh")
+    second.finish()
+    assert "Epoch 1 of" not in second.output and "Epoch 30 of" in second.output
+    assert not (store / "run.partial").files()
+    embeddings = read_embeddings(fetch(store / "run"))
+    assert embeddings.corpus_fingerprint == Corpus(demo_corpus).fingerprint
+    assert len(embeddings.patient_ids) == len(Corpus(demo_corpus).patients)
+
+    third = driver("fresh")
+    third.finish(status=1)
+    assert "s3://notes/run: already holds a finished run" in third.output

@@ -1,0 +1,91 @@
+"""The demo from an installed package, outside the checkout. Only caue-ehr is installed anew, not what it needs."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+SMALL = ["--set=build.demo.patients=200"]
+OWN_NETWORK = ["unshare", "--map-root-user", "--net"]
+# Brings up the new network's loopback (SIOCSIFFLAGS with IFF_UP), then runs the rest of the command.
+WITH_LOOPBACK = """
+import fcntl, os, socket, struct, sys
+fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 1))
+os.execvp(sys.argv[1], sys.argv[1:])
+"""
+
+
+def succeed(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=900, **options)
+    assert done.returncode == 0, done.stderr[-4000:]
+    return done.stdout
+
+
+def install(requirement, folder):
+    """Return the environment of a user who has installed `requirement`, and has set nothing else."""
+    venv.create(folder, symlinks=True)
+    packages = Path(sysconfig.get_path("purelib", vars={"base": folder}))
+    # A plain path is not searched for further .pth files, so the checkout's editable install stays out of sight.
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    pip = [folder / "bin/python", "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--ignore-installed"]
+    succeed(*pip, requirement, cwd=folder)
+    assert succeed(folder / "bin/python", "-c", "import caue_ehr; print(caue_ehr.__file__)", cwd=folder).startswith(
+        str(packages)
+    )
+    env = {"PATH": f"{folder / 'bin'}:{os.environ['PATH']}", "HOME": str(folder), "RAY_ADDRESS": "local"}
+    return env | {name: os.environ[name] for name in ("JAVA_HOME", "OMP_NUM_THREADS") if name in os.environ}
+
+
+@pytest.fixture(scope="module")
+def from_wheel(root, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    succeed(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, root)
+    return install(next(folder.glob("*.whl")), folder / "venv")
+
+
+def assert_demo_ran(printed, folder):
+    result = json.loads(printed)
+    assert result["runs"]["caue"]["map"]["value"] > result["references"]["random"]["map"]["high"]
+    assert Path(result["files"]["report"]) == folder / "caue-home" / "report.html"
+    assert [path.name for path in folder.iterdir()] == ["caue-home"]
+
+
+def test_a_git_url_runs_the_demo_and_running_it_again_reuses_its_results(root, tmp_path):
+    if not (root / ".git").exists():
+        pytest.skip("not a git checkout")
+    env = install(f"git+file://{root}", tmp_path / "venv")
+    (folder := tmp_path / "elsewhere").mkdir()
+    assert_demo_ran(succeed("caue", "demo", "--json", *SMALL, env=env, cwd=folder), folder)
+    written = (folder / "caue-home/runs/caue/manifest.json").stat().st_mtime_ns
+    assert str(folder / "caue-home/report.html") in succeed("caue", "demo", *SMALL, env=env, cwd=folder)
+    assert (folder / "caue-home/runs/caue/manifest.json").stat().st_mtime_ns == written
+
+
+def test_the_wheel_carries_the_recipes(from_wheel, tmp_path):
+    done = subprocess.run(["caue", "train", "--config=?"], env=from_wheel, cwd=tmp_path, capture_output=True, text=True)
+    assert "paper-bert, paper-gru" in done.stderr
+
+
+def test_the_wheel_runs_the_demo_and_tries_no_address_but_loopback(from_wheel, tmp_path):
+    (folder := tmp_path / "elsewhere").mkdir()
+    demo = ["caue", "demo", "--json", *SMALL]
+    if not (shutil.which("strace") and shutil.which("unshare")) or subprocess.run([*OWN_NETWORK, "true"]).returncode:
+        assert_demo_ran(succeed(*demo, env=from_wheel, cwd=folder), folder)
+        pytest.skip("the demo ran, but tracing it needs strace and network namespaces")
+    trace = ["strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-o", tmp_path / "trace"]
+    trace += ["-e", "trace=connect,sendto,sendmsg,sendmmsg", "-e", "signal=none"]
+    printed = succeed(*OWN_NETWORK, sys.executable, "-c", WITH_LOOPBACK, *trace, *demo, env=from_wheel, cwd=folder)
+    assert_demo_ran(printed, folder)
+    tried = re.findall(r'port=htons\((\d+)\)[^}]*?"(?:::ffff:)?([0-9a-f.:]+)"', (tmp_path / "trace").read_text())
+    assert len(tried) > 10
+    assert {address for _, address in tried} <= {"127.0.0.1", "::1"}
+    assert "53" not in {port for port, _ in tried}  # A name looked up by a resolver on loopback would hide there.

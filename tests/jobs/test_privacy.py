@@ -1,0 +1,135 @@
+"""Nothing leaves the machine, and note text stays in the files that are meant to hold it."""
+
+import csv
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import yaml
+
+from caue_ehr.corpus.reader import Corpus
+
+TELEMETRY_OFF = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled:",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}
+
+# Runs `caue train` up to the call that would start Ray, and prints what Ray would have found there.
+BEFORE_RAY_STARTS = """
+import json, os, sys
+
+def stop_at_init(frame, event, argument):
+    if event == "call" and frame.f_code.co_name == "init" and frame.f_globals["__name__"] == "ray._private.worker":
+        from ray._private.services import get_node_ip_address
+        home = os.path.expanduser("~/ray_bootstrap_config.yaml")
+        found = {"env": dict(os.environ), "config": open(home).read(), "address": get_node_ip_address()}
+        print(json.dumps(found), file=sys.__stdout__, flush=True)
+        os._exit(0)
+
+from caue_ehr.cli.main import main
+sys.settrace(stop_at_init)
+main(sys.argv[1:])
+"""
+
+# Stands in for `ray`, and prints what `ray start` would have found.
+FAKE_RAY = f"""#!{sys.executable}
+import json, os, sys
+if sys.argv[1] == "start":
+    config = open(os.path.expanduser("~/ray_bootstrap_config.yaml")).read()
+    print(json.dumps({{"env": dict(os.environ), "config": config, "options": sys.argv[2:]}}))
+"""
+
+
+def found_by(command, home, path=""):
+    env = {"PATH": f"{path}{os.environ['PATH']}", "HOME": str(home), "RAY_TMPDIR": str(home)}
+    done = subprocess.run(list(map(str, command)), env=env, cwd=home, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-4000:]
+    return json.loads(done.stdout)
+
+
+def assert_private_head(found, home):
+    assert found["env"].items() >= TELEMETRY_OFF.items()
+    assert found["env"]["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
+    assert found["config"].strip() == "{}"
+    assert found["env"]["HF_HOME"] == f"{home}/.cache/huggingface"
+    assert not (home / "ray_bootstrap_config.yaml").exists()
+
+
+def test_the_command_applies_each_setting_before_ray_starts(demo_corpus, tmp_path):
+    found = found_by([sys.executable, "-c", BEFORE_RAY_STARTS, "train", "--corpus", demo_corpus], tmp_path)
+    assert_private_head(found, tmp_path)
+    assert found["address"] == "127.0.0.1"
+
+
+def test_the_head_script_applies_each_setting_before_ray_starts(root, tmp_path):
+    (tmp_path / "ray").write_text(FAKE_RAY)
+    (tmp_path / "ray").chmod(0o755)
+    found = found_by([root / "deploy/ray-head.sh"], tmp_path, path=f"{tmp_path}:")
+    assert_private_head(found, tmp_path)
+    assert "--dashboard-host 127.0.0.1" in " ".join(found["options"])
+
+
+def test_the_image_of_every_container_applies_each_setting(root):
+    dockerfile = (root / "deploy/Dockerfile").read_text()
+    assert dict(re.findall(r"(\w+)=(\S+)", dockerfile.partition("\nENV ")[2])).items() >= TELEMETRY_OFF.items()
+    assert "echo '{}' > /home/caue/ray_bootstrap_config.yaml" in dockerfile
+    compose = yaml.safe_load((root / "deploy/compose.yaml").read_text())
+    assert compose["networks"]["cluster"]["internal"]
+    for service in compose["services"].values():
+        assert service["build"]["dockerfile"] == "deploy/Dockerfile"
+        assert all(port.startswith("127.0.0.1:") for port in service.get("ports", []))
+
+
+def test_the_heads_services_listen_on_loopback_only(head):
+    listening = [
+        connection.laddr.ip
+        for process in head.process.descendants()
+        for connection in _connections(process)
+        if connection.status == "LISTEN"
+    ]
+    assert len(listening) > 3
+    assert {address.removeprefix("::ffff:") for address in listening} <= {"127.0.0.1", "::1"}
+
+
+def _connections(process):
+    try:
+        return process.net_connections()
+    except psutil.NoSuchProcess:
+        return []
+
+
+def test_a_marker_in_the_demos_notes_is_in_no_log_parameter_or_report(head, demo_corpus, tmp_path):
+    word, patient = "zanzibarquux", "xylophonist"
+    corpus = Corpus(demo_corpus)
+    with (tmp_path / "notes.csv").open("w", newline="") as notes, (tmp_path / "labels.csv").open("w") as labels:
+        rows = csv.writer(notes)
+        rows.writerow(["patient_id", "text"])
+        for shard in corpus.shards():
+            for note in shard.notes.to_pylist():
+                rows.writerow(
+                    [patient + note["patient_id"], f"Seen by {word}. " + note["text"].replace(". ", f" {word}. ", 3)]
+                )
+        for row in corpus.patients.to_pylist():
+            labels.writelines(f"{patient}{row['patient_id']},{label}\n" for label in row["labels"])
+
+    def caue(*arguments):
+        done = head.run("caue", *arguments, cwd=tmp_path)
+        return done.stdout + done.stderr
+
+    printed = caue("build", "--source=notes", "--input=notes.csv", "--labels=labels.csv", "--output=corpus")
+    printed += caue("train", "--corpus=corpus", "--output=run")
+    printed += caue("report", "run", "--corpus=corpus", "--output=report.html")
+
+    assert word in next(Corpus(tmp_path / "corpus").shards()).notes["text"][0].as_py()
+    files = [tmp_path / "report.html", *head.home.glob("mlflow.db*"), *tmp_path.glob("*/manifest.json")]
+    files += [path for path in head.logs.rglob("*") if path.is_file()]
+    assert len(files) > 10
+    for marker in (word, patient):
+        assert marker not in printed
+        assert [path for path in files if marker.encode() in Path(path).read_bytes()] == []
