@@ -1,0 +1,16 @@
+"""The settings of `caue similar`."""
+
+from dataclasses import dataclass
+
+from caue_ehr.config.base import Settings
+
+
+@dataclass(frozen=True)
+class SearchConfig(Settings):
+    reasons: int = 3
+    """How many concepts and words are named for each result. With 0 no note is read."""
+    encoding: str = "utf-8"
+    """Of the files given as --note, --seeds and --exclude."""
+
+    def __post_init__(self) -> None:
+        self.require("reasons", self.reasons >= 0, "at least 0")
