@@ -26,7 +26,7 @@ SHARD_BYTES = 16_000_000
 
 def embed_corpus(model: SavedModel, corpus: Corpus) -> Embeddings:
     """A corpus that was cleaned or tagged in another way is read again from its text, the model's way."""
-    if _read_alike(model, corpus):
+    if read_alike(model, corpus):
         shards = corpus.shards(with_text=False)
     else:
         logger.info("The corpus was built with another tagger or tokenizer, so the model reads its text again.")
@@ -58,7 +58,7 @@ def whole_patients(notes: pa.Table) -> Iterator[pa.Table]:
         yield notes[start:end]
 
 
-def _read_alike(model: SavedModel, corpus: Corpus) -> bool:
+def read_alike(model: SavedModel, corpus: Corpus) -> bool:
     tagged = corpus.manifest["concept_source"] == "tagger"
     tagger = read_manifest(corpus.folder / "tagger", "tagger")["fingerprint"] if tagged else None
     same_text = corpus.manifest["settings"]["text"] == to_mapping(model.build.text)

@@ -26,5 +26,12 @@ class Pooling:
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         return np.asarray(vectors / np.where(lengths > 0, lengths, np.nan), np.float32)
 
+    def split(self, parts: sparse.csr_array) -> Floats:
+        """For rows that add up to one patient's counts, vectors that add up to that patient's vector."""
+        totals = parts.sum(axis=0)[parts.indices]
+        shares = sparse.csr_array((saturate(totals) * parts.data / totals, parts.indices, parts.indptr), parts.shape)
+        vectors = shares @ self.table
+        return np.asarray(vectors / (np.linalg.norm(vectors.sum(axis=0)) or 1), np.float32)
+
     def vectors(self, content: Content) -> Floats:
         return self.pool(self.features.patient_counts(content))
