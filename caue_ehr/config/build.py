@@ -117,11 +117,11 @@ class BuildConfig(Settings):
     concepts: ConceptsConfig = field(default_factory=ConceptsConfig)
 
     def __post_init__(self) -> None:
-        self.require("encoding", _is_text_encoding(self.encoding), "an encoding such as utf-8, cp1252 or utf-16")
+        self.require("encoding", is_text_encoding(self.encoding), "an encoding such as utf-8, cp1252 or utf-16")
         self.require("shard_megabytes", 0 < self.shard_megabytes <= 256, "above 0 and at most 256")
 
 
-def _is_text_encoding(name: str) -> bool:
+def is_text_encoding(name: str) -> bool:
     try:
         "text".encode(name)
     except LookupError:

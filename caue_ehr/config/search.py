@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from caue_ehr.config.base import Settings
+from caue_ehr.config.build import is_text_encoding
 
 
 @dataclass(frozen=True)
@@ -14,3 +15,4 @@ class SearchConfig(Settings):
 
     def __post_init__(self) -> None:
         self.require("reasons", self.reasons >= 0, "at least 0")
+        self.require("encoding", is_text_encoding(self.encoding), "an encoding such as utf-8, cp1252 or utf-16")

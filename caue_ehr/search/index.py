@@ -1,0 +1,181 @@
+"""Patients that can be searched."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+import pyarrow.compute as pc
+
+from caue_ehr.corpus import schema
+from caue_ehr.corpus.reader import AnnotatedNotes, Corpus
+from caue_ehr.embed.embedder import notes_table
+from caue_ehr.embed.inputs import read_alike
+from caue_ehr.embed.pooled import Pooling
+from caue_ehr.embed.saved import SavedModel
+from caue_ehr.errors import CaueError
+from caue_ehr.search import nearest
+from caue_ehr.search.explain import reason_for, strongest_links
+from caue_ehr.search.people import Filters, People
+from caue_ehr.search.results import Match, Reason, Results, Seed
+from caue_ehr.search.terms import Terms
+from caue_ehr.train.ragged import Floats, Ints
+
+PATIENTS_READ_AT_ONCE = 200
+FEW_WORDS = 30
+
+
+@dataclass(frozen=True)
+class Query:
+    direction: Floats
+    notes: AnnotatedNotes | None
+
+
+class Index:
+    """From `caue_ehr.load_index`. Its one public method is `similar`."""
+
+    def __init__(
+        self, name: str, people: People, vectors: Floats, model: SavedModel | None, corpus: Corpus | None
+    ) -> None:
+        self.name, self.people, self.model, self.corpus = name, people, model, corpus
+        self.vectors = nearest.to_unit_length(vectors)
+
+    def similar(
+        self,
+        *,
+        patient: str | None = None,
+        text: str | Sequence[str] | None = None,
+        seeds: Iterable[str] | None = None,
+        k: int = 10,
+        exclude: Iterable[str] = (),
+        min_age: float | None = None,
+        max_age: float | None = None,
+        sex: str | None = None,
+        last_note_from: date | None = None,
+        last_note_until: date | None = None,
+        same_subject: bool = False,
+        reasons: int = 3,
+    ) -> Results:
+        """The k patients nearest to one of three things.
+
+        `patient` is an id; that person's other admissions are left out unless `same_subject` is set. `text` is a few
+        words, a note, or one patient's notes from the earliest to the latest. `seeds` are the ids of known cases;
+        the result then has one row for each person. `exclude` leaves out the people that these patient ids belong to.
+        """
+        if sum(value is not None for value in (patient, text, seeds)) != 1:
+            raise CaueError("Give one of patient, text and seeds.")
+        if k < 1 or reasons < 0:
+            raise CaueError("k must be at least 1, and reasons at least 0.")
+        if same_subject and patient is None:
+            raise CaueError("Only a search by patient has a same subject to keep.")
+        people, person = self.people, self.people.person[: self.people.searchable]
+        allowed = people.passing(Filters(min_age, max_age, sex, last_note_from, last_note_until))
+        if len(excluded := people.rows_of(exclude, "exclude")):
+            allowed &= ~people.same_people(excluded)
+        notices = [self.unexplained] if reasons and self.unexplained else []
+        explained = 0 if notices else reasons
+        left_out: list[Seed] = []
+
+        if seeds is None:
+            query = self.query(patient, text, with_notes=explained > 0)
+            if patient is not None:
+                row = people.row_of(str(patient))
+                allowed[row if same_subject else person == person[row]] = False
+            elif unknown := self._unknown_words(query):
+                notices.append(f"The model does not know: {', '.join(unknown)}.")
+            scores = self.vectors @ query.direction
+        else:
+            rows = np.unique(people.rows_of(seeds, "seeds"))
+            allowed &= ~people.same_people(rows)
+            groups = self._by_person(rows, notices)
+            query = Query(nearest.to_unit_length(nearest.seed_directions(self.vectors, groups).sum(axis=0)), None)
+            if len(groups) > 1:
+                ranks = nearest.left_out_ranks(self.vectors, groups, allowed, person)
+                subjects = (people.describe(group[0])["subject_id"] for group in groups)
+                left_out = [Seed(subject, rank, rank <= k) for subject, rank in zip(subjects, ranks, strict=True)]
+            scores = self.vectors @ query.direction
+            allowed = nearest.best_of_each_person(scores, allowed, person)
+
+        found = nearest.best(scores, allowed, k).tolist()
+        facts = [people.describe(row) for row in found]
+        why = self._reasons([fact["patient_id"] for fact in facts], query, explained)
+        matches = [
+            Match(rank, similarity=float(scores[row]), reasons=own, **fact)
+            for rank, (row, fact, own) in enumerate(zip(found, facts, why, strict=True), 1)
+        ]
+        return Results(matches, int(np.count_nonzero(allowed)), left_out, notices)
+
+    @cached_property
+    def unexplained(self) -> str | None:
+        """Why results come without reasons, if they do."""
+        if self.model is None:
+            return f"No reasons: the vectors of {self.name} come without a model to ask."
+        if self.model.config.encoder != "pooled":
+            return "No reasons: the paper's recipes fit a patient's vector as a whole. The default recipe has them."
+        if self.corpus is None:
+            return "No reasons: the notes are not at hand. Name their corpus with --corpus."
+        return None
+
+    def query(self, patient: str | None, text: str | Sequence[str] | None, with_notes: bool = True) -> Query:
+        if patient is not None:
+            direction = self.vectors[self.people.row_of(str(patient))]
+            return Query(direction, next(self.notes_of([str(patient)])) if with_notes and self.corpus else None)
+        if self.model is None:
+            raise CaueError(
+                f"The vectors of {self.name} come without a model to read text. Search by patient or seeds."
+            )
+        table, _ = notes_table([text or ""])
+        if not any(note.strip() for note in table["text"].to_pylist()):
+            raise CaueError("The text to search for is empty.")
+        notes = self.model.annotate(table)
+        direction = self.model.encoder.vectors(self.model.read(notes))[0]
+        if np.isnan(direction).any():
+            raise CaueError("The model knows no word or concept in this text. Try words that the notes use.")
+        return Query(nearest.to_unit_length(direction.copy()), notes)
+
+    def notes_of(self, patient_ids: Sequence[str]) -> Iterator[AnnotatedNotes]:
+        """Each patient's notes, tagged as the model tags them."""
+        assert self.corpus is not None
+        for start in range(0, len(patient_ids), PATIENTS_READ_AT_ONCE):
+            block = patient_ids[start : start + PATIENTS_READ_AT_ONCE]
+            read = self.corpus.notes_of(block)
+            if self.model is not None and not read_alike(self.model, self.corpus):
+                read = self.model.annotate(read.notes.select(schema.RAW_NOTES.names))
+            for patient in block:
+                own = pc.field("patient_id") == patient
+                yield AnnotatedNotes(read.notes.filter(own), read.mentions.filter(own))
+
+    def terms(self, notes: AnnotatedNotes) -> Terms:
+        assert self.model is not None
+        return Terms(self.model, notes, self._concept_names)
+
+    @cached_property
+    def _concept_names(self) -> dict[str, str]:
+        assert self.model is not None
+        return dict(zip(self.model.lexicon.concepts, self.model.lexicon.concept_names, strict=True))
+
+    def _reasons(self, patient_ids: list[str], query: Query, count: int) -> list[list[Reason]]:
+        if not count:
+            return [[] for _ in patient_ids]
+        asked = query.notes and self.terms(query.notes)
+        return [
+            [reason_for(link, match, asked) for link in strongest_links(match, query.direction, asked, count)]
+            for match in map(self.terms, self.notes_of(patient_ids))
+        ]
+
+    def _unknown_words(self, query: Query) -> list[str]:
+        """In a few words, one that is ignored changes the question. In a whole note it hardly matters."""
+        if not (self.model and query.notes and isinstance(self.model.encoder, Pooling)):
+            return []
+        return (
+            self.terms(query.notes).ignored() if len(pc.list_flatten(query.notes.notes["tokens"])) <= FEW_WORDS else []
+        )
+
+    def _by_person(self, rows: Ints, notices: list[str]) -> list[Ints]:
+        usable = rows[rows < self.people.searchable]
+        if not len(usable):
+            raise CaueError("No seed has a vector." if len(rows) else "The list of seeds is empty.")
+        if len(usable) < len(rows):
+            notices.append(f"Seeds without a vector, and so not used: {len(rows) - len(usable):,}.")
+        return [usable[self.people.person[usable] == person] for person in np.unique(self.people.person[usable])]

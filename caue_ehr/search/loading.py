@@ -1,0 +1,56 @@
+"""Bring together a run's model, some vectors and their corpus, and refuse any that do not belong together."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from caue_ehr.corpus.reader import Corpus
+from caue_ehr.embed.inputs import embed_corpus
+from caue_ehr.embed.saved import SavedModel
+from caue_ehr.embeddings import Embeddings, read_embeddings
+from caue_ehr.errors import CaueError
+from caue_ehr.search.index import Index
+from caue_ehr.search.people import People
+from caue_ehr.storage import MANIFEST, read_manifest
+
+logger = logging.getLogger(__name__)
+
+
+def load_index(run: Path, corpus_folder: Path | None = None, embeddings_file: Path | None = None) -> Index:
+    manifest = read_manifest(run, "run")
+    model = SavedModel.load(run) if (run / "model").is_dir() else None
+    corpus = Corpus(corpus_folder) if corpus_folder else None
+
+    if embeddings_file is None and corpus and corpus.fingerprint != manifest["corpus"]["fingerprint"]:
+        if model is None:
+            raise CaueError(f"{run}: was fitted on another corpus than {corpus.folder}, and has no model to embed it.")
+        logger.info("Embedding the corpus. To do that only once, run `caue embed --corpus` and pass --embeddings.")
+        embeddings = embed_corpus(model, corpus)
+    else:
+        embeddings = read_embeddings(embeddings_file or run)
+    source = embeddings_file or run
+    if embeddings.model_fingerprint is None:
+        model = None
+    elif embeddings.model_fingerprint != manifest["model_fingerprint"]:
+        raise CaueError(f"{source}: was made by another model than {run}. Name that one with --model.")
+
+    corpus = corpus or _own_corpus(manifest["corpus"], embeddings)
+    if corpus is None:
+        logger.warning(
+            "%s: the corpus is not at hand, so there are no notes or filters, and each patient counts as a person of "
+            "its own. Name it with --corpus.",
+            source,
+        )
+    elif embeddings.corpus_fingerprint not in (None, corpus.fingerprint):
+        raise CaueError(f"{source}: was made from another corpus than {corpus.folder}.")
+    elif strangers := len(set(embeddings.patient_ids) - set(corpus.patients["patient_id"].to_pylist())):
+        raise CaueError(f"{source}: {strangers:,} of its patients are not in {corpus.folder}.")
+    people = People(embeddings.patient_ids, corpus.patients if corpus else None)
+    return Index(embeddings.name, people, embeddings.vectors, model, corpus)
+
+
+def _own_corpus(record: dict[str, Any], embeddings: Embeddings) -> Corpus | None:
+    """Only if the vectors were made from it: another set of patients may use the same ids."""
+    folder = Path(record["path"])
+    corpus = Corpus(folder) if (folder / MANIFEST).is_file() else None
+    return corpus if corpus and corpus.fingerprint == embeddings.corpus_fingerprint else None

@@ -1,0 +1,69 @@
+"""Results for a terminal, and as JSON."""
+
+import math
+import shutil
+import textwrap
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from caue_ehr.search.results import Evidence, Match, Reason, Results
+
+MISSED_SEEDS_SHOWN = 10
+INDENT = " " * 13
+
+
+def results_document(results: Results) -> dict[str, Any]:
+    return asdict(results) | {"recall": results.recall}
+
+
+def results_text(results: Results, output: Path | None) -> str:
+    count = f"{len(results.matches):,} nearest of {results.candidates:,}"
+    if output:
+        lines = [f"Wrote the {count} to {output}"]
+    elif results.matches:
+        lines = [f"The {count}:", *(line for match in results.matches for line in _match_lines(match))]
+    else:
+        lines = ["Nobody is left after the filters and exclusions."]
+    if results.seeds:
+        lines += ["", *_seed_lines(results)]
+    if results.notices:
+        lines += ["", *results.notices]
+    # A terminal obeys control characters, and notes and ids may hold any.
+    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+
+
+def _match_lines(match: Match) -> list[str]:
+    facts = [
+        match.subject_id != match.patient_id and f"subject {match.subject_id}",
+        match.age is not None and f"age {math.floor(match.age)}",
+        match.sex,
+        match.last_note_time and f"last note {match.last_note_time:%Y-%m-%d}",
+    ]
+    heading = (
+        f"{match.rank:>2}. {match.similarity:6.3f}  {match.patient_id}  {', '.join(fact for fact in facts if fact)}"
+    )
+    width = max(shutil.get_terminal_size((120, 24)).columns, 40)
+    lines = ["", heading.rstrip()] if match.reasons else [heading.rstrip()]
+    for reason in match.reasons:
+        lines.append(f"    {reason.contribution:+.3f}  {_title(reason)}")
+        lines += textwrap.wrap(f'"{reason.sentence}"', width, initial_indent=INDENT, subsequent_indent=INDENT + " ")
+    return lines
+
+
+def _title(reason: Reason) -> str:
+    own, asked = _flagged(reason), reason.query and _flagged(reason.query)
+    return own if asked in (None, reason.name) or asked == own else f"{own}  ~  {asked}"
+
+
+def _flagged(evidence: Evidence) -> str:
+    flags = [flag for flag in ("negated", "uncertain", "family") if getattr(evidence, flag)]
+    return f"{evidence.name} [{', '.join(flags)}]" if flags else evidence.name
+
+
+def _seed_lines(results: Results) -> list[str]:
+    missed = sorted((seed for seed in results.seeds if not seed.recalled), key=lambda seed: -seed.rank)
+    found = len(results.seeds) - len(missed)
+    lines = [f"Left out in turn, {found:,} of {len(results.seeds):,} seeds are found again ({results.recall:.0%})."]
+    lines += [f"  missed: {seed.subject_id}, at rank {seed.rank:,}" for seed in missed[:MISSED_SEEDS_SHOWN]]
+    return lines + ["  --json lists every seed's rank."] * (len(missed) > MISSED_SEEDS_SHOWN)

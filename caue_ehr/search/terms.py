@@ -1,0 +1,156 @@
+"""A patient's vector, taken apart into the concepts and words of the notes.
+
+The default recipe's features are stems, concepts and their ancestors, which overlap in the text. A *term* is what a
+reader sees instead: a concept, with its ancestors and the words that name it, or a word outside any mention.
+"""
+
+import re
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from caue_ehr.concepts.context import context_columns
+from caue_ehr.corpus.reader import AnnotatedNotes
+from caue_ehr.embed.pooled import Pooling
+from caue_ehr.embed.saved import SavedModel
+from caue_ehr.search.results import Evidence
+from caue_ehr.text.pieces import Pieces
+from caue_ehr.text.tokens import DATE, NUMBER
+from caue_ehr.train.content import Content
+from caue_ehr.train.pooled.features import stems_of
+from caue_ehr.train.ragged import Floats, Ints, Ragged, offsets_of, owners
+
+FLAGS = ("negated", "uncertain", "family")
+SENTENCE_REACH = 150  # Characters quoted on either side. A table of results can be one sentence of pages.
+RUN = re.compile(r"[^\W_]+")
+
+
+class Term(NamedTuple):
+    is_concept: bool
+    key: str
+    """A concept's id or a word's stem."""
+
+
+class Place(NamedTuple):
+    note: int
+    """A row of the patient's notes."""
+    start: int
+    end: int
+    negated: bool
+    uncertain: bool
+    family: bool
+    sentence: int
+    """An index into the sentences that the model reads."""
+
+
+class Terms:
+    """Of one patient. `vectors` has a row for each of `terms`, and the rows add up to the patient's vector."""
+
+    def __init__(self, model: SavedModel, annotated: AnnotatedNotes, concept_names: dict[str, str]) -> None:
+        assert isinstance(model.encoder, Pooling)
+        self._notes, self._concept_names = annotated.notes, concept_names
+        self.texts: list[str] = annotated.notes["text"].to_pylist()
+        self._sentence_starts = annotated.notes["sentence_starts"].to_pylist()
+        content = self._content = model.read(annotated)
+        self._token_sentence = owners(content.sentences.lengths)
+        self._token_spans = self._find_tokens()
+
+        self.numbers: dict[Term, int] = {}
+        concepts = [Term(True, concept) for concept in content.mentions["concept_id"].to_pylist()]
+        self._mention_term = self._number(concepts)
+        self._token_term = self._number([Term(False, stem) for stem in stems_of(content.words)])[
+            content.sentences.values
+        ]
+        self._give_words_to_their_mentions()
+        self.terms = list(self.numbers)
+        parts = np.concatenate([self._token_term, self._mention_term])
+        counts = model.encoder.features.counts(_taken_apart(content), parts, len(self.terms))
+        self.vectors: Floats = model.encoder.split(counts)
+
+    def places(self, number: int) -> list[Place]:
+        """Every occurrence that the model counts, in the order of the notes."""
+        note_of = self._content.note
+        if self.terms[number].is_concept:
+            rows = np.flatnonzero(self._mention_term == number)
+            mentions = self._content.mentions.select(["start", "end", *FLAGS]).take(rows).to_pylist()
+            sentences = self._content.mention_sentence[rows].tolist()
+            return [
+                Place(int(note_of[s]), **mention, sentence=s) for mention, s in zip(mentions, sentences, strict=True)
+            ]
+        # The corpus flags only mentions, so the same rules are applied to the word.
+        tokens = np.flatnonzero(self._token_term == number)
+        sentences, spans = self._token_sentence[tokens], self._token_spans[tokens]
+        read, text_of = np.unique(sentences, return_inverse=True)
+        bounds = np.array([self._bounds(sentence) for sentence in read])
+        pieces = Pieces([self.texts[note][slice(*bound)] for note, bound in zip(note_of[read], bounds, strict=True)])
+        firsts, stops = np.searchsorted(pieces.starts, spans.T + (pieces.text_starts[:-1] - bounds[:, 0])[text_of])
+        flags = context_columns(pieces, pieces.first_pieces[:-1], firsts.clip(max=len(pieces) - 1), stops)
+        columns = [note_of[sentences], *spans.T, *(flags[flag] for flag in FLAGS), sentences]
+        return list(map(Place, *(column.tolist() for column in columns)))
+
+    def evidence(self, number: int) -> Evidence:
+        term, weight = self.terms[number], self._content.weight
+        place = min(self.places(number), key=lambda p: (p.negated, p.family, p.uncertain, -weight[p.sentence]))
+        text = self.texts[place.note]
+        written = " ".join(text[place.start : place.end].split())
+        first, stop = self._bounds(place.sentence)
+        start, end = max(first, place.start - SENTENCE_REACH), min(stop, place.end + SENTENCE_REACH)
+        return Evidence(
+            self._concept_names.get(term.key, written) if term.is_concept else written.lower(),
+            term.key if term.is_concept else None,
+            place.negated,
+            place.uncertain,
+            place.family,
+            self._notes["note_id"][place.note].as_py(),
+            "…" * (start > first) + " ".join(text[start:end].split()) + "…" * (end < stop),
+        )
+
+    def ignored(self) -> list[str]:
+        """The words and concepts that add nothing to the vector."""
+        present = np.union1d(self._token_term, self._mention_term).tolist()
+        return [self.evidence(n).name for n in present if self.terms[n].key and not self.vectors[n].any()]
+
+    def _number(self, terms: list[Term]) -> Ints:
+        return np.array([self.numbers.setdefault(term, len(self.numbers)) for term in terms], np.int64)
+
+    def _bounds(self, sentence: int) -> tuple[int, int]:
+        note, number = self._content.note[sentence], self._content.number[sentence]
+        starts = self._sentence_starts[note]
+        return starts[number], starts[number + 1] if number + 1 < len(starts) else len(self.texts[note])
+
+    def _find_tokens(self) -> Ints:
+        """Each token's start and end. Tokens are stored cleaned, but their letters stand in the text in order."""
+        content, spans = self._content, []
+        runs = [RUN.findall(word.replace(NUMBER, " ").replace(DATE, " ")) for word in content.words]
+        lowered = [text.replace("İ", "i").lower() for text in self.texts]  # The one letter that lower() lengthens.
+        for sentence, note in enumerate(content.note.tolist()):
+            cursor, stop = self._bounds(sentence)
+            for word in content.sentences[sentence].tolist():
+                start = None
+                for run in runs[word]:
+                    if (found := lowered[note].find(run, cursor, stop)) >= 0:
+                        start, cursor = found if start is None else start, found + len(run)
+                spans.append((cursor if start is None else start, cursor))
+        return np.array(spans, np.int64).reshape(-1, 2)
+
+    def _give_words_to_their_mentions(self) -> None:
+        """A token that reaches beyond a mention, such as "dialysis-dependent", stays a word."""
+        content = self._content
+        starts, ends = content.mentions["start"].to_pylist(), content.mentions["end"].to_pylist()
+        for sentence, start, end, term in zip(content.mention_sentence, starts, ends, self._mention_term, strict=True):
+            tokens = slice(*content.sentences.offsets[sentence : sentence + 2])
+            spans = self._token_spans[tokens]
+            self._token_term[tokens][(spans[:, 0] >= start) & (spans[:, 1] <= end)] = term
+
+
+def _taken_apart(content: Content) -> Content:
+    """The same content with each token, and then each mention, as a sentence of its own."""
+    tokens, mentions = len(content.sentences.values), len(content.mentions)
+    source = np.concatenate([owners(content.sentences.lengths), content.mention_sentence])
+    return replace(
+        content,
+        sentences=Ragged(content.sentences.values, offsets_of(np.repeat([1, 0], [tokens, mentions]))),
+        mention_sentence=np.arange(tokens, tokens + mentions),
+        **{name: getattr(content, name)[source] for name in ("patient", "note", "number", "weight")},
+    )
