@@ -60,6 +60,8 @@ def read_cohort(path: Path, config: BuildConfig) -> Cohort:
     times = values.parse_times(table, "index_time", day_first=config.day_first)
     refuse_rows(table, pc.is_null(table["patient_id"]), "patient_id is empty.")
     refuse_rows(table, pc.is_null(times), "index_time is empty.")
+    grouped = pc.match_substring_regex(cells(table, "lookback_days"), r"^[1-9]\d?\.\d{3}$")
+    refuse_rows(table, grouped, "the point in lookback_days could mark thousands or a fraction. Write whole days.")
     columns = [table["patient_id"], times, cells(table, "subject_id"), values.parse_numbers(table, "lookback_days")]
 
     entries: dict[tuple[str, datetime], tuple[str | None, float | None]] = {}

@@ -11,7 +11,15 @@ import pyarrow.compute as pc
 from caue_ehr.config.build import BuildConfig, NotesConfig
 from caue_ehr.corpus import values
 from caue_ehr.corpus.sources import note_rows
-from caue_ehr.corpus.tables import BATCH_CHARACTERS, MAX_CELL_CHARACTERS, Column, Layout, reading, without_compression
+from caue_ehr.corpus.tables import (
+    BATCH_CHARACTERS,
+    MAX_CELL_CHARACTERS,
+    Column,
+    Layout,
+    is_header,
+    reading,
+    without_compression,
+)
 from caue_ehr.corpus.values import LINE, cells
 from caue_ehr.errors import CaueError
 
@@ -109,6 +117,7 @@ def file_notes(files: Iterable[tuple[str, BinaryIO]], config: BuildConfig) -> It
     texts: list[str] = []
     ids: list[str] = []
     size = 0
+    layout = notes_layout(config)
 
     def batch() -> pa.Table:
         key = pa.array(ids, pa.string())
@@ -118,6 +127,8 @@ def file_notes(files: Iterable[tuple[str, BinaryIO]], config: BuildConfig) -> It
     for name, stream in files:
         with reading(name, config.encoding):
             texts.append(read_document(stream, name).decode(config.encoding).removeprefix("\ufeff"))
+        if is_header(texts[-1][:1000].partition("\n")[0], layout):  # Spreadsheets save tab-separated text as .txt.
+            raise CaueError(f"{name}: starts like a table, but a .txt file is one patient's note. Rename it to .tsv.")
         ids.append(file_id(name))
         size += len(texts[-1])
         if size >= BATCH_CHARACTERS:

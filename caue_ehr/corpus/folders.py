@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from caue_ehr.corpus.tables import table_format, without_compression
+from caue_ehr.corpus.tables import reading, table_format, without_compression
 from caue_ehr.errors import CaueError
 
 
@@ -54,7 +54,7 @@ def local_files(path: Path) -> list[File]:
 def opened(paths: Iterable[str]) -> Iterator[tuple[str, BinaryIO]]:
     """Each local file with its decompressed bytes."""
     for path in paths:
-        with pa.input_stream(path) as stream:
+        with reading(path, "utf-8"), pa.input_stream(path) as stream:
             yield path, stream
 
 

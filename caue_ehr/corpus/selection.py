@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.sources import Dropped
+from caue_ehr.corpus.tables import MAX_CELL_CHARACTERS
 from caue_ehr.errors import CaueError
 
 Row = dict[str, Any]
@@ -153,6 +154,11 @@ def _join_lines(rows: list[Row], separator: str, dropped: Counter[str], source: 
             )
     texts = {row["line"]: row["text"] or "" for row in rows}
     dropped[Dropped.REPEATED_LINE] += len(rows) - len(texts)
+    if sum(map(len, texts.values())) > MAX_CELL_CHARACTERS:
+        raise CaueError(
+            f"{source}: line {rows[0]['row']}: the rows of this note add up to more than "
+            f"{MAX_CELL_CHARACTERS:,} characters, the limit."
+        )
     time = max((row["time"] for row in rows if row["time"]), default=None)
     return {**rows[0], "text": separator.join(texts.values()), "time": time}
 

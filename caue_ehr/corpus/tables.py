@@ -165,6 +165,8 @@ def _read_json(lines: Iterable[str], source: str, layout: Layout) -> Iterator[pa
         for number, line in enumerate(lines, 1):
             if not line.strip():
                 continue
+            if len(line) >= 2 * MAX_CELL_CHARACTERS:
+                raise CaueError(f"{source}: line {number}: longer than {len(line):,} characters, the limit.")
             try:
                 record = json.loads(line, parse_int=str, parse_float=str, parse_constant=lambda _: None)
             except (ValueError, RecursionError):
@@ -265,6 +267,12 @@ def _find_header(head: Sequence[str], source: str, layout: Layout) -> tuple[int,
     return best
 
 
+def is_header(line: str, layout: Layout) -> bool:
+    """Whether the line names every required column."""
+    keys = set(map(_key, re.split(f"[{SEPARATORS}]", line)))
+    return all(keys & set(map(_key, column.headers)) for column in layout.required)
+
+
 def _key(header: str) -> str:
     """`Patient ID`, `patientId` and `PATIENT_ID` are one name."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).casefold())
@@ -282,9 +290,11 @@ def _locate(header: Sequence[str], source: str, layout: Layout) -> dict[str, int
         elif column.required:
             names = [cell.strip() for cell in header if cell.strip()]
             # A first row that is not a header holds patient data, which no message may show.
-            is_header = names and all(map(COLUMN_NAME.fullmatch, names))
-            found = f"found {', '.join(names[:30])}" if is_header else "found no header row"
+            are_names = names and all(map(COLUMN_NAME.fullmatch, names))
+            found = f"found {', '.join(names[:30])}" if are_names else "found no header row"
             advice = f" Set {column.setting}." if column.setting else ""
+            if layout.header_optional and not are_names:
+                advice = f" Without one, a row holds just {' and '.join(one.name for one in layout.required)}."
             raise CaueError(f'{source}: no column "{column.headers[0]}"; {found}.{advice}')
     return places
 
@@ -307,12 +317,15 @@ def _batched(rows: Iterable[tuple[int, int, Any]]) -> Iterator[tuple[list[int], 
 
 def _tidy(cells: dict[str, pa.Array], numbers: Iterable[int], source: str) -> pa.Table:
     for name in cells.keys() - {"text"}:
-        column = pc.utf8_normalize(pc.utf8_trim_whitespace(cells[name]), "NFC")
+        column = pc.utf8_normalize(pc.utf8_trim_whitespace(pc.replace_substring(cells[name], "\xa0", " ")), "NFC")
         if name.endswith("_id"):  # pandas writes 17 as 17.0 in a column that has gaps.
             column = pc.replace_substring_regex(column, r"^(\d+)\.0$", r"\1")
         cells[name] = pc.if_else(pc.is_in(column, NULLS), None, column)
     table = pa.table({**cells, LINE: pa.array(numbers, pa.int64())}, metadata={SOURCE: source})
     for name in cells:
+        if name == "text":
+            too_long = pc.greater(pc.utf8_length(table[name]), MAX_CELL_CHARACTERS)
+            refuse_rows(table, too_long, f"the note is longer than {MAX_CELL_CHARACTERS:,} characters, the limit.")
         if name.endswith("_id"):
             rounded = pc.match_substring_regex(table[name], r"^\d([.,]\d+)?[eE]\+\d+$")
             refuse_rows(table, rounded, f"{name} was rounded to a number such as 1.2E+11. Export ids as text.")

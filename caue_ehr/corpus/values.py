@@ -66,7 +66,7 @@ def parse_flags(table: pa.Table, column: str) -> pa.Array:
 
 def parse_numbers(table: pa.Table, column: str) -> pa.Array:
     def number(text: str) -> float:
-        if not re.fullmatch(r"\d+(\.\d+|,\d\d?)?(e[+-]?\d\d?)?", text):
+        if not re.fullmatch(r"\d+(\.\d+|,\d\d?|,\d{4,})?(e[+-]?\d\d?)?", text):  # 1,200 could be either.
             raise ValueError
         return float(text.replace(",", "."))
 

@@ -34,7 +34,8 @@ from caue_ehr.etl.sources.base import Request, Source
 from caue_ehr.etl.sources.exports import read_notes, read_omop
 from caue_ehr.etl.sources.mimic import read_mimic3, read_mimic4
 from caue_ehr.etl.sources.n2c2 import read_n2c2
-from caue_ehr.etl.statistics import Sums, statistics
+from caue_ehr.etl.statistics import Sums, named_concepts, statistics
+from caue_ehr.etl.writers import write_tables
 
 logger = logging.getLogger(__name__)
 
@@ -141,13 +142,12 @@ class Build:
             rows = self._rows(request, source, notes.where(F.col("dropped").isNull()), cohort, survey)
             copies = cohort.index_times_per_patient(survey.per_person) if cohort else 1
             shards = pipeline.shard_count(survey.text_bytes * copies, config.shard_megabytes)
-            logger.info("Annotating %s MB of text in %s shards.", f"{survey.text_bytes / 1e6:,.1f}", f"{shards:,}")
-            sums, concepts = pipeline.write_tables(rows, shards, builder, self.staging.uri)
+            logger.info("Annotating %s MB of text.", f"{survey.text_bytes / 1e6:,.1f}")
+            sums = write_tables(pipeline.gather(rows, shards), builder, self.staging.path)
 
         self.dropped += sums["dropped"]
         self._check_matches(sums, path)
-        if self.tagger:
-            concepts = self.tagger.vocabulary.table(sorted(sums["concept"]))
+        concepts = self.tagger.vocabulary.table(sorted(sums["concept"])) if self.tagger else named_concepts(sums)
         (self.scratch / "concepts").mkdir()
         pq.write_table(concepts, self.scratch / "concepts" / "part-0.parquet")
         self.staging.put(self.scratch / "concepts")
@@ -195,11 +195,10 @@ class Build:
 
         if not sums["total"]["patients"]:
             raise no_note_left(path, self.dropped)
-        if self.paths.labels and not sums["total"]["labelled"]:
+        if (self.paths.labels or self.dropped[Dropped.UNMATCHED_LABEL]) and not sums["total"]["labelled"]:
             why = counted(Dropped.NO_CODE, Dropped.UNMAPPED, Dropped.UNMATCHED_LABEL) or "it has no rows"
-            raise CaueError(
-                f"{self.paths.labels}: labels no patient ({why}). Its rows must be a patient's id, then a label."
-            )
+            advice = " Its rows must be a patient's id, then a label." if self.paths.labels else ""
+            raise CaueError(f"{self.paths.labels or path}: labels no patient ({why}).{advice}")
         if self.paths.metamap and not sums["concept"]:
             why = counted(Dropped.METAMAP_NO_NOTE, Dropped.METAMAP_MISPLACED, Dropped.METAMAP_FILTERED)
             raise CaueError(

@@ -1,5 +1,6 @@
 """Codes, from a user's file or a source's own tables, as `LABEL_ROWS`."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -54,8 +55,10 @@ class CodeTables:
 def user_labels(inputs: Inputs, path: str, config: BuildConfig, tables: CodeTables) -> DataFrame:
     system, prefix = config.labels.code_system, config.labels.prefix
     label_of: Callable[[str], str | None] = str
-    if system:
-        label_of = tables["icd9_diagnoses" if system == "icd9" else "icd10_diagnoses"].category
+    if system == "icd9":
+        label_of = partial(_icd9_category, table=tables["icd9_diagnoses"])
+    elif system == "icd10":
+        label_of = tables["icd10_diagnoses"].category
     elif prefix:
         label_of = partial(_cut, length=prefix)
 
@@ -72,6 +75,13 @@ def routed_labels(labels: DataFrame, windows: DataFrame) -> DataFrame:
     owners = windows.select("source_id", F.col("key").alias("owner")).distinct()
     joined = labels.join(owners, "source_id", "left")
     return joined.withColumn("key", F.coalesce("owner", "key")).select(*LABEL_ROWS.names)
+
+
+def _icd9_category(code: str, table: ccs.CcsTable) -> str | None:
+    """A spreadsheet turns 038.9, sepsis, into 38.9 or 38,9. Without its dot that would be 389, hearing loss."""
+    if dotted := re.fullmatch(r"(\d{1,3})(?:[.,](\d*))?", code):
+        return table.category(f"{dotted[1]:0>3}{dotted[2] or ''}")
+    return table.category(re.sub(r"^(\d+)\.0$", r"\1", code))
 
 
 def _cut(code: str, length: int) -> str:

@@ -20,11 +20,6 @@ class Staging:
     spark: SparkSession
     path: str
 
-    @property
-    def uri(self) -> str:
-        """Spark would look for a bare path on the cluster's default file system."""
-        return f"file://{self.path}" if local_path(self.path) else self.path
-
     def put(self, source: Path) -> str:
         """Copy a file or folder of the driver's in, and return its new path."""
         target = f"{self.path}/{source.name}"

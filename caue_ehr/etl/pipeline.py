@@ -1,4 +1,4 @@
-"""From a source's rows to the corpus's tables, with one shuffle of the notes and one pass over their text."""
+"""From a source's rows to shards of whole patients, with one shuffle of the notes."""
 
 import math
 from collections import Counter
@@ -7,15 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 
-import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-
-from caue_ehr.corpus import schema
-from caue_ehr.etl.inputs import mapped
-from caue_ehr.etl.shard import CHUNKS, ShardBuilder
-from caue_ehr.etl.statistics import Sums, add_up
 
 # A small corpus gets smaller shards, to occupy more cores. Their number never depends on the cluster.
 SMALL_SHARDS = 32
@@ -64,25 +58,7 @@ def shard_count(text_bytes: float, shard_megabytes: float) -> int:
     return max(1, math.ceil(full_shards), min(SMALL_SHARDS, math.ceil(full_shards / SMALL_SHARD_SHARE)))
 
 
-def write_tables(
-    rows: Mapping[str, DataFrame], shards: int, builder: ShardBuilder, folder: str
-) -> tuple[Sums, pa.Table | None]:
-    """Write notes, mentions and patients. Return what the shards counted, and the concepts that MetaMap named."""
-    with kept_on_disk(mapped(_gather(rows, shards), builder, CHUNKS)) as chunks:
-        for name in ("notes", "mentions"):
-            chunks.select("shard", F.inline(name)).write.partitionBy("shard").parquet(f"{folder}/{name}")
-        chunks.select(F.inline("patients")).write.parquet(f"{folder}/patients")
-        named = _distinct_concepts(chunks) if "metamap" in rows else None
-        return add_up(chunks.select(F.inline("counts"))), named
-
-
-def _distinct_concepts(chunks: DataFrame) -> pa.Table:
-    concepts = chunks.select(F.explode("concepts").alias("concept"))
-    distinct = concepts.groupBy("concept.concept_id").agg(F.min("concept").alias("concept")).select("concept.*")
-    return pa.Table.from_pylist([row.asDict() for row in distinct.collect()], schema.CONCEPTS).sort_by("concept_id")
-
-
-def _gather(rows: Mapping[str, DataFrame], shards: int) -> DataFrame:
+def gather(rows: Mapping[str, DataFrame], shards: int) -> DataFrame:
     """One task for each shard, with every kind of row that belongs to its patients."""
     # 007 and 7 meet in one shard, where a table that has lost its leading zeros can be recognised.
     shard = F.pmod(F.xxhash64(F.regexp_replace("key", "^0+", "")), F.lit(shards)).cast("int").alias("shard")

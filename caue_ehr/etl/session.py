@@ -20,7 +20,6 @@ from caue_ehr.errors import CaueError
 # Each yields to the same key on spark-submit's command line.
 DEFAULTS = {
     "spark.app.name": "caue build",
-    "spark.log.level": "OFF",  # A failed task's log is pages of Java, and could quote a row.
     "spark.rdd.compress": "true",
     "spark.sql.parquet.compression.codec": "zstd",
     "spark.sql.inMemoryColumnarStorage.batchSize": "64",  # Rows hold whole notes, and the heap may be 1 GB.
@@ -33,7 +32,10 @@ LOCAL_DEFAULTS = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
     "spark.ui.enabled": "false",
+    "spark.sql.codegen.wholeStage": "false",  # Compiling it takes longer than it saves: the work is in Python.
 }
+# The JVM mostly moves bytes between Python tasks, so its optimizing compiler would only compete with them for cores.
+JVM_OPTIONS = "-XX:+UseParallelGC -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=128m"
 PANDAS_WARNING = "PySpark does not yet fully support pandas"
 FAILURES = {
     "No space left on device|Disk quota exceeded|File too large": (
@@ -75,7 +77,7 @@ def session_conf() -> SparkConf:
     """Our settings, under any that spark-submit was given. With a local master, Spark listens on loopback only."""
     if "PYSPARK_GATEWAY_PORT" in os.environ:
         SparkContext._ensure_initialized()  # Only then does SparkConf show what spark-submit was told.
-        conf = SparkConf()
+        conf = SparkConf().setIfMissing("spark.log.level", "OFF")  # A failed task's log could quote a row.
     else:
         conf = _own_jvm()
     defaults = DEFAULTS | {"spark.ui.showConsoleProgress": str(sys.stderr.isatty()).lower()}
@@ -100,7 +102,7 @@ def _own_jvm() -> SparkConf:
         [
             ("spark.master", f"local[{cores}]"),
             ("spark.driver.memory", f"{1024 + 384 * cores}m"),
-            ("spark.driver.extraJavaOptions", f"-XX:+UseParallelGC -Dlog4j2.configurationFile={logging}"),
+            ("spark.driver.extraJavaOptions", f"{JVM_OPTIONS} -Dlog4j2.configurationFile={logging}"),
         ]
     )
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,20 +14,18 @@ from caue_ehr.corpus.annotate import annotate, join_metamap
 from caue_ehr.corpus.selection import Patient, Row, Selection, group_by, refuse_lost_zeros, select
 from caue_ehr.corpus.sources import Dropped
 from caue_ehr.etl.session import shared
-from caue_ehr.etl.statistics import COUNTS, count_shard
+from caue_ehr.etl.statistics import count_shard
 
-CHUNK_BYTES = 200_000
 DAYS_PER_YEAR = 365.25
 
-TABLES = {
-    "notes": schema.NOTES,
-    "mentions": schema.MENTIONS,
-    "patients": schema.PATIENTS,
-    "concepts": schema.CONCEPTS,
-    "counts": COUNTS,
-}
-# A task has one output, so each of its rows carries a slice of every table.
-CHUNKS = pa.schema([("shard", pa.int32()), *((name, pa.list_(pa.struct(table))) for name, table in TABLES.items())])
+
+@dataclass(frozen=True)
+class Shard:
+    number: int
+    notes: pa.Table
+    mentions: pa.Table
+    patients: pa.Table
+    counts: pa.Table
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,7 @@ class ShardBuilder:
     tagger: str | None
     """Its shared folder, or None where MetaMap found the concepts."""
 
-    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Shard]:
         """Each input row has its shard, and one of the structs `notes`, `patients`, `windows`, `labels`, `metamap`."""
         received = [batch for batch in batches if len(batch)]
         if not received:
@@ -48,9 +45,9 @@ class ShardBuilder:
         number = mixed["shard"][0].as_py()
         rows = {name: _unpack(mixed[name]) for name in mixed.column_names if name != "shard"}
         del received, mixed
-        yield _chunks(number, self.build(number, rows))
+        yield self.build(number, rows)
 
-    def build(self, number: int, rows: dict[str, pa.Table]) -> dict[str, pa.Table]:
+    def build(self, number: int, rows: dict[str, pa.Table]) -> Shard:
         separator = self.config.notes.line_separator
         selection = select(rows["notes"], rows.get("patients"), rows.get("windows"), separator, self.source)
         tagger = None if self.tagger is None else Tagger.load(shared(self.tagger))
@@ -65,8 +62,7 @@ class ShardBuilder:
         labels = _labels(rows["labels"], selection) if "labels" in rows else {}
         described = [_describe(patient, selection, labels, number) for patient in selection.patients]
         patients = pa.Table.from_pylist(described, schema.PATIENTS)
-        counts = count_shard(selection, notes, mentions, patients)
-        return {"notes": notes, "mentions": mentions, "patients": patients, "concepts": concepts, "counts": counts}
+        return Shard(number, notes, mentions, patients, count_shard(selection, notes, mentions, patients, concepts))
 
 
 def _unpack(structs: pa.ChunkedArray) -> pa.Table:
@@ -109,13 +105,3 @@ def _describe(patient: Patient, selection: Selection, labels: dict[str, list[str
         "last_note_time": last_time,
         "shard": shard,
     }
-
-
-def _chunks(number: int, tables: dict[str, pa.Table]) -> pa.Table:
-    count = 1 + sum(table.nbytes for table in tables.values()) // CHUNK_BYTES
-    columns = [pa.array([number] * count, pa.int32())]
-    for name, table in tables.items():
-        bounds = np.linspace(0, len(table), count + 1).round().astype(np.int32)
-        fields = [column.combine_chunks() for column in table.select(TABLES[name].names).cast(TABLES[name]).columns]
-        columns.append(pa.ListArray.from_arrays(bounds, pa.StructArray.from_arrays(fields, fields=TABLES[name])))
-    return pa.Table.from_batches(pa.table(columns, schema=CHUNKS).to_batches(max_chunksize=32))

@@ -1,6 +1,7 @@
 """What each shard counts, and the corpus's statistics from the sums."""
 
 import hashlib
+import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from caue_ehr.corpus import schema
 from caue_ehr.corpus.selection import Selection
 
 COUNTS = pa.schema([("kind", pa.string()), ("name", pa.string()), ("count", pa.int64())])
@@ -20,7 +22,10 @@ DIGEST_BYTES = 5  # Sums over eight million shards still fit in 64 bits.
 Sums = dict[str, Counter[str]]
 
 
-def count_shard(selection: Selection, notes: pa.Table, mentions: pa.Table, patients: pa.Table) -> pa.Table:
+def count_shard(
+    selection: Selection, notes: pa.Table, mentions: pa.Table, patients: pa.Table, named: pa.Table
+) -> pa.Table:
+    """`named` holds the concepts that MetaMap's output describes."""
     ages = patients["age"].drop_null().to_numpy()
     totals = {
         "patients": len(patients),
@@ -37,6 +42,7 @@ def count_shard(selection: Selection, notes: pa.Table, mentions: pa.Table, patie
     parts = [
         _listed("total", totals),
         _listed("dropped", selection.dropped),
+        _listed("named", dict.fromkeys(map(json.dumps, named.to_pylist()), 1)),
         _counted("length", pc.list_value_length(notes["tokens"])),
         _counted("word", pc.list_flatten(notes["tokens"])),
         _counted("concept", mentions["concept_id"]),
@@ -81,6 +87,12 @@ def add_up(counts: DataFrame) -> Sums:
         sums[kind][name] = count
     sums["total"]["digest"] %= 2 ** (8 * DIGEST_BYTES)
     return sums
+
+
+def named_concepts(sums: Sums) -> pa.Table:
+    """One row for each concept that MetaMap named, in the order of their ids."""
+    concepts = {concept["concept_id"]: concept for concept in map(json.loads, sorted(sums["named"]))}
+    return pa.Table.from_pylist(list(concepts.values()), schema.CONCEPTS).sort_by("concept_id")
 
 
 def statistics(sums: Sums, concepts: pa.Table) -> dict[str, Any]:

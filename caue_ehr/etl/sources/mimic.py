@@ -186,6 +186,7 @@ def _codes(request: Request, name: str, icd9: System, icd10: System | None) -> D
 def _labels(table: pa.Table, tables: dict[str, CcsTable]) -> pa.Table:
     codes = cells(table, "code")
     versions = values.parse_numbers(table, "icd_version").fill_null(9)
+    _refuse_codes_as_numbers(table, codes, tables["9"])
     labels = pc.coalesce(
         *(
             pc.if_else(pc.equal(versions, int(version)), map_codes(codes, ccs.category), None)
@@ -193,3 +194,13 @@ def _labels(table: pa.Table, tables: dict[str, CcsTable]) -> pa.Table:
         )
     )
     return label_rows(cells(table, "hadm_id"), codes, labels)
+
+
+def _refuse_codes_as_numbers(table: pa.Table, codes: pa.Array, icd9: CcsTable) -> None:
+    """A spreadsheet turns 0389, sepsis, into 389, which would pass for hearing loss. MIMIC's codes have no dot."""
+    problem = "the code was saved as a number, and lost a leading zero or gained a point. Use the table as downloaded."
+    refuse_rows(table, pc.match_substring(codes, "."), problem)
+    if not pc.any(pc.starts_with(codes, "0")).as_py():
+        known = icd9.categories
+        cut = [code for code in pc.unique(codes).to_pylist() if code not in known and f"0{code}" in known]
+        refuse_rows(table, pc.is_in(codes, pa.array(cut, pa.string())), problem)

@@ -16,6 +16,7 @@ from defusedxml import DefusedXmlException, ElementTree
 from caue_ehr.config.build import NotesConfig
 from caue_ehr.corpus.exports import file_id, read_document
 from caue_ehr.corpus.sources import LABEL_ROWS, NOTE_ROWS, note_rows
+from caue_ehr.corpus.tables import reading
 from caue_ehr.corpus.values import TIME
 from caue_ehr.errors import CaueError
 from caue_ehr.etl.inputs import Streams
@@ -92,7 +93,9 @@ def _labels(streams: Streams) -> Iterator[pa.Table]:
 
 
 def read_chart(stream: BinaryIO, source: str) -> Chart:
-    parts = {element.tag.upper(): element for element in _parse(read_document(stream, source), source)}
+    with reading(source, "utf-8"):
+        content = read_document(stream, source)
+    parts = {element.tag.upper(): element for element in _parse(content, source)}
     if "TEXT" not in parts:
         raise CaueError(f"{source}: has no TEXT element, so it is not a file of n2c2 2018, track 1.")
     if len(parts["TEXT"]):
