@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from tqdm import trange
 
-from caue_ehr.baselines.documents import Documents, Inputs, Vectors, side_by_side, standardised
+from caue_ehr.baselines.documents import Documents, Inputs, Vectors, standardised
 from caue_ehr.baselines.paragraphs import paragraph_vectors
 
 NOISE = 0.05
@@ -29,14 +29,14 @@ def dp2user(inputs: Inputs) -> Vectors:
 
 def dp2user_with_concepts(inputs: Inputs) -> Vectors:
     half = inputs.config.dimensions // 2
-    parts = (_deep_patient(documents, inputs, half) for documents in (inputs.words, inputs.concepts))
-    return side_by_side(parts, inputs.train)
+    return np.hstack([_deep_patient(documents, inputs, half) for documents in (inputs.words, inputs.concepts)])
 
 
 def suisil2user(inputs: Inputs) -> Vectors:
     half, counts = inputs.config.dimensions // 2, inputs.concepts.counts
     weights = TfidfTransformer().fit(counts[inputs.train]).transform(counts)
-    return side_by_side([paragraph_vectors(inputs.words, inputs, half), _encode(weights, [half], inputs)], inputs.train)
+    paragraphs = standardised(paragraph_vectors(inputs.words, inputs, half), inputs.train)
+    return np.hstack([paragraphs, _encode(weights, [half], inputs)])
 
 
 def _deep_patient(documents: Documents, inputs: Inputs, size: int) -> Vectors:

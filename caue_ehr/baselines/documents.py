@@ -14,9 +14,10 @@ from scipy import sparse
 from caue_ehr.config.baseline import BaselineConfig
 from caue_ehr.config.load import from_mapping
 from caue_ehr.config.text import TextConfig
+from caue_ehr.corpus.annotate import annotate
 from caue_ehr.corpus.reader import Corpus
+from caue_ehr.corpus.schema import RAW_NOTES
 from caue_ehr.errors import CaueError
-from caue_ehr.text.tokens import tokenize
 
 MAX_CONCEPTS = 15_000
 GENSIM_MAX_TERMS = 10_000
@@ -106,16 +107,21 @@ class Inputs:
     @cached_property
     def concept_vectors(self) -> Vectors:
         """The mean of the words in each concept's name. A name of unknown words gets a random vector of that scale."""
-        table = self.corpus.concepts
-        names = dict(zip(table["concept_id"].to_pylist(), table["name"].to_pylist(), strict=True))
         rows = {word: row for row, word in enumerate(self.words.terms)}
         shape = (len(self.concepts.terms), self.word_vectors.shape[1])
         vectors = np.random.default_rng(self.config.seed).normal(0, self.word_vectors.std(), shape).astype(np.float32)
-        text = from_mapping(TextConfig, self.corpus.manifest["settings"]["text"], str(self.corpus.folder))
-        for row, concept in enumerate(self.concepts.terms):
-            if known := [rows[word] for word in tokenize(names.get(concept) or "", text) if word in rows]:
+        for row, name in enumerate(self._concept_names()):
+            if known := [rows[word] for word in name if word in rows]:
                 vectors[row] = self.word_vectors[known].mean(axis=0)
         return vectors
+
+    def _concept_names(self) -> list[list[str]]:
+        """Tokenized as the notes were, and all at once, because each call of the tokenizer costs milliseconds."""
+        table = self.corpus.concepts
+        names = dict(zip(table["concept_id"].to_pylist(), table["name"].to_pylist(), strict=True))
+        notes = pa.Table.from_pylist([{"text": names.get(id)} for id in self.concepts.terms], RAW_NOTES)
+        text = from_mapping(TextConfig, self.corpus.manifest["settings"]["text"], str(self.corpus.folder))
+        return list(annotate(notes, text, None).notes["tokens"].to_pylist())
 
     def _encode(self, tables: Iterable[pa.Table], limit: int, kind: str) -> Documents:
         """Each table has a patient's id and a list of terms in each row."""
@@ -146,13 +152,12 @@ class Inputs:
         return Documents(np.array(kept, dtype=object), notes)
 
 
-def side_by_side(parts: Iterable[Vectors], train: NDArray[np.bool_]) -> Vectors:
-    """Concatenate views of a patient, centred and with equal spread, so that neither drowns the other."""
-    return np.hstack([standardised(part, train) for part in parts])
-
-
 def standardised(vectors: Vectors, train: NDArray[np.bool_]) -> Vectors:
     """Centred on the training patients, whose mean squared length becomes 1."""
-    seen = vectors[train].astype(np.float64)
-    spread = max(float(np.sqrt(seen.var(axis=0).sum())), 1e-12)
-    return np.asarray((vectors - seen.mean(axis=0)) / spread, dtype=np.float32)
+    return with_unit_spread(vectors - vectors[train].mean(axis=0, dtype=np.float64), train)
+
+
+def with_unit_spread(vectors: NDArray[np.floating], train: NDArray[np.bool_]) -> Vectors:
+    """So that of two views of a patient, side by side, neither drowns the other."""
+    spread = max(float(np.sqrt(vectors[train].var(axis=0, dtype=np.float64).sum())), 1e-12)
+    return np.asarray(vectors / spread, dtype=np.float32)

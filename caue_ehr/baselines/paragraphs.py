@@ -7,7 +7,7 @@ import numpy as np
 from gensim.models.doc2vec import Doc2Vec, TaggedDocument
 from gensim.models.doc2vec_inner import train_document_dbow
 
-from caue_ehr.baselines.documents import Documents, Inputs, Vectors, side_by_side
+from caue_ehr.baselines.documents import Documents, Inputs, Vectors, with_unit_spread
 
 USR2VEC_NEGATIVES = 3
 
@@ -17,9 +17,10 @@ def doc2user(inputs: Inputs) -> Vectors:
 
 
 def doc2user_with_concepts(inputs: Inputs) -> Vectors:
+    """Not centred, as doc2user is not: centring alone raises its retrieval, and Table 3 would credit the concepts."""
     half = inputs.config.dimensions // 2
     parts = (paragraph_vectors(documents, inputs, half) for documents in (inputs.words, inputs.concepts))
-    return side_by_side(parts, inputs.train)
+    return np.hstack([with_unit_spread(part, inputs.train) for part in parts])
 
 
 def usr2vec(inputs: Inputs) -> Vectors:

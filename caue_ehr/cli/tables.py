@@ -38,14 +38,12 @@ def tables(
     overrides: tuple[str, ...],
 ) -> Result:
     """Write the paper's Tables 1 to 5, after running on Ray whatever is missing."""
-    from dataclasses import asdict
-
     from caue_ehr.config.load import load_config
     from caue_ehr.config.tables import TablesConfig
-    from caue_ehr.evaluate.paper.render import markdown
+    from caue_ehr.evaluate.paper.render import markdown, table_document
     from caue_ehr.jobs.tables import run_tables
 
     settings = load_config(TablesConfig, config, overrides)
     made = run_tables(corpus, output, settings, mortality_corpus, added, overwrite)
     text = "\n\n".join([*map(markdown, made), f"Markdown, CSV and LaTeX:  {output}"])
-    return Result(text, {"output": output, "tables": [asdict(table) for table in made]})
+    return Result(text, {"output": output, "tables": [table_document(table) for table in made]})

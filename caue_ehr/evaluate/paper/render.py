@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tabulate import tabulate
 
@@ -36,7 +37,8 @@ class Gain:
     """Positive for an improvement, also where lower is better."""
 
 
-Cell = str | float | Estimate | Gain | None
+Field = str | float | None
+Cell = Field | Estimate | Gain
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,22 @@ def latex(table: Table) -> str:
 
 def comma_separated(table: Table) -> str:
     """Numbers alone, with each bound of an interval in a column of its own."""
-    records = [
+    records = _records(table)
+    names = [column + suffix for column in table.columns for suffix in ("", " low", " high", " percent")]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, [name for name in names if any(name in r for r in records)], lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({name: _not_a_formula(value) for name, value in record.items()} for record in records)
+    return text.getvalue()
+
+
+def table_document(table: Table) -> dict[str, Any]:
+    """For JSON, with the CSV's columns."""
+    return {"number": table.number, "title": table.title, "rows": _records(table), "notes": table.notes}
+
+
+def _records(table: Table) -> list[dict[str, Field]]:
+    return [
         {
             f"{column}{suffix}": value
             for column, cell in zip(table.columns, row, strict=True)
@@ -116,24 +133,23 @@ def comma_separated(table: Table) -> str:
         }
         for row in table.rows
     ]
-    names = [column + suffix for column in table.columns for suffix in ("", " low", " high", " percent")]
-    text = io.StringIO()
-    writer = csv.DictWriter(text, [name for name in names if any(name in r for r in records)], lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(records)
-    return text.getvalue()
 
 
-def _fields(cell: Cell) -> dict[str, str | float | None]:
+def _fields(cell: Cell) -> dict[str, Field]:
     match cell:
         case Gain():
             return _fields(cell.difference) | {" percent": _rounded(cell.percent)}
         case Estimate():
             bounds = dict(zip((" low", " high"), cell.interval or (), strict=False))
             return {suffix: _rounded(value) for suffix, value in ({"": cell.value} | bounds).items()}
-        case str() if re.match(r"\s*[-+=@]", cell) and not re.fullmatch(r"[-+][\d.,]+[%*]?", cell):
-            return {"": f"'{cell}"}  # A spreadsheet would take it for a formula.
     return {"": cell}
+
+
+def _not_a_formula(value: Field) -> Field:
+    is_formula = (
+        isinstance(value, str) and re.match(r"\s*[-+=@]", value) and not re.fullmatch(r"[-+][\d.,]+[%*]?", value)
+    )
+    return f"'{value}" if is_formula else value
 
 
 def _rounded(value: float) -> float | None:
@@ -148,7 +164,8 @@ def _text(cell: Cell) -> str:
             return cell
         case Gain(difference, percent):
             change = f"{figure(difference.value, signed=True)} {interval_text(difference)}".strip()
-            return f"{percent:+z.1f}% ({change}){'*' * difference.excludes_zero}"
+            share = "n/a" if math.isnan(percent) else f"{percent:+z.1f}%"
+            return f"{share} ({change}){'*' * difference.excludes_zero}"
         case Estimate():
             return f"{figure(cell.value)} {interval_text(cell)}".strip()
     return f"{cell:,.10g}"

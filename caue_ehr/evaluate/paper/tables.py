@@ -73,7 +73,7 @@ class _Layout:
         return ["Method", *self.header(list(self.titles))], rows
 
     def gains(self, figures: Figures) -> tuple[list[str], list[list[Cell]]]:
-        metrics = [metric for metric in published.METRICS if metric in self.titles]
+        metrics = list(self.titles)
         gains = {
             plain: {m: _gain(m, figures[plain][m], figures[enriched][m]) for m in metrics}
             for plain, enriched in WITH_CONCEPTS.items()
@@ -85,7 +85,7 @@ class _Layout:
         for name, ours in gains.items():
             theirs = {metric: f"{value:+.1f}%" for metric, value in self._published("gains", name)}
             rows.append([name, *self.cells(metrics, ours, theirs)])
-        return ["+ Concepts", *self.header(metrics)], rows
+        return ["Baseline", *self.header(metrics)], rows
 
     def _compares(self, metric: str) -> bool:
         return self.paper is not None and metric in published.METRICS
@@ -128,14 +128,15 @@ def paper_tables(
 
     added = {name: name for name in methods if name not in {*METHODS, *ABLATIONS, *WITH_CONCEPTS.values()}}
     columns, rows = layout.scores(METHODS | added, methods)
-    rows += layout.scores({name: name for name in references}, references)[1]
+    ablations = layout.scores(ABLATIONS, methods)[1]
+    bounds = layout.scores({name: name for name in references}, references)[1]
     gain_note = "The gain in percent, then the paired difference with its interval. * The interval excludes 0."
     ablation_note = "CT is contrastive training with counterfactuals, and CC the concept task."
     tables = [
         corpus_table(corpus, mortality_corpus, [*synthetic, *concepts]),
-        Table(2, "Every method on every task", columns, rows, [*notes, *bert]),
+        Table(2, "Every method on every task", columns, rows + bounds, [*notes, *bert]),
         Table(3, "What concepts add to the baselines", *layout.gains(methods), [gain_note, *notes]),
-        Table(4, "Ablation of CAUE", *layout.scores(ABLATIONS, methods), [ablation_note, *notes, *bert]),
+        Table(4, "Ablation of CAUE", columns, ablations and ablations + bounds, [ablation_note, *notes, *bert]),
     ]
     if results.tasks.similarity:
         tables.append(regression_table(corpus, results.tasks.cohort, [*synthetic, *concepts]))
@@ -161,7 +162,7 @@ def _merged(first: Figures, second: Figures) -> Figures:
 def _gain(metric: str, plain: Estimate, enriched: Estimate) -> Gain:
     difference = enriched - plain
     sign = 1 if METRICS[metric].higher_is_better else -1
-    return Gain(difference, 100 * sign * difference.value / plain.value if plain.value else np.nan)
+    return Gain(difference, 100 * sign * difference.value / abs(plain.value) if plain.value else np.nan)
 
 
 def _summary(name: str, gains: Sequence[Gain]) -> Gain:
