@@ -23,7 +23,7 @@ esac
 "has_$program" && exit 0
 
 sudo=$([ "$(id -u)" = 0 ] || echo "sudo ")
-if has apt-get; then install="${sudo}apt-get update -qq && ${sudo}apt-get install -qq -y $apt"
+if has apt-get; then install="${sudo}apt-get update -qq && ${sudo}apt-get install -qq -y --no-install-recommends $apt"
 elif has dnf; then install="${sudo}dnf install -y $dnf"
 elif has brew; then install="brew install $brew"
 else install=""

@@ -1,12 +1,16 @@
 """What the driver shows and records while workers train."""
 
+import functools
 import sys
+import time
 from dataclasses import dataclass
 from typing import Any
 
 from tqdm import tqdm
 
 from caue_ehr.tracking.runs import log_history
+
+SECONDS_BETWEEN_LOG_LINES = 30
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Progress:
     def __init__(self, epochs: int, run_id: str | None) -> None:
         self._epochs = epochs
         self._run_id = run_id
-        self._bar: tqdm[Any] | None = None
+        self._bar: tqdm[Any] | _Lines | None = None
         self._started = False
 
     def show(self, event: Event) -> None:
@@ -63,7 +67,26 @@ class Progress:
 
     def _advance(self, done: int, total: int) -> None:
         if self._bar is None:
-            seconds = 0.2 if sys.stderr.isatty() else 30  # A job's log keeps every redrawing.
-            self._bar = tqdm(desc="Training", total=total, initial=done, unit="step", mininterval=seconds, miniters=0)
+            self._bar = (tqdm if sys.stderr.isatty() else _Lines)(
+                desc="Training", total=total, initial=done, unit="step"
+            )
         self._bar.total = total  # Notes are cut anew each epoch, so epochs differ a little in length.
         self._bar.update(done - self._bar.n)
+
+
+class _Lines:
+    """The bar for a job's log, which would keep every redrawing: a whole line now and then, and at the end."""
+
+    def __init__(self, total: int, initial: int, desc: str, unit: str) -> None:
+        self.total, self.n = total, initial
+        self._meter = functools.partial(tqdm.format_meter, prefix=desc, unit=unit, initial=initial, ascii=True)
+        self._started = self._written = time.monotonic()
+
+    def update(self, steps: int) -> None:
+        self.n += steps
+        if time.monotonic() - self._written >= SECONDS_BETWEEN_LOG_LINES:
+            self.close()
+
+    def close(self) -> None:
+        self._written = time.monotonic()
+        print(self._meter(self.n, self.total, self._written - self._started), file=sys.stderr)

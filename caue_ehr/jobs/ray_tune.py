@@ -27,6 +27,7 @@ from caue_ehr.tracking.runs import Status, end_run, log_metrics, start_run
 TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # With it, an interrupted sweep returns as if it were whole.
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # A trial that fails reports no score, which would end the sweep.
 }
 
 State = Literal["finished", "stopped early", "failed", "interrupted"]

@@ -36,6 +36,7 @@ def run_training(corpus: Path, output: Path, config: TrainConfig, overwrite: boo
     refuse_temporary_copy(output)
     source = Corpus(corpus)
     check_replaceable(output, "run", overwrite)
+    require_encoders([config])
     with ray_session() as nodes:
         from caue_ehr.jobs.ray_train import fit_on_ray
 
@@ -53,10 +54,10 @@ def train_run(corpus: Corpus, output: Path, config: TrainConfig, overwrite: bool
 
 
 def require_encoders(configs: Iterable[TrainConfig]) -> None:
-    """For a job of many runs: a pretrained encoder that is missing is reported before the first of them starts."""
-    from caue_ehr.model.pretrained import fetch_bert
-
+    """A pretrained encoder that is missing is reported before any work starts."""
     for name in sorted({config.bert.model for config in configs if config.encoder == "bert"}):
+        from caue_ehr.model.pretrained import fetch_bert  # It imports torch, for which no refusal should wait.
+
         fetch_bert(name)
 
 

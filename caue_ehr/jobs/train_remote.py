@@ -16,7 +16,7 @@ from caue_ehr.jobs.cluster import Workers, plan_workers, ray_session
 from caue_ehr.jobs.outputs import refuse_temporary_copy
 from caue_ehr.jobs.remote import Remote
 from caue_ehr.jobs.resume import STARTED, Work
-from caue_ehr.jobs.train import PREPARED, Fitted, train_run
+from caue_ehr.jobs.train import PREPARED, Fitted, require_encoders, train_run
 from caue_ehr.storage import MANIFEST, partial
 
 
@@ -25,6 +25,7 @@ def run_remote_training(corpus: Path, output: Remote, config: TrainConfig, overw
     source = Corpus(corpus)
     started = (output.partial / STARTED).read()
     _check_replaceable(output, overwrite, interrupted=started is not None)
+    require_encoders([config])
     with ray_session() as nodes:
         workers = plan_workers(nodes, config.cluster.workers, config.cluster.gpu)
         work = partial(output.mirror)

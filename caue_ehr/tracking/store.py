@@ -70,4 +70,5 @@ def _connect(uri: str, experiment: str, folder: Path) -> Store:
     with FileLock(folder / "mlflow.lock"):  # Processes that create the store or the experiment together crash.
         client = MlflowClient(uri)
         found = client.get_experiment_by_name(experiment)
-        return Store(client, found.experiment_id if found else client.create_experiment(experiment, artifacts))
+        tags = {"mlflow.experimentKind": "custom_model_development"}  # The UI then opens on runs, not on LLM traces.
+        return Store(client, found.experiment_id if found else client.create_experiment(experiment, artifacts, tags))

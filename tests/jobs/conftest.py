@@ -25,12 +25,19 @@ class Background:
 
     @property
     def output(self):
-        return self.log.read_text()
+        return self.log.read_text(errors="replace")
 
     def descendants(self):
         with suppress(psutil.NoSuchProcess):
             return psutil.Process(self.process.pid).children(recursive=True)
         return []
+
+    def running(self, title):
+        found = []
+        for process in self.descendants():
+            with suppress(psutil.NoSuchProcess):
+                found += [process] * (title in " ".join(process.cmdline()))
+        return found
 
     def wait_until(self, holds):
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -124,10 +131,11 @@ def head(caue_home, processes, free_port, tmp_path_factory):
         processes() as start,
     ):
         env = os.environ | {"HOME": str(folder), "CAUE_HOME": str(folder / "caue-home"), "RAY_TMPDIR": scratch}
+        env |= {"PYTHONUNBUFFERED": "1"}
         ports = ["--port", "--dashboard-port", "--ray-client-server-port", "--dashboard-agent-listen-port"]
         options = [f"{option}={free_port()}" for option in ports]
         process = start("deploy/ray-head.sh", "--block", "--num-cpus=2", "--num-gpus=0", *options, env=env, cwd=ROOT)
-        process.wait_until(Path(scratch, "ray", "ray_current_cluster").exists)
+        process.wait_for("will now block")
         yield Head(process, env)
 
 

@@ -44,7 +44,12 @@ def assert_same_vectors(run, other):
 def two_nodes(processes):
     """The environment of a driver that joins two Ray nodes with one CPU each."""
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as scratch, processes() as start:
-        env = os.environ | {"RAY_TMPDIR": scratch, "RAY_AUTH_TOKEN": "test", "RAY_worker_niceness": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+        env = os.environ | {
+            "RAY_TMPDIR": scratch,
+            "RAY_AUTH_TOKEN": "test",
+            "RAY_worker_niceness": "0",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        }
         cluster = start("python", "-c", TWO_NODES, scratch, env=env, cwd=scratch)
         cluster.wait_for("is ready")
         yield env | {"RAY_ADDRESS": cluster.output.partition("address=")[2].split()[0]}

@@ -7,14 +7,19 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import venv
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from caue_ehr.corpus.reader import Corpus
+
 pytestmark = pytest.mark.slow
 
-SMALL = ["--set=build.demo.patients=200"]
+SMALL = ["--set=build.demo.patients=120"]
+MARKER = "zanzibarquux"
 OWN_NETWORK = ["unshare", "--map-root-user", "--net"]
 # Brings up the new network's loopback (SIOCSIFFLAGS with IFF_UP), then runs the rest of the command.
 WITH_LOOPBACK = """
@@ -27,7 +32,7 @@ os.execvp(sys.argv[1], sys.argv[1:])
 def succeed(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=900, **options)
     assert done.returncode == 0, done.stderr[-4000:]
-    return done.stdout
+    return done
 
 
 def install(requirement, folder):
@@ -38,9 +43,8 @@ def install(requirement, folder):
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     pip = [folder / "bin/python", "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--ignore-installed"]
     succeed(*pip, requirement, cwd=folder)
-    assert succeed(folder / "bin/python", "-c", "import caue_ehr; print(caue_ehr.__file__)", cwd=folder).startswith(
-        str(packages)
-    )
+    found = succeed(folder / "bin/python", "-c", "import caue_ehr; print(caue_ehr.__file__)", cwd=folder)
+    assert found.stdout.startswith(str(packages))
     env = {"PATH": f"{folder / 'bin'}:{os.environ['PATH']}", "HOME": str(folder), "RAY_ADDRESS": "local"}
     return env | {name: os.environ[name] for name in ("JAVA_HOME", "OMP_NUM_THREADS") if name in os.environ}
 
@@ -52,8 +56,8 @@ def from_wheel(root, tmp_path_factory):
     return install(next(folder.glob("*.whl")), folder / "venv")
 
 
-def assert_demo_ran(printed, folder):
-    result = json.loads(printed)
+def assert_demo_ran(done, folder):
+    result = json.loads(done.stdout)
     assert result["runs"]["caue"]["map"]["value"] > result["references"]["random"]["map"]["high"]
     assert Path(result["files"]["report"]) == folder / "caue-home" / "report.html"
     assert [path.name for path in folder.iterdir()] == ["caue-home"]
@@ -66,7 +70,7 @@ def test_a_git_url_runs_the_demo_and_running_it_again_reuses_its_results(root, t
     (folder := tmp_path / "elsewhere").mkdir()
     assert_demo_ran(succeed("caue", "demo", "--json", *SMALL, env=env, cwd=folder), folder)
     written = (folder / "caue-home/runs/caue/manifest.json").stat().st_mtime_ns
-    assert str(folder / "caue-home/report.html") in succeed("caue", "demo", *SMALL, env=env, cwd=folder)
+    assert str(folder / "caue-home/report.html") in succeed("caue", "demo", *SMALL, env=env, cwd=folder).stdout
     assert (folder / "caue-home/runs/caue/manifest.json").stat().st_mtime_ns == written
 
 
@@ -75,17 +79,41 @@ def test_the_wheel_carries_the_recipes(from_wheel, tmp_path):
     assert "paper-bert, paper-gru" in done.stderr
 
 
-def test_the_wheel_runs_the_demo_and_tries_no_address_but_loopback(from_wheel, tmp_path):
-    (folder := tmp_path / "elsewhere").mkdir()
-    demo = ["caue", "demo", "--json", *SMALL]
-    if not (shutil.which("strace") and shutil.which("unshare")) or subprocess.run([*OWN_NETWORK, "true"]).returncode:
-        assert_demo_ran(succeed(*demo, env=from_wheel, cwd=folder), folder)
-        pytest.skip("the demo ran, but tracing it needs strace and network namespaces")
-    trace = ["strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-o", tmp_path / "trace"]
-    trace += ["-e", "trace=connect,sendto,sendmsg,sendmmsg", "-e", "signal=none"]
-    printed = succeed(*OWN_NETWORK, sys.executable, "-c", WITH_LOOPBACK, *trace, *demo, env=from_wheel, cwd=folder)
-    assert_demo_ran(printed, folder)
-    tried = re.findall(r'port=htons\((\d+)\)[^}]*?"(?:::ffff:)?([0-9a-f.:]+)"', (tmp_path / "trace").read_text())
+@pytest.fixture(scope="module")
+def marked_demo(from_wheel, tmp_path_factory):
+    """The wheel's demo with a marker in its notes, traced on a network with loopback only where that is possible."""
+    folder, scratch = tmp_path_factory.mktemp("elsewhere"), tmp_path_factory.mktemp("trace")
+    (phrases,) = Path(from_wheel["HOME"]).glob("lib/*/site-packages/caue_ehr/etl/demo/phrases.yaml")
+    phrases.write_text(phrases.read_text().replace("  degree: ", f"  degree: {MARKER}|{MARKER} and "))
+    command = ["caue", "demo", "--json", *SMALL]
+    if shutil.which("strace") and shutil.which("unshare") and not subprocess.run([*OWN_NETWORK, "true"]).returncode:
+        trace = ["strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-o", scratch / "trace"]
+        trace += ["-e", "trace=connect,sendto,sendmsg,sendmmsg", "-e", "signal=none"]
+        command = [*OWN_NETWORK, sys.executable, "-c", WITH_LOOPBACK, *trace, *command]
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as ray:  # Short, for Ray's sockets
+        done = succeed(*command, env=from_wheel | {"RAY_TMPDIR": ray}, cwd=folder)
+        logs = [path for path in Path(ray, "ray/session_latest/logs").rglob("*") if path.is_file()]
+        yield SimpleNamespace(done=done, folder=folder, ray_logs=logs, trace=scratch / "trace")
+
+
+def test_the_wheel_runs_the_demo(marked_demo):
+    assert_demo_ran(marked_demo.done, marked_demo.folder)
+
+
+def test_a_marker_in_the_demos_notes_is_in_no_log_parameter_or_report(marked_demo):
+    home = marked_demo.folder / "caue-home"
+    notes = [text for shard in Corpus(home / "corpus").shards() for text in shard.notes["text"].to_pylist()]
+    assert sum(MARKER in text for text in notes) > len(notes) / 4
+    assert len(marked_demo.ray_logs) > 10
+    files = [home / "report.html", home / "mlflow.db", *home.glob("mlflow.db-*"), *home.rglob("manifest.json")]
+    assert [path for path in files + marked_demo.ray_logs if MARKER.encode() in path.read_bytes().lower()] == []
+    assert MARKER not in (marked_demo.done.stdout + marked_demo.done.stderr).lower()
+
+
+def test_the_demo_tries_no_address_but_loopback(marked_demo):
+    if not marked_demo.trace.exists():
+        pytest.skip("tracing needs strace and network namespaces")
+    tried = re.findall(r'port=htons\((\d+)\)[^}]*?"(?:::ffff:)?([0-9a-f.:]+)"', marked_demo.trace.read_text())
     assert len(tried) > 10
     assert {address for _, address in tried} <= {"127.0.0.1", "::1"}
     assert "53" not in {port for port, _ in tried}  # A name looked up by a resolver on loopback would hide there.

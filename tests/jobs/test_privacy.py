@@ -1,22 +1,19 @@
-"""Nothing leaves the machine, and note text stays in the files that are meant to hold it."""
+"""The settings that keep Ray and MLflow on this machine. test_installed.py traces a whole demo."""
 
-import csv
 import json
 import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import psutil
 import yaml
-
-from caue_ehr.corpus.reader import Corpus
 
 TELEMETRY_OFF = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled:",
     "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
     "HF_HUB_DISABLE_TELEMETRY": "1",
 }
 
@@ -77,7 +74,7 @@ def test_the_head_script_applies_each_setting_before_ray_starts(root, tmp_path):
 
 def test_the_image_of_every_container_applies_each_setting(root):
     dockerfile = (root / "deploy/Dockerfile").read_text()
-    assert dict(re.findall(r"(\w+)=(\S+)", dockerfile.partition("\nENV ")[2])).items() >= TELEMETRY_OFF.items()
+    assert dict(re.findall(r"(\w+)=(\S*)", dockerfile.partition("\nENV ")[2])).items() >= TELEMETRY_OFF.items()
     assert "echo '{}' > /home/caue/ray_bootstrap_config.yaml" in dockerfile
     compose = yaml.safe_load((root / "deploy/compose.yaml").read_text())
     assert compose["networks"]["cluster"]["internal"]
@@ -102,34 +99,3 @@ def _connections(process):
         return process.net_connections()
     except psutil.NoSuchProcess:
         return []
-
-
-def test_a_marker_in_the_demos_notes_is_in_no_log_parameter_or_report(head, demo_corpus, tmp_path):
-    word, patient = "zanzibarquux", "xylophonist"
-    corpus = Corpus(demo_corpus)
-    with (tmp_path / "notes.csv").open("w", newline="") as notes, (tmp_path / "labels.csv").open("w") as labels:
-        rows = csv.writer(notes)
-        rows.writerow(["patient_id", "text"])
-        for shard in corpus.shards():
-            for note in shard.notes.to_pylist():
-                rows.writerow(
-                    [patient + note["patient_id"], f"Seen by {word}. " + note["text"].replace(". ", f" {word}. ", 3)]
-                )
-        for row in corpus.patients.to_pylist():
-            labels.writelines(f"{patient}{row['patient_id']},{label}\n" for label in row["labels"])
-
-    def caue(*arguments):
-        done = head.run("caue", *arguments, cwd=tmp_path)
-        return done.stdout + done.stderr
-
-    printed = caue("build", "--source=notes", "--input=notes.csv", "--labels=labels.csv", "--output=corpus")
-    printed += caue("train", "--corpus=corpus", "--output=run")
-    printed += caue("report", "run", "--corpus=corpus", "--output=report.html")
-
-    assert word in next(Corpus(tmp_path / "corpus").shards()).notes["text"][0].as_py()
-    files = [tmp_path / "report.html", *head.home.glob("mlflow.db*"), *tmp_path.glob("*/manifest.json")]
-    files += [path for path in head.logs.rglob("*") if path.is_file()]
-    assert len(files) > 10
-    for marker in (word, patient):
-        assert marker not in printed
-        assert [path for path in files if marker.encode() in Path(path).read_bytes()] == []

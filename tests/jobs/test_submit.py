@@ -1,6 +1,8 @@
 """The commands as the manual gives them, against the head that deploy/ray-head.sh starts."""
 
 import json
+import os
+import re
 
 import pytest
 
@@ -36,6 +38,15 @@ def test_the_training_is_one_mlflow_run_with_every_epoch(head, trained, mlflow_c
         assert len(logged) == int(run.data.params["epochs"])
 
 
+def test_no_patient_id_or_note_text_is_logged(head, trained):
+    notes = next(Corpus(head.home / "corpus").shards()).notes
+    logs = [path.read_text(errors="replace") for path in head.logs.glob("job-driver-*")]
+    assert any("Epoch 1 of" in log for log in logs)
+    logged = "".join(logs)
+    assert not set(re.findall(r"(?<![\w.-])\w+(?![\w.-])", logged)) & set(notes["patient_id"].to_pylist())
+    assert not any(text[-40:] in logged for text in notes["text"].to_pylist())
+
+
 def test_a_job_that_would_write_into_rays_temporary_copy_stops(head, demo_corpus, root):
     job = ["python", "caue.py", "--corpus", demo_corpus, "--output", "run"]
     done = head.run("ray", "job", "submit", "--working-dir", root / "train", "--", *job, status=1)
@@ -54,4 +65,19 @@ def test_a_job_that_would_write_into_rays_temporary_copy_stops(head, demo_corpus
 def test_a_job_that_cannot_fit_is_refused_and_writes_nothing(head, demo_corpus, tmp_path, command, setting, message):
     done = head.run("caue", command, "--corpus", demo_corpus, "--output", tmp_path / "out", "--set", setting, status=1)
     assert message in done.stderr
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_a_corpus_of_one_person_is_refused_and_leaves_nothing(head, write_corpus, tmp_path):
+    corpus = write_corpus({"only": ["Chest pain and a cough."]})
+    done = head.run("caue", "train", "--corpus", corpus.folder, "--output", tmp_path / "out", status=1)
+    assert "needs the notes of at least two" in done.stderr.splitlines()[-1]
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_missing_model_is_reported_with_its_command_before_ray_starts(caue, ward_corpus, tmp_path):
+    options = ["--corpus", ward_corpus.folder, "--output", tmp_path / "out", "--config=paper-bert"]
+    done = caue("train", *options, "--set=bert.model=not/here", status=1, env=os.environ | {"HF_HUB_OFFLINE": "1"})
+    assert "hf download not/here" in done.stderr and "Ray" not in done.stderr
     assert not any(tmp_path.iterdir())

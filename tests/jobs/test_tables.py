@@ -29,6 +29,7 @@ def random_vectors(patient_ids, path):
     return path
 
 
+@pytest.mark.slow
 def test_only_missing_runs_are_run_and_added_embeddings_get_a_row(tables, demo_corpus, tmp_path):
     runs = tables.output / "runs" / "corpus"
     written = (runs / "caue/seed-0/embeddings.parquet").stat().st_mtime_ns
@@ -41,6 +42,7 @@ def test_only_missing_runs_are_run_and_added_embeddings_get_a_row(tables, demo_c
         assert "my-method" in (tables.output / f"table2.{suffix}").read_text()
 
 
+@pytest.mark.slow
 def test_a_run_with_other_settings_is_never_reused(tables):
     done = tables("--set=caue.epochs=3", status=1)
     assert "seed-0: holds a finished run with epochs=2, not 3" in done.stderr

@@ -1,0 +1,24 @@
+"""Run on a machine with a CUDA device: `pytest -m gpu`."""
+
+import numpy as np
+import pytest
+import torch
+import yaml
+
+from caue_ehr.config.load import to_mapping
+from caue_ehr.embeddings import read_embeddings
+
+pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
+
+
+@pytest.mark.parametrize("encoder", ["pooled", "gru", "bert"])
+def test_a_ray_worker_on_each_gpu_learns_what_the_cpu_learns(
+    encoder, caue, ward_corpus, small_config, train_here, tmp_path
+):
+    """With several GPUs this is also the test of NCCL. Dropout differs by device, so the vectors are only alike."""
+    config = small_config(encoder, epochs=10)
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(to_mapping(config)))
+    options = ["--corpus", ward_corpus.folder, "--output", tmp_path / "run", "--config", tmp_path / "config.yaml"]
+    assert "with a GPU" in caue("train", *options, "--set=cluster.gpu=true").stderr
+    on_gpu, on_cpu = (read_embeddings(run).vectors for run in (tmp_path / "run", train_here(ward_corpus, config)))
+    assert np.corrcoef(on_gpu.ravel(), on_cpu.ravel())[0, 1] > 0.8
