@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from caue_ehr.config.base import Settings
+from caue_ehr.config.build import is_text_encoding
 from caue_ehr.config.split import SplitConfig
 
 
@@ -24,17 +25,18 @@ class EvaluateConfig(Settings):
     held_out: bool = False
     """Score the subjects that no run was trained on."""
     outcome_column: str = "outcome"
-    """The column of the outcome table. A table of two columns may call it anything."""
+    """The column of the outcome table. In a table of two columns, the second may have any name."""
     encoding: str = "utf-8"
     """The encoding of the outcome table."""
     allow_other_corpus: bool = False
     """Accept vectors of the same patients that were computed from another build of the corpus."""
 
     def __post_init__(self) -> None:
-        self.require("seed", self.seed >= 0, "0 or more")
+        self.require("seed", 0 <= self.seed < 2**32, "from 0 to 4294967295")
         self.require("folds", self.folds >= 2, "2 or more")
         self.require("resamples", self.resamples == 0 or 100 <= self.resamples <= 10_000, "0, or from 100 to 10,000")
         self.require("min_label_patients", self.min_label_patients >= 1, "1 or more")
+        self.require("encoding", is_text_encoding(self.encoding), "an encoding such as utf-8, cp1252 or utf-16")
         self.require("held_out", not (self.held_out and self.split.is_set), "false when a split is set")
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from caue_ehr.config.base import Settings
+from caue_ehr.config.build import is_text_encoding
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class SplitConfig(Settings):
 
     def __post_init__(self) -> None:
         self.require("test_share", 0 <= self.test_share < 1, "from 0 to below 1")
+        self.require("encoding", is_text_encoding(self.encoding), "an encoding such as utf-8, cp1252 or utf-16")
         self.require("seed", self.seed >= 0, "0 or more")
         self.require("test_from", not (self.file and self.test_from), "unset when file is set")
         self.require("test_share", not (self.test_share and (self.file or self.test_from)), "0 beside another split")

@@ -76,7 +76,8 @@ def subject_numbers(patients: pa.Table) -> NDArray[np.int64]:
 
 
 def _from_file(patients: pa.Table, path: Path, encoding: str) -> NDArray[np.int64]:
-    table = read_patient_table(path, patients, Column("split", ("split", "set", "partition")), encoding)
+    column = Column("split", ("split", "set", "partition"))
+    table = read_patient_table(path, patients, column, encoding, "split.encoding")
     parts = [PARTS.get((name or "").lower()) for name in table["split"].to_pylist()]
     refuse_rows(table, pa.array([part is None for part in parts]), "split is not train, test or validation.")
     return values_by_patient(patients, table, np.array(parts, dtype=np.int64), path)

@@ -67,6 +67,7 @@ class Layout:
     columns: tuple[Column, ...]
     encoding: str = "utf-8"
     header_optional: bool = False
+    encoding_setting: str = "encoding"
 
     @property
     def required(self) -> list[Column]:
@@ -79,6 +80,7 @@ def read_table(
     optional: Sequence[str | Column] = (),
     *,
     encoding: str = "utf-8",
+    encoding_setting: str = "encoding",
     header_optional: bool = False,
 ) -> pa.Table:
     """The required columns and those optional ones that the file has, as strings, and each row's `LINE`.
@@ -87,7 +89,7 @@ def read_table(
     """
     columns = [Column(name) if isinstance(name, str) else name for name in required]
     columns += [Column(name, required=False) if isinstance(name, str) else name for name in optional]
-    batches = list(read_batches(Path(path), Layout(tuple(columns), encoding, header_optional)))
+    batches = list(read_batches(Path(path), Layout(tuple(columns), encoding, header_optional, encoding_setting)))
     if not batches:
         raise CaueError(f"{path}: has no rows.")
     return pa.concat_tables(batches, promote_options="default")
@@ -97,7 +99,7 @@ def read_batches(path: Path, layout: Layout) -> Iterator[pa.Table]:
     """The table in pieces of bounded size."""
     if not path.is_file():
         raise CaueError(f"{path}: {'a folder, not a table' if path.is_dir() else 'no such file'}.")
-    with reading(str(path), layout.encoding):
+    with reading(str(path), layout.encoding, layout.encoding_setting):
         if table_format(path.name) == "parquet":
             with pq.ParquetFile(path) as file:
                 yield from read_typed(file.iter_batches(batch_size=1024), str(path), layout)
@@ -116,13 +118,13 @@ def without_compression(name: str) -> str:
 
 
 @contextmanager
-def reading(source: str, encoding: str) -> Iterator[None]:
+def reading(source: str, encoding: str, setting: str = "encoding") -> Iterator[None]:
     """Turn a failure to decode or decompress into a message."""
     try:
         yield
     except UnicodeError:
         raise CaueError(
-            f"{source}: not valid {encoding}. Save it as UTF-8, or name its encoding: --set encoding=cp1252."
+            f"{source}: not valid {encoding}. Save it as UTF-8, or name its encoding: --set {setting}=cp1252."
         ) from None
     except (OSError, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or f"damaged or cut off ({str(error).splitlines()[0]})"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from caue_ehr.config.evaluate import EvaluateConfig
-from caue_ehr.corpus.matching import UNLISTED, read_patient_table, values_by_patient
+from caue_ehr.corpus.matching import UNLISTED, listed_as, read_patient_table, values_by_patient
 from caue_ehr.corpus.tables import Column, parse_flags
 from caue_ehr.corpus.values import refuse_rows
 from caue_ehr.errors import CaueError
@@ -105,14 +105,16 @@ def _demographics(patients: pa.Table) -> Matrix:
 def read_outcome(path: Path, patients: pa.Table, config: EvaluateConfig) -> pa.Array:
     """Each patient's outcome. It is null for a patient who has no row, or an empty cell."""
     column = Column("outcome", (config.outcome_column,), setting="outcome_column")
-    table = read_patient_table(path, patients, column, config.encoding)
+    table = read_patient_table(path, patients, column, config.encoding, "encoding")
     flags = parse_flags(table, "outcome").cast(pa.int64()).fill_null(UNLISTED).to_numpy()
     if "index_time" not in table.column_names:
-        several = patients.filter(pc.field("source_id") != pc.field("patient_id"))["source_id"]
-        problem = "this patient has several index times, each with its own outcome. Add an index_time column."
-        refuse_rows(table, pc.is_in(table["patient_id"], several), problem)
+        ids, uses = pc.value_counts(listed_as(patients, table)).flatten()
+        problem = "this id has several visits or index times, each with its own outcome. Add a visit_id or index_time."
+        refuse_rows(table, pc.is_in(table["patient_id"], ids.filter(pc.greater(uses, 1))), problem)
 
     values = values_by_patient(patients, table, flags, path)
     if (values == UNLISTED).all():
         raise CaueError(f"{path}: the outcome of every patient of the corpus is empty.")
+    if not (values == 0).any():
+        raise CaueError(f"{path}: lists only patients with the outcome. Give the others a row with 0.")
     return pa.array(values == 1, mask=values == UNLISTED)
