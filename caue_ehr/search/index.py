@@ -146,6 +146,10 @@ class Index:
                 own = pc.field("patient_id") == patient
                 yield AnnotatedNotes(read.notes.filter(own), read.mentions.filter(own))
 
+    def label_title(self, label: str) -> str:
+        name = self.corpus and self.corpus.manifest["label_names"].get(label)
+        return f"{name} ({label})" if name else label
+
     def terms(self, notes: AnnotatedNotes) -> Terms:
         assert self.model is not None
         return Terms(self.model, notes, self._concept_names)
