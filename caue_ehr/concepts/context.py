@@ -63,7 +63,7 @@ def context_columns(pieces: Pieces, sentences: Ints, firsts: Ints, stops: Ints) 
 
     flags = {}
     for flag, reach in REACH_BEFORE.items():
-        walls = np.union1d(sentences, cues.firsts[labelled("end", f"end {flag}")])
+        walls = np.sort(np.concatenate([sentences, cues.firsts[labelled("end", f"end {flag}")]]))
         cue = latest(cues.stops[labelled(f"{flag} before", f"{flag} around")], firsts)
         flags[flag] = (cue > latest(walls, firsts)) & (firsts - cue <= reach)
         cue = earliest(cues.firsts[labelled(f"{flag} after", f"{flag} around")], stops, len(pieces))

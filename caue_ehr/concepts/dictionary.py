@@ -20,6 +20,7 @@ NEVER = -1
 ENTRIES = np.dtype([*KEYS.descr, ("concept", np.int32), ("weight", np.float32), ("loosest", np.int8)])
 
 MEASURE_WORDS = "level levels concentration mg mcg units poisoning toxicity supplement supplements tablet tablets"
+SIGNS = "temp pulse"  # Everyday words that a number after them supports.
 _FIXED_ORDER = re.compile(r"\b(?:[ai]|no|not|non|without)\b", re.IGNORECASE)  # "a hepatitis", "hepatitis A"
 
 
@@ -121,7 +122,9 @@ def _everyday(words: Words, sentences: Ints, matches: Matches, closeness: Ints) 
     shouted = lower_before[bounds[sentence]] == lower_before[bounds[sentence - 1]]
     capitals = (pieces.kinds[pieces.ends[at] - 1] != LOWER) & ~shouted & (closeness[suspect] == CASED)
     measure = pieces.among(MEASURE_WORDS)
-    measured = following(measure) | (following(pieces.initial_kinds == DIGIT) & following(measure, 2))
+    number = pieces.initial_kinds == DIGIT
+    measured = following(measure) | (following(number) & following(measure, 2))
+    measured |= pieces.among(SIGNS) & (following(number) | following(number, 2))
     suspect[suspect] = ~(capitals | (measured[at] & (closeness[suspect] <= LOWERED)))
     return suspect
 

@@ -7,21 +7,32 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+from importlib.metadata import version
 
 import numpy as np
 from numpy.typing import NDArray
 
 from caue_ehr.concepts.wordlists import equivalents
+from caue_ehr.storage import fingerprint
 from caue_ehr.text.pieces import MARK, Flags, Ints, Pieces, batches, following, previous
-from caue_ehr.text.stems import lemma, stem_words
+from caue_ehr.text.stems import IRREGULAR_PLURALS, lemma, stem_words
 
 Keys = NDArray[np.uint64]
+
+KEY_RULES = 1
+"""Raise it with any change to how code makes a key, so that saved dictionaries are keyed anew."""
 
 STOP_WORDS = "of the in on at to by for an his her their its due nos"
 CASED, LOWERED, LEMMA, STEM = range(4)
 KEYS = np.dtype([(name, np.uint64) for name in ("stems", "order", "lemmas", "lowered", "cased")])
 _ONE_WORD = re.compile(r"[^\W\d_][^\W_]*+(?:['’]s?)?(?:,? NOS)?")
+
+
+@cache
+def key_rules() -> str:
+    """Keys that were made under another value no longer meet the keys of text."""
+    return fingerprint([KEY_RULES, STOP_WORDS, IRREGULAR_PLURALS, equivalents(), version("pystemmer")])
 
 
 def unaccented(word: str) -> str:

@@ -3,6 +3,8 @@
 from bisect import bisect_left
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from caue_ehr.concepts.dictionary import LOWERED, REORDERED, Dictionary, Matches
 from caue_ehr.concepts.keys import Words, expand, name_keys
@@ -67,7 +69,8 @@ def _uses(pieces: Pieces, meanings: dict[tuple[int, str], int]) -> Matches:
         shorts = Pieces([short for _, short in meanings])
         openers = shorts.slices(*(side[shorts.first_pieces[:-1]] for side in (shorts.starts, shorts.ends))).to_pylist()
         sizes = dict(zip((short for _, short in meanings), np.diff(shorts.first_pieces).tolist(), strict=True))
-        at = np.flatnonzero(pieces.among(" ".join(f"{word} {word}s".lower() for word in openers)))
+        forms = pc.is_in(pieces.forms, pa.array([word + ending for word in openers for ending in ("", "s")]))
+        at = np.flatnonzero(forms.to_numpy(zero_copy_only=False)[pieces.form_ids])
         for size in sorted(set(sizes.values()), reverse=True):
             firsts = at[at + size <= pieces.first_pieces[pieces.text_ids[at] + 1]]
             columns = firsts, pieces.text_ids[firsts], pieces.starts[firsts], pieces.ends[firsts + size - 1]

@@ -55,7 +55,7 @@ class SenseChooser:
         )
         order = np.lexsort((-self._graph[1][senses.concepts], -scores, spans))
         winners = np.flatnonzero(ambiguous)[order[np.diff(spans[order], prepend=-1) > 0]]
-        return matches.take(np.union1d(np.flatnonzero(~ambiguous), winners))
+        return matches.take(np.sort(np.concatenate([np.flatnonzero(~ambiguous), winners])))
 
     @cached_property
     def _graph(self) -> tuple[sparse.csr_array, NDArray[np.float64]]:

@@ -1,12 +1,10 @@
 """From text to mentions of concepts."""
 
 import hashlib
-import shutil
+import logging
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -16,36 +14,28 @@ from caue_ehr import storage
 from caue_ehr.concepts.builtin import builtin_versions, builtin_vocabulary
 from caue_ehr.concepts.context import context_columns
 from caue_ehr.concepts.dictionary import ENTRIES, Dictionary, make_entries
-from caue_ehr.concepts.keys import Words
+from caue_ehr.concepts.keys import Words, key_rules
+from caue_ehr.concepts.mention import Mention
+from caue_ehr.concepts.reading import Reading, complete
 from caue_ehr.concepts.refine import follow_definitions, join_neighbours
 from caue_ehr.concepts.senses import SenseChooser
 from caue_ehr.concepts.vocabulary import Vocabulary
+from caue_ehr.concepts.vocabulary_files import read_vocabulary
 from caue_ehr.config.concepts import ConceptsConfig
 from caue_ehr.errors import CaueError
 from caue_ehr.text.identifiers import blank_identifiers, mark_dates
-from caue_ehr.text.pieces import Ints, Pieces
+from caue_ehr.text.pieces import Ints, Pieces, check_length
 from caue_ehr.text.sentences import sentence_starts
 
+logger = logging.getLogger(__name__)
+
+TAGGER_FOLDER = "tagger"
 VOCABULARY_FILE = "vocabulary.parquet"
 DICTIONARY_FILE = "dictionary.npy"
 _COMPILED_FROM = (
     "text/pieces.py text/stems.py concepts/tables/* concepts/builtin.py concepts/dictionary.py concepts/keys.py "
-    "concepts/merging.py concepts/obo.py concepts/open_sources.py concepts/tagger.py concepts/vocabulary.py"
+    "concepts/merging.py concepts/obo.py concepts/open_sources.py concepts/vocabulary.py"
 )
-
-
-@dataclass(frozen=True)
-class Mention:
-    concept_id: str
-    name: str
-    start: int
-    end: int
-    text: str
-    sentence: int
-    section: str | None
-    negated: bool
-    uncertain: bool
-    family: bool
 
 
 class Tagger:
@@ -57,16 +47,28 @@ class Tagger:
 
     @classmethod
     def compile(cls, config: ConceptsConfig | None = None) -> "Tagger":
-        """The tagger that these settings describe. The built-in one is kept under CAUE_HOME once compiled."""
+        """The tagger that these settings describe."""
+        config = config or ConceptsConfig()
+        if config.vocabulary:
+            return cls.of(read_vocabulary(Path(config.vocabulary), config))
+        if config.model:
+            storage.read_manifest(Path(config.model), "normalizer")
+        tagger = cls.load(Path(config.model) / TAGGER_FOLDER) if config.model else cls._builtin()
+        return cls.of(tagger.vocabulary.of_types(config.types)) if config.types else tagger
+
+    @classmethod
+    def _builtin(cls) -> "Tagger":
+        """It is kept under CAUE_HOME once compiled."""
         cached = storage.home() / "cache" / f"tagger-{_rules_fingerprint()}"
         with suppress(CaueError):
             return cls.load(cached)
+        logger.info("Compiling the built-in vocabulary. This happens once.")
         tagger = cls.of(builtin_vocabulary())
         with suppress(OSError):  # A home that cannot be written, or another process that was quicker.
             cached.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=cached.parent) as scratch:
                 tagger.save(Path(scratch) / "tagger")
-                shutil.move(Path(scratch) / "tagger", cached)
+                (Path(scratch) / "tagger").rename(cached)
         return tagger
 
     @classmethod
@@ -82,27 +84,40 @@ class Tagger:
         folder.mkdir(parents=True, exist_ok=True)
         self.vocabulary.write(folder / VOCABULARY_FILE)
         np.save(folder / DICTIONARY_FILE, self._dictionary.entries)
-        storage.write_manifest(
-            folder, "tagger", {"fingerprint": self.fingerprint, "versions": self.vocabulary.versions}
-        )
+        about = {"fingerprint": self.fingerprint, "versions": self.vocabulary.versions, "key_rules": key_rules()}
+        storage.write_manifest(folder, "tagger", about)
 
     @classmethod
     def load(cls, folder: Path | str) -> "Tagger":
         """A process reads each saved tagger once, however many tasks ask for it."""
         folder = Path(folder).resolve()
-        return _load(folder, storage.read_manifest(folder, "tagger").get("fingerprint"))
+        return _load(folder, str(storage.read_manifest(folder, "tagger").get("fingerprint")))
 
     def tag(self, text: str) -> list[Mention]:
         """The mentions in one text, in order."""
+        return self._sentences_and_mentions(text)[1]
+
+    def read(self, text: str) -> Reading:
+        """The mentions, and also sentences, times, doses, values and relations."""
+        return complete(blank_identifiers(text), *self._sentences_and_mentions(text), self.vocabulary)
+
+    def _sentences_and_mentions(self, text: str) -> tuple[list[tuple[int, int]], list[Mention]]:
+        check_length(len(text))
         pieces = Pieces([mark_dates(text)])
-        found = self.find(pieces, sentence_starts(pieces))
-        names = self.vocabulary.preferred_names.take(found["concept"])
-        rows = found.append_column("name", names).drop_columns(["concept", "text_id"]).to_pylist()
+        sentences = sentence_starts(pieces)
+        found = self.find(pieces, sentences)
+        found = found.append_column("name", self.vocabulary.preferred_names.take(found["concept"]))
+        found = found.append_column("types", self.vocabulary.column("types").take(found["concept"]))
         blanked = blank_identifiers(text)
-        return [Mention(**{**row, "text": blanked[row["start"] : row["end"]]}) for row in rows]
+        mentions = [
+            Mention(**{**row, "types": tuple(row["types"]), "text": blanked[row["start"] : row["end"]]})
+            for row in found.drop_columns(["concept", "text_id"]).to_pylist()
+        ]
+        sides = pieces.starts[sentences], pieces.ends[np.roll(sentences, -1) - 1]
+        return list(zip(*((side - pieces.text_starts[0]).tolist() for side in sides), strict=True)), mentions
 
     def find(self, pieces: Pieces, sentences: Ints) -> pa.Table:
-        """The mentions in a batch: Mention's fields but `name`, the concept's row, and `text_id`."""
+        """The mentions in a batch: Mention's fields but `name` and `types`, the concept's row, and `text_id`."""
         words = Words(pieces, marks=True)
         matches = self._senses.choose(words, self._dictionary.find(words, sentences))
         matches = join_neighbours(words, sentences, matches, self._dictionary, self.vocabulary)
@@ -125,9 +140,14 @@ class Tagger:
 
 @lru_cache(maxsize=2)
 def _load(folder: Path, fingerprint: str) -> Tagger:
+    manifest = storage.read_manifest(folder, "tagger")
     try:
-        vocabulary = Vocabulary.read(folder / VOCABULARY_FILE, storage.read_manifest(folder, "tagger")["versions"])
+        vocabulary = Vocabulary.read(folder / VOCABULARY_FILE, manifest["versions"])
+        if manifest.get("key_rules") != key_rules():  # Another release or stemmer made the keys, but names last.
+            return Tagger(vocabulary, Tagger.of(vocabulary)._dictionary, fingerprint)
         entries = np.load(folder / DICTIONARY_FILE, allow_pickle=False).astype(ENTRIES, casting="equiv", copy=False)
+        if entries.ndim != 1 or ((entries["concept"] < 0) | (entries["concept"] >= len(vocabulary))).any():
+            raise ValueError(f"{DICTIONARY_FILE} is another vocabulary's")
     except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
         raise CaueError(f"{folder}: damaged tagger: {error}") from None
     return Tagger(vocabulary, Dictionary(entries), fingerprint)
@@ -138,4 +158,4 @@ def _rules_fingerprint() -> str:
     package = Path(__file__).parents[1]
     files = sorted(path for pattern in _COMPILED_FROM.split() for path in package.glob(pattern))
     code = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
-    return storage.fingerprint([code, builtin_versions(), version("pystemmer")])
+    return storage.fingerprint([code, builtin_versions(), key_rules()])

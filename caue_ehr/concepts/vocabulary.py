@@ -1,7 +1,7 @@
 """Concepts with their names, semantic types and parents, whatever they were read from."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from caue_ehr.errors import CaueError
 from caue_ehr.text.pieces import Ints
 
 _STRINGS = pa.list_(pa.string())
@@ -64,6 +65,18 @@ class Vocabulary:
     def read(cls, path: Path, versions: Mapping[str, str]) -> "Vocabulary":
         return cls(pq.ParquetFile(path).read(use_threads=False).cast(SCHEMA), versions)
 
+    def of_types(self, types: Sequence[str]) -> "Vocabulary":
+        """The concepts that have one of these types. No types keep all."""
+        if not types:
+            return self
+        known = set(pc.unique(self.flat("types")[1]).to_pylist())
+        if unknown := [kind for kind in types if kind not in known]:
+            raise CaueError(f'The vocabulary has no type "{unknown[0]}"; it has {", ".join(sorted(known)) or "none"}.')
+        return self.of((concept for concept in self if not set(types).isdisjoint(concept.types)), self.versions)
+
+    def __iter__(self) -> Iterator[Concept]:
+        return (Concept(**row) for batch in self.concepts.to_batches(10_000) for row in batch.to_pylist())
+
     def write(self, path: Path) -> None:
         pq.write_table(self.concepts, path, compression="zstd")
 
@@ -71,7 +84,7 @@ class Vocabulary:
         return int(self.concepts.num_rows)
 
     def column(self, name: str) -> pa.Array:
-        return self.concepts[name].chunk(0)
+        return self.concepts[name].chunk(0) if len(self) else pa.array([], SCHEMA.field(name).type)
 
     @cached_property
     def preferred_names(self) -> pa.Array:

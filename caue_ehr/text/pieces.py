@@ -132,12 +132,16 @@ def earliest(marks: Ints, positions: Ints, otherwise: int) -> Ints:
     return np.concatenate([marks, [otherwise]])[np.searchsorted(marks, positions)]
 
 
+def check_length(length: int) -> None:
+    if length > MAX_TEXT_CHARACTERS:
+        raise CaueError(f"A note has {length:,} characters; the limit is {MAX_TEXT_CHARACTERS:,}. Split it.")
+
+
 def batches(lengths: Iterable[int]) -> Iterator[slice]:
     """Runs of texts that are cut together. There is always one. A text over the limit is refused."""
     start = stop = total = 0
     for length in lengths:
-        if length > MAX_TEXT_CHARACTERS:
-            raise CaueError(f"A note has {length:,} characters; the limit is {MAX_TEXT_CHARACTERS:,}. Split it.")
+        check_length(length)
         if total and total + length > BATCH_CHARACTERS:
             yield slice(start, stop)
             start, total = stop, 0
