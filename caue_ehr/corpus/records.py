@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caue_ehr.config.build import BuildConfig
+from caue_ehr.corpus.annotate import annotate
 from caue_ehr.corpus.cohort import read_cohort
 from caue_ehr.corpus.exports import file_notes, notes_layout, table_notes
 from caue_ehr.corpus.folders import local_files, note_files, opened
@@ -16,7 +17,6 @@ from caue_ehr.corpus.reader import NOTE_ORDER
 from caue_ehr.corpus.selection import select
 from caue_ehr.corpus.sources import NOTE_ROWS, Dropped, in_order, no_note_left
 from caue_ehr.corpus.tables import read_batches
-from caue_ehr.text.tokens import tokenize
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +50,10 @@ def read_notes(path: Path, config: BuildConfig, cohort: Path | None = None) -> R
 
     selection = select(rows, None, windows, config.notes.line_separator, str(path))
     min_tokens = config.notes.min_tokens or 0
-    counts = [len(tokenize(note["text"], config.text)) if min_tokens else 0 for note in selection.notes]
+    counts = [0] * len(selection.notes)
+    if min_tokens:
+        tokens = annotate(selection.distinct_notes(), config.text, None).notes["tokens"]
+        counts = pc.list_value_length(tokens).to_pylist()
     selection.drop_short(counts, min_tokens)
     dropped += selection.dropped
     if not selection.patients:

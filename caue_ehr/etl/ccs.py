@@ -28,10 +28,15 @@ class CcsTable:
     categories: dict[str, str]
     """By code, in upper case and without a dot."""
     names: dict[str, str]
+    growing: bool = False
+    """ICD-10-CM splits some codes every year, as N18.3 into N18.30 to N18.32. A new code counts as the one it split."""
 
     def category(self, code: str) -> str | None:
         code = bare_code(code)
-        return self.categories.get(code) or self._by_prefix.get(code)
+        if found := self.categories.get(code) or self._by_prefix.get(code):
+            return found
+        older = (code[:length] for length in range(6, 2, -1)) if self.growing else ()
+        return next((self.categories[start] for start in older if start in self.categories), None)
 
     @cached_property
     def _by_prefix(self) -> dict[str, str | None]:
@@ -66,7 +71,7 @@ def icd10_through(icd9: CcsTable) -> CcsTable:
     for code, equivalent in zip(mapping["icd10cm"].to_pylist(), mapping["icd9cm"].to_pylist(), strict=True):
         if equivalent in icd9.categories:
             votes[code][icd9.categories[equivalent]] += 1
-    return CcsTable({code: counts.most_common(1)[0][0] for code, counts in votes.items()}, icd9.names)
+    return CcsTable({code: counts.most_common(1)[0][0] for code, counts in votes.items()}, icd9.names, growing=True)
 
 
 def read_ahrq(path: Path, system: System, encoding: str) -> CcsTable:
@@ -85,7 +90,7 @@ def read_ahrq(path: Path, system: System, encoding: str) -> CcsTable:
             f"{path}: not AHRQ's whole table for labels.ccs_{system}: it lacks the code {landmark}. "
             "Use the single-level file as downloaded."
         )
-    return CcsTable(categories, names)
+    return CcsTable(categories, names, growing=system == "icd10_diagnoses")
 
 
 def _packaged(name: str) -> Path:

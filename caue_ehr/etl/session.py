@@ -26,7 +26,6 @@ DEFAULTS = {
     "spark.sql.execution.arrow.maxBytesPerBatch": "8m",
     "spark.sql.maxConcurrentOutputFileWriters": "4",  # Saves sorting each task's notes by shard.
     "spark.hadoop.mapreduce.fileoutputcommitter.algorithm.version": "2",  # The whole corpus is staged anyway.
-    "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",  # No .crc file beside each file
 }
 LOCAL_DEFAULTS = {
     "spark.driver.bindAddress": "127.0.0.1",

@@ -36,13 +36,13 @@ class Admission:
     """The subject's, in this admission or a later one."""
 
 
-def admissions(random: Random, config: DemoConfig) -> Iterator[Admission]:
-    return islice(_endless(random), config.patients)
+def admissions(random: Random, config: DemoConfig, first: int = 0) -> Iterator[Admission]:
+    return islice(_endless(random, first), config.patients)
 
 
-def _endless(random: Random) -> Iterator[Admission]:
-    numbers = count()
-    for subject in count():
+def _endless(random: Random, first_number: int) -> Iterator[Admission]:
+    numbers = count(first_number)
+    for subject in count(first_number):
         person = new_person(random)
         first = admitted = datetime(2100, 1, 1) + timedelta(minutes=random.randrange(50_000_000))
         own = []

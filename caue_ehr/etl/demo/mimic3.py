@@ -24,6 +24,7 @@ HEADERS = {
     "NOTEEVENTS.csv.gz": "ROW_ID,SUBJECT_ID,HADM_ID,CHARTDATE,CHARTTIME,STORETIME,CATEGORY,DESCRIPTION,CGID,"
     "ISERROR,TEXT",
 }
+ROWS_PER_ADMISSION = 50  # More than the mean of all tables together
 # Each happens in every nth admission, or for a child, subject.
 EVERY = {
     "child": 61,
@@ -40,11 +41,12 @@ EVERY = {
 Row = dict[str, Any]
 
 
-def write_mimic3(folder: Path, config: DemoConfig) -> None:
+def write_mimic3(folder: Path, config: DemoConfig, after: int = 0) -> None:
+    """With `after`, the files have no header, and can be appended to those of that many admissions."""
     random = Random(config.seed)
-    row_ids = count(1)
-    with csv_tables(folder, HEADERS) as tables:
-        for admission in admissions(random, config):
+    row_ids = count(1 + ROWS_PER_ADMISSION * after)
+    with csv_tables(folder, HEADERS, with_headers=not after) as tables:
+        for admission in admissions(random, config, after):
             ids = {"subject_id": 10_000 + admission.subject, "hadm_id": 100_000 + admission.number}
             if admission.is_first:
                 tables["PATIENTS"].writerow(

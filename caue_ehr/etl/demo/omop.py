@@ -5,7 +5,7 @@
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from itertools import count
 from pathlib import Path
@@ -47,10 +47,12 @@ class History:
 
     def admit(self, discharged: datetime, episode: Episode | None = None, readmitted: bool = False) -> Episode:
         """Each day's note repeats the last and adds to it."""
-        episode = episode or new_episode(self.random, self.person)
+        if episode is None:  # Readmission also depends on life at home, which the discharge planning describes.
+            episode = new_episode(self.random, self.person)
+            episode = replace(episode, severity=max(episode.severity, self.random.betavariate(0.3, 0.9)))
         writer = Writer(self.random, episode)
         days = self.random.randint(1, 3)
-        text = f"{writer.say('readmitted', 4)}\n" if readmitted else ""
+        text = f"{writer.say('readmitted', 6)}\n" if readmitted else ""
         text += f"History: {writer.presentation(2)}\nPast Medical History:\n{writer.past_history()}\n"
         notes = [(discharged - timedelta(days), "Admission note", text)]
         for day in range(days - 1, 0, -1):
@@ -66,7 +68,7 @@ class History:
     def follow_up(self, discharged: datetime, episode: Episode) -> None:
         writer = Writer(self.random, episode)
         for days in (self.random.randrange(7, 30), self.random.randrange(35, 60)):
-            self.visits.append([(discharged + timedelta(days), "Clinic note", f"{writer.say('recovered', 2)}\n")])
+            self.visits.append([(discharged + timedelta(days), "Clinic note", f"{writer.say('recovered', 3)}\n")])
 
 
 def write_omop(folder: Path, config: DemoConfig) -> None:
@@ -108,7 +110,7 @@ def _live(history: History, person_id: int) -> Iterator[tuple[str, dict[str, obj
         for days in sorted(random.sample(range(90, 1500, 10), random.choice([0, 0, 1, 1, 2])), reverse=True):
             history.admit(index_time - timedelta(days))
         episode = history.admit(index_time)
-        readmitted = random.random() < 0.05 + 0.9 * episode.severity
+        readmitted = random.random() < 0.02 + 0.8 * episode.severity
         if readmitted:
             history.admit(index_time + timedelta(random.randrange(8, 30)), episode, readmitted=True)
         else:

@@ -8,6 +8,7 @@ from random import Random
 from caue_ehr.etl.demo.people import Condition, Episode, conditions, read_data
 
 TOKENS_PER_SENTENCE = 15
+MERGED_CHOICES = 40
 AGE = "\0"  # Filled in last, so that patterns are compiled once for all ages.
 PHRASES = read_data("phrases.yaml")
 SLOTS = {slot: choices.split("|") for slot, choices in PHRASES["slots"].items()} | {
@@ -39,14 +40,26 @@ def _patterns(kind: str, condition: Condition, sex: str) -> list[Pattern]:
         return [word[0].upper() + word[1:] for word in words] if slot[0].isupper() else words
 
     return [
-        [
-            choices(part, pattern, half) if place % 2 else [part]
-            for place, part in enumerate(re.split("[{}]", pattern))
-            if part
-        ]
+        _merged(
+            [
+                choices(part, pattern, half) if place % 2 else [part]
+                for place, part in enumerate(re.split("[{}]", pattern))
+            ]
+        )
         for pattern in PHRASES["sentences"][kind]
         for half in (0, 1)
     ]
+
+
+def _merged(pattern: Pattern) -> Pattern:
+    """The same sentences from fewer draws, which are most of the generator's time."""
+    merged = pattern[:1]
+    for words in pattern[1:]:
+        if len(words) == 1 or len(words) * len(merged[-1]) <= MERGED_CHOICES:
+            merged[-1] = [start + word for start in merged[-1] for word in words]
+        else:
+            merged.append(words)
+    return merged
 
 
 class Writer:

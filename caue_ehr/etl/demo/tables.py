@@ -8,7 +8,9 @@ from pathlib import Path
 
 
 @contextmanager
-def csv_tables(folder: Path, headers: Mapping[str, str]) -> Iterator[dict[str, "csv.DictWriter[str]"]]:
+def csv_tables(
+    folder: Path, headers: Mapping[str, str], with_headers: bool = True
+) -> Iterator[dict[str, "csv.DictWriter[str]"]]:
     """A writer for each file, under its name without folder or suffix. A column that a row lacks stays empty."""
     with ExitStack() as files:
         writers = {}
@@ -19,6 +21,7 @@ def csv_tables(folder: Path, headers: Mapping[str, str]) -> Iterator[dict[str, "
                 file = files.enter_context(gzip.open(path, "wt", compresslevel=1, encoding="utf-8", newline=""))
             else:
                 file = files.enter_context(path.open("w", encoding="utf-8", newline=""))
-            file.write(header + "\n")
+            if with_headers:
+                file.write(header + "\n")
             writers[path.name.partition(".")[0]] = csv.DictWriter(file, header.lower().split(","), lineterminator="\n")
         yield writers
