@@ -23,9 +23,11 @@ def write_results(results: Results, path: Path) -> None:
         if path.suffix.lower() == ".parquet":
             table.to_parquet(staging, index=False)
         else:  # Excel reads a file as UTF-8 only if it has a byte order mark.
-            table.map(_inert).round(6).to_csv(staging, index=False, encoding="utf-8-sig", quoting=csv.QUOTE_NONNUMERIC)
+            table.map(_cell).to_csv(staging, index=False, encoding="utf-8-sig", quoting=csv.QUOTE_NONNUMERIC)
 
 
-def _inert(cell: object) -> object:
+def _cell(cell: object) -> object:
     """A spreadsheet runs a cell that starts like a formula, even in quotes, unless an apostrophe comes first."""
+    if isinstance(cell, float):
+        return round(cell, 6)
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS) else cell

@@ -1,0 +1,60 @@
+"""Reasons come from the model, and point at the right text."""
+
+import numpy as np
+import pytest
+
+import caue_ehr
+from benchmarks import faithfulness
+
+
+def reasons_of(index, patient, **query):
+    match = next(m for m in index.similar(k=99, reasons=99, **query).matches if m.patient_id == patient)
+    return {reason.name.lower(): reason for reason in match.reasons}
+
+
+def test_the_terms_of_every_patient_add_up_to_the_stored_vector(index):
+    ids = list(index.people.rows)[: index.people.searchable]
+    sums = [index.terms(notes).vectors.sum(axis=0) for notes in index.notes_of(ids)]
+    np.testing.assert_allclose(sums, index.vectors, atol=1e-5)
+
+
+def test_a_note_of_one_concept_owes_it_all_of_its_similarity(run, write_corpus):
+    index = caue_ehr.load_index(run, write_corpus({"new": ["Heart failure."]}).folder)
+    [match] = index.similar(text="heart failure and cough").matches
+    [reason] = match.reasons
+    assert reason.concept_id == reason.query.concept_id is not None
+    assert reason.contribution == pytest.approx(match.similarity, abs=1e-5)
+
+
+def test_a_term_that_the_query_lacks_counts_through_the_one_that_the_model_relates_to_it(index):
+    reason = reasons_of(index, "denies", text="inhaler and dialysis")["asthma"]
+    assert reason.query.name.lower().startswith("inhaler")
+
+
+def test_concepts_and_words_come_with_their_sentence_and_negation(index, notes):
+    reasons = reasons_of(index, "denies", text=notes["denies"])
+    assert {name: (reasons[name].negated, reasons[name].sentence) for name in ("pneumonia", "walked", "asthma")} == {
+        "pneumonia": (True, "No pneumonia."),
+        "walked": (True, "Not walked."),
+        "asthma": (False, "Has asthma, on albuterol."),
+    }
+    assert reasons["walked"].concept_id is None
+
+
+def test_an_affirmed_mention_is_quoted_before_a_negated_one(run, write_corpus):
+    index = caue_ehr.load_index(run, write_corpus({"new": ["No asthma then.", "Asthma now."]}).folder)
+    reason = reasons_of(index, "new", text="asthma")["asthma"]
+    assert (reason.negated, reason.note_id, reason.sentence) == (False, "new-1", "Asthma now.")
+
+
+def test_a_word_is_found_after_numbers_dates_and_wide_characters(index):
+    text = "İİ 😀 5ward on 12-jan-2020, [**Name**] sideward!!! WARDS.\r\nThe ward."
+    terms = index.terms(index.query(None, text).notes)
+    places = terms.places(terms.numbers[False, "ward"])
+    assert [(place.start, place.end) for place in places] == [(50, 55), (62, 66)]
+    assert (text[50:55], text[62:66]) == ("WARDS", "ward")
+
+
+def test_deleting_the_reasons_lowers_similarity_more_than_deleting_shared_tfidf_terms(run):
+    figures = faithfulness.measure(run, pairs=40)
+    assert figures["reasons"]["fall"] > figures["tfidf"]["fall"] > 0
