@@ -42,14 +42,16 @@ class History:
 
     random: Random
     person: Person
+    strain: float
+    """From 0 to 1: how hard life at home is. Discharge planning describes it, and readmission depends on it."""
     visits: list[list[tuple[datetime, str, str]]] = field(default_factory=list)
     codes: set[str] = field(default_factory=set)
 
     def admit(self, discharged: datetime, episode: Episode | None = None, readmitted: bool = False) -> Episode:
         """Each day's note repeats the last and adds to it."""
-        if episode is None:  # Readmission also depends on life at home, which the discharge planning describes.
+        if episode is None:
             episode = new_episode(self.random, self.person)
-            episode = replace(episode, severity=max(episode.severity, self.random.betavariate(0.3, 0.9)))
+            episode = replace(episode, severity=max(episode.severity, self.strain))
         writer = Writer(self.random, episode)
         days = self.random.randint(1, 3)
         text = f"{writer.say('readmitted', 6)}\n" if readmitted else ""
@@ -59,7 +61,7 @@ class History:
             text += f"Interval History: {writer.course(2)}\n"
             notes.append((discharged - timedelta(day), "Progress note", text))
         text += (
-            f"Hospital Course: {writer.course(3)}\nDischarge Planning: {writer.outlook('at_risk', 'supported', 4)}\n"
+            f"Hospital Course: {writer.course(3)}\nDischarge Planning: {writer.outlook('at_risk', 'supported', 6)}\n"
         )
         self.visits.append([*notes, (discharged - timedelta(hours=1), "Discharge summary", text)])
         self.codes |= {condition.icd10[0] for condition in episode.coded}
@@ -76,7 +78,7 @@ def write_omop(folder: Path, config: DemoConfig) -> None:
     note_ids, visit_ids = count(1), count(5_000_001)
     with csv_tables(folder, HEADERS) as tables:
         for person_id in range(1, config.patients + 1):
-            history = History(random, new_person(random))
+            history = History(random, new_person(random), strain=random.betavariate(0.3, 0.7))
             for name, row in _live(history, person_id):
                 tables[name].writerow({"patient_id": person_id} | row)
             tables["labels"].writerows({"patient_id": person_id, "code": code} for code in sorted(history.codes))

@@ -1,0 +1,59 @@
+from datetime import datetime
+
+import pyarrow as pa
+import pytest
+
+from caue_ehr.corpus.values import LINE, SOURCE, parse_flags, parse_numbers, parse_times
+from caue_ehr.errors import CaueError
+
+
+def column(*cells):
+    return pa.table({"x": pa.array(cells, pa.string()), LINE: range(2, len(cells) + 2)}, metadata={SOURCE: "t.csv"})
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "2024-01-31 14:30:00",
+        "2024-01-31T14:30",
+        "2024/1/31 14:30:00.000",
+        "1/31/2024 2:30 PM",
+        "31.01.2024 14:30",
+        "31JAN2024:14:30:00",
+        "Wednesday, January 31st, 2024 at 2:30pm",
+        "2024-01-31T15:30:00+01:00",
+    ],
+)
+def test_spellings_of_a_time_agree(spelling):
+    assert parse_times(column(spelling, None), "x").to_pylist() == [datetime(2024, 1, 31, 14, 30), None]
+
+
+def test_a_bare_date_can_count_as_the_end_of_its_day():
+    assert parse_times(column("2024-01-31"), "x", bare_as_end=True)[0].as_py() == datetime(
+        2024, 1, 31, 23, 59, 59, 999_999
+    )
+
+
+def test_the_order_of_day_and_month_comes_from_the_column_or_the_setting():
+    assert parse_times(column("01/02/2024", "13/02/2024"), "x")[0].as_py() == datetime(2024, 2, 1)
+    assert parse_times(column("01/02/2024"), "x", day_first=False)[0].as_py() == datetime(2024, 1, 2)
+    with pytest.raises(CaueError, match=r"t\.csv: line 2: .*day_first"):
+        parse_times(column("01/02/2024", "03/02/2024"), "x")
+
+
+@pytest.mark.parametrize("cell", ["45322.6", "31/01/24", "2024-02-30 10:00:00", "2024-01-31 10:00+01:00"])
+def test_a_time_that_could_be_misread_names_its_line(cell):
+    with pytest.raises(CaueError, match=r"t\.csv: line 3: "):
+        parse_times(column("2024-01-31 10:00:00", cell), "x")
+
+
+def test_numbers_take_a_decimal_comma_unless_it_could_mark_thousands():
+    assert parse_numbers(column("61.5", "61,5", "3,4937", "n/a"), "x").to_pylist() == [61.5, 61.5, 3.4937, None]
+    with pytest.raises(CaueError, match='line 2: x "1,200"'):
+        parse_numbers(column("1,200"), "x")
+
+
+def test_flags_take_usual_spellings_and_no_others():
+    assert parse_flags(column("1", "No", "TRUE", "0.0", None), "x").to_pylist() == [True, False, True, False, None]
+    with pytest.raises(CaueError, match='line 2: x "2"'):
+        parse_flags(column("2"), "x")

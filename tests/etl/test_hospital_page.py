@@ -1,0 +1,35 @@
+"""The commands of docs/hospital.md, as they stand."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PAGE = Path(__file__).parents[2] / "docs" / "hospital.md"
+
+
+@pytest.mark.slow
+def test_the_page_goes_from_an_export_to_next_months_risks(tmp_path, csv_rows):
+    aurocs = []
+    for language, block in re.findall(r"```(sh|python)\n(.*?)```", PAGE.read_text(), re.DOTALL):
+        for command in block.splitlines() if language == "sh" else [block]:
+            scores = command.startswith("caue evaluate")
+            program = "sh" if language == "sh" else sys.executable
+            done = subprocess.run(
+                [program, "-c", command + " --json" * scores], cwd=tmp_path, capture_output=True, text=True
+            )
+            assert done.returncode == 0, done.stderr[-4000:]
+            if scores:
+                print(done.stdout)
+                (run,) = json.loads(done.stdout)["runs"].values()
+                aurocs.append(run["outcome_auroc"]["value"])
+
+    honest, leaking = aurocs
+    assert 0.6 < honest < 0.9
+    assert leaking > 0.97
+    risks = {row["patient_id"]: float(row["risk"]) for row in csv_rows(tmp_path / "january-risks.csv")}
+    assert risks.keys() == {row["patient_id"] for row in csv_rows(tmp_path / "export/next-month.csv")}
+    assert 0 < min(risks.values()) < max(risks.values()) < 1
