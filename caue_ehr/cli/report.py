@@ -26,7 +26,8 @@ def report(
 ) -> Result:
     """Write the evaluation, the cohort, loss curves and a map of patients as one HTML file.
 
-    RUN is as for `caue evaluate`. The file holds no note text and no patient id, and needs no network.
+    RUN is as for `caue evaluate`. The file needs no network. It holds no note text, and no patient id unless
+    show_patient_ids is set.
     """
     from caue_ehr.config.evaluate import ReportConfig
     from caue_ehr.config.load import load_config

@@ -260,13 +260,22 @@ def _find_header(head: Sequence[str], source: str, layout: Layout) -> tuple[int,
         best = max(readings[: len(SEPARATORS)], key=lambda reading: filled(reading[2]))
     if not any(line.strip() for line in head):
         raise CaueError(f"{source}: is empty.")
-    if layout.header_optional and recognised(best[2]) < len(layout.required):
+    is_wider_header = recognised(best[2]) and filled(best[2]) > len(layout.required)
+    if layout.header_optional and recognised(best[2]) < len(layout.required) and not is_wider_header:
         fitting = [reading for reading in readings if filled(reading[2]) == len(layout.required)]
         if fitting:
             separator = max(SEPARATORS, key=[reading[1] for reading in fitting].count)
             number, _, cells = next(reading for reading in fitting if reading[1] == separator)
-            return number + bool(recognised(cells)), separator, None
+            return number, separator, _completed(cells, layout) if recognised(cells) else None
     return best
+
+
+def _completed(header: list[str], layout: Layout) -> list[str]:
+    """A header with one name for each required column, in which the unknown names stand for the missing columns."""
+    known = {_key(name) for column in layout.required for name in column.headers}
+    keys = set(map(_key, header))
+    missing = (column.headers[0] for column in layout.required if keys.isdisjoint(map(_key, column.headers)))
+    return [next(missing, name) if name.strip() and _key(name) not in known else name for name in header]
 
 
 def is_header(line: str, layout: Layout) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from caue_ehr.config.evaluate import EvaluateConfig
 from caue_ehr.corpus.matching import UNLISTED, listed_as, read_patient_table, values_by_patient
@@ -48,10 +48,15 @@ class Outcome:
         cohort, events = self.cohort, self.events[self.known]
         folds = cohort.folds(self.known, events)
         logits = predict_unseen(features, events[:, None], cohort.subjects[self.known], folds, config)
-        risk = expit(logits[self.scored[self.known], 0].astype(np.float64))
+        odds = logits[:, 0].astype(np.float64)
+        risk = expit(odds[self.scored[self.known]])
+        # The more events a fold is tested on, the fewer it was fitted on. Left in, that pulls AUROC below chance.
+        for fold in folds:
+            odds[fold.test] -= logit(events[fold.train].mean())
+        rank = odds[self.scored[self.known]].round(5)  # So that rounding errors do not order equal predictions.
         truth, resamples = self.events[self.scored], cohort.resamples[self.scored]
 
-        auprc, auroc = precision_and_auroc(truth, risk, resamples)
+        auprc, auroc = precision_and_auroc(truth, rank, resamples)
         error, curve = calibration(truth, risk, resamples)
         metrics = {
             "auroc": auroc,
@@ -61,7 +66,7 @@ class Outcome:
             "ece": error,
         }
         by_group = {
-            group: precision_and_auroc(truth[members], risk[members], resamples[members])[1]
+            group: precision_and_auroc(truth[members], rank[members], resamples[members])[1]
             for group, members in cohort.groups(self.scored).items()
             if 0 < truth[members].mean() < 1
         }

@@ -11,7 +11,7 @@ from caue_ehr.corpus.split import Split
 from caue_ehr.evaluate.folds import subject_folds
 from caue_ehr.evaluate.logistic import Matrix, fit_logistic
 
-CHOICES_OF_C = np.array([0.1, 1, 3, 10, 30, 100])
+CHOICES_OF_C = np.array([0.1, 1, 3, 10, 30, 100, 1000])
 INNER_FOLDS = 3
 LABELS_TO_CHOOSE_ON = 32
 TARGETS_TO_CHOOSE_ON = 100_000

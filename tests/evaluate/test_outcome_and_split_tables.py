@@ -60,6 +60,7 @@ def parts(patients, **settings):
         "\ufeffPatient ID;Outcome\r\n007;TRUE\r\n\r\n2;FALSE\r\n3;NA\r\n",
         "Export of outcomes\n\nward\toutcome\tperson_id\nA\tyes\t007\nB\tno\t2\n",
         "patient_id,readmitted\n2,0.0\n007,1.0\n007,1.0\n99,1.0\n",
+        "readmitted,patient_id\n,3\n1,007\n0,2\n",
         "007,1\n2,0\n",
     ],
 )
@@ -77,7 +78,8 @@ def test_an_outcome_table_reads_the_same_however_it_was_saved(people, saved, con
         ("patient_id,outcome\n8,1\n9,0\n", "no row has the patient_id of a patient"),
         ("patient_id,outcome\n2,1\n3,1\n", "only patients with the outcome"),
         ("patient_id,outcome\n2,\n", "is empty"),
-        ("patient_id,died,readmitted\n2,1,0\n", "found patient_id, died, readmitted. Set outcome_column"),
+        ("patient_id,readmitted\n", "has no rows"),
+        ("patient_id,died,readmitted\n2,1,0\n3,1,\n", "found patient_id, died, readmitted. Set outcome_column"),
         ("visit_id,outcome\n2,1\n3,0\n", "lists visits, but the corpus's patients are people"),
     ],
 )
@@ -110,7 +112,7 @@ def test_each_index_time_has_its_own_outcome(windows, saved):
 
 
 def test_a_persons_number_is_never_taken_for_a_visits(visits, saved):
-    assert outcomes(saved("person_id,outcome\n2,1\n3,0\n"), visits) == [True, None, None, False]
+    assert outcomes(saved("person_id,readmitted\n2,1\n3,0\n"), visits) == [True, None, None, False]
     assert outcomes(saved("patient_id,visit_id,outcome\n2,1,1\n1,2,0\n"), visits) == [True, False, None, None]
     by_person = saved("subject_id,split\n1,test\n2,train\n3,train\n")
     assert parts(visits, file=str(by_person)) == ["train", "test", "test", "train"]

@@ -46,6 +46,19 @@ def test_random_vectors_score_at_chance_on_rare_labels(patient_table):
     assert found["relatedness_r"] == pytest.approx(0, abs=0.02)
 
 
+def test_an_outcome_that_clusters_in_subjects_is_not_scored_below_chance(patient_table):
+    rng = np.random.default_rng(0)
+    visits = {subject: 8 if subject < 3 else 1 for subject in range(150)}
+    rows = [
+        {"patient_id": f"{subject:03}-{visit}", "subject_id": str(subject), "died": subject < 12}
+        for subject in visits
+        for visit in range(visits[subject])
+    ]
+    tasks = Tasks(Cohort(patient_table(rows), BARE))
+    draws = [figures(tasks.score(rng.standard_normal((len(rows), 50), dtype=np.float32))) for _ in range(12)]
+    assert np.mean([draw["mortality_auroc"] for draw in draws]) == pytest.approx(0.5, abs=0.05)
+
+
 def test_the_default_probe_does_not_depend_on_the_vectors_scale_but_the_papers_does(patients, tasks, noisy):
     assert figures(tasks.score(noisy / 1024)) == pytest.approx(figures(tasks.score(noisy)))
     paper = Tasks(Cohort(patients, EvaluateConfig(resamples=0, probe="paper", folds=2))).phenotype
@@ -83,7 +96,7 @@ def test_the_model_without_notes_learns_from_age(patient_table):
 def test_equal_vectors_get_a_ranking_no_better_than_chance_and_no_correlation(tasks):
     found = figures(tasks.score(np.ones((120, 4), np.float32)))
     assert found["macro_auroc"] < 0.55
-    assert found["mortality_auroc"] < 0.55
+    assert found["mortality_auroc"] == 0.5
     assert np.isnan(found["relatedness_r"])
 
 

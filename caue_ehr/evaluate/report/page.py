@@ -38,7 +38,7 @@ def report_html(
     """`mapped` is the run on the map, and `histories` has each run's epochs."""
     corpus, cohort = evaluation.corpus, evaluation.tasks.cohort
     names = corpus.manifest["label_names"]
-    titles = [f"{names[label]} ({label})" if names.get(label) else label for label in cohort.label_ids]
+    titles = [f"{label}: {names[label]}" if names.get(label) else label for label in cohort.label_ids]
     charts = {
         "losses": {name: _losses(history) for name, history in histories.items() if history},
         "calibration": {

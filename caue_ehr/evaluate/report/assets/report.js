@@ -22,7 +22,7 @@ for (const chart of document.querySelectorAll("[data-losses]")) {
   const terms = Object.entries(charts.losses[chart.dataset.losses]);
   const traces = terms.map(([name, y]) => ({y, x0: 1, name: plain(name.replace("loss_", "").replace("loss", "total"))}));
   const epochs = {title: {text: "epoch"}, dtick: Math.ceil(terms[0][1].length / 10)};
-  Plotly.newPlot(chart, traces, layout(epochs, {title: {text: "loss"}, rangemode: "tozero"}), OPTIONS);
+  Plotly.newPlot(chart, traces, layout(epochs, {title: {text: "loss"}}), OPTIONS);
 }
 
 for (const chart of document.querySelectorAll("[data-calibration]")) {
