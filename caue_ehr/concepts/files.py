@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from caue_ehr.errors import CaueError
+from caue_ehr.text.pieces import MAX_TEXT_CHARACTERS
 
 MAX_LINE_CHARACTERS = 10_000_000
 
@@ -24,10 +25,22 @@ def read_lines(path: Path, encoding: str) -> Iterator[str]:
                     raise UnicodeError
                 yield line
     except UnicodeError:
-        raise CaueError(f"{path}: not {encoding} text. Set `encoding` to the one that it was saved in.") from None
+        raise CaueError(
+            f"{path}: not {encoding} text. Set the `encoding` setting to the one that it was saved in."
+        ) from None
     except LookupError:
         raise CaueError(f'encoding: Python knows no text encoding "{encoding}".') from None
     except (EOFError, gzip.BadGzipFile, zlib.error):
         raise CaueError(f"{path}: cut off, or not a gzip file.") from None
     except OSError as error:
         raise CaueError(f"{path}: {error.strerror}.") from None
+
+
+def read_note(path: Path, encoding: str) -> str:
+    """The whole text, refused as soon as it passes the limit."""
+    lines, total = [], 0
+    for line in read_lines(path, encoding):
+        lines.append(line)
+        if (total := total + len(line)) > MAX_TEXT_CHARACTERS:
+            raise CaueError(f"{path}: longer than {MAX_TEXT_CHARACTERS:,} characters, the limit for a note. Split it.")
+    return "".join(lines)

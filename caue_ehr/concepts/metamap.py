@@ -1,6 +1,7 @@
 """Notes out to MetaMap, and its mentions back onto those notes."""
 
 import re
+import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
@@ -10,7 +11,7 @@ from urllib.parse import quote, unquote
 
 import pyarrow as pa
 
-from caue_ehr.concepts.files import read_lines
+from caue_ehr import storage
 from caue_ehr.concepts.keys import unaccented
 from caue_ehr.concepts.mmi import parse_mmi
 from caue_ehr.config.concepts import ConceptsConfig
@@ -47,6 +48,24 @@ def to_ascii(text: str) -> str:
     return _UNSAFE.sub(
         lambda found: plain if (plain := unaccented(found[0])[:1]).isascii() and plain.isalnum() else " ", text
     )
+
+
+def write_input(shards: Iterable[pa.Table], folder: Path) -> tuple[int, int]:
+    """One file for each table of notes, in a folder that appears whole. Returns the numbers of files and of items."""
+    if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
+        raise CaueError(f"{folder}: holds something already. Choose a new or empty folder.")
+    staging, counts = storage.partial(folder), []
+    shutil.rmtree(staging, ignore_errors=True)
+    staging.mkdir(parents=True)
+    try:
+        for number, notes in enumerate(shards):
+            lines = list(input_lines(notes))
+            (staging / f"part-{number:05}.txt").write_text("".join(lines), encoding="ascii", newline="")
+            counts.append(len(lines))
+        storage.replace_folder(staging, folder)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    return len(counts), sum(counts)
 
 
 def input_lines(notes: pa.Table) -> Iterator[str]:
@@ -99,15 +118,6 @@ def parse_records(lines: Iterable[str], source: str) -> Iterator[dict[str, Any]]
             "abbreviated": mention.abbreviated,
             "negated": mention.negated,
         }
-
-
-def read_records(path: Path, encoding: str = "utf-8") -> pa.Table:
-    """RECORDS from a file or from all files under a folder, in memory."""
-    files = sorted(file for file in path.rglob("[!._]*") if file.is_file()) if path.is_dir() else [path]
-    rows = [row for file in files for row in parse_records(read_lines(file, encoding), str(file))]
-    if not rows:
-        raise CaueError(f"{path}: holds no MMI record. Run MetaMap with -N.")
-    return pa.Table.from_pylist(rows, RECORDS)
 
 
 def place_records(

@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-
 Kind = Literal["time", "dose", "value"]
 
 

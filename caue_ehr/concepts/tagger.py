@@ -138,6 +138,10 @@ class Tagger:
         )
 
 
+def configured_vocabulary(config: ConceptsConfig) -> Vocabulary:
+    return read_vocabulary(Path(config.vocabulary), config) if config.vocabulary else Tagger.compile(config).vocabulary
+
+
 @lru_cache(maxsize=2)
 def _load(folder: Path, fingerprint: str) -> Tagger:
     manifest = storage.read_manifest(folder, "tagger")

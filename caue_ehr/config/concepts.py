@@ -1,6 +1,7 @@
 """Which concepts to look for, and how mentions are linked to them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 from caue_ehr.config.base import Settings
 
@@ -22,7 +23,34 @@ class ConceptsConfig(Settings):
     metamap_drop_types: tuple[str, ...] = ("lang", "tmco")
     """Semantic types to drop from MetaMap's output. The paper drops languages and temporal concepts."""
     encoding: str = "utf-8"
-    """Of the vocabulary, and of the files that `caue concepts` reads."""
+    """Of the vocabulary, and of the files that `caue concepts tag` and `fit` read."""
 
     def __post_init__(self) -> None:
         self.require("vocabulary", self.vocabulary is None or self.model is None, "unset when a model is set")
+
+
+@dataclass(frozen=True)
+class TagConfig(Settings):
+    concepts: ConceptsConfig = field(default_factory=ConceptsConfig)
+
+
+@dataclass(frozen=True)
+class FitConfig(Settings):
+    ranker: Literal["learned", "attention", "average"] = "learned"
+    """`attention` is the published system, and `average` the same with average pooling."""
+    seed: int = 0
+    concepts: ConceptsConfig = field(default_factory=ConceptsConfig)
+
+    def __post_init__(self) -> None:
+        self.require("seed", self.seed >= 0, "0 or more")
+
+
+@dataclass(frozen=True)
+class LinkConfig(Settings):
+    min_score: float = 0.1
+    """A ranked answer with a lower score becomes "no concept"."""
+    encoding: str = "utf-8"
+    """Of the input."""
+
+    def __post_init__(self) -> None:
+        self.require("min_score", 0 <= self.min_score <= 1, "from 0 to 1")
