@@ -1,4 +1,7 @@
-# Ray, Spark and MLflow on one Docker host. docs/clusters.md has the commands.
+# Ray, Spark and MLflow on one Docker host. With CAUE_INPUT and RAY_AUTH_TOKEN set, in this folder:
+#   docker compose up --build --detach
+#   docker compose exec spark-master spark-submit --master spark://spark-master:7077 etl/build_corpus.py
+#   docker compose exec ray-head ray job submit -- train/caue.py --set cluster.workers=2
 # The image holds the privacy settings, and the network `cluster` has no route to the outside.
 name: caue
 

@@ -11,7 +11,7 @@ has_java() {
   [ "${major:-0}" -ge 17 ]
 }
 
-# shellcheck disable=SC2317 # Called as "has_$program".
+# shellcheck disable=SC2317,SC2329 # Called as "has_$program".
 has_chromium() { has chromium || has chromium-browser || has google-chrome; }
 
 program=${1:-}

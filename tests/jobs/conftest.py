@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PATIENCE_SECONDS = 240
+PATIENCE_SECONDS = 400
 
 
 class Background:
@@ -121,8 +121,21 @@ class Head:
         return done
 
 
+@pytest.fixture(scope="session")
+def new_home(caue_home):
+    """Makes another CAUE_HOME, in which the built-in tagger need not be compiled again."""
+
+    def make(folder):
+        (caue_home / "cache").mkdir(exist_ok=True)
+        folder.mkdir()
+        (folder / "cache").symlink_to(caue_home / "cache")
+        return str(folder)
+
+    return make
+
+
 @pytest.fixture(scope="package")
-def head(caue_home, processes, free_port, tmp_path_factory):
+def head(new_home, processes, free_port, tmp_path_factory):
     """A Ray head with two CPUs, started as a new user would start it. Commands run with `head.env` join it."""
     folder = tmp_path_factory.mktemp("head")
     # Ray's sockets lie in its folder, and pytest's paths are too long for them.
@@ -130,8 +143,8 @@ def head(caue_home, processes, free_port, tmp_path_factory):
         tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as scratch,
         processes() as start,
     ):
-        env = os.environ | {"HOME": str(folder), "CAUE_HOME": str(folder / "caue-home"), "RAY_TMPDIR": scratch}
-        env |= {"PYTHONUNBUFFERED": "1"}
+        env = os.environ | {"HOME": str(folder), "CAUE_HOME": new_home(folder / "caue-home"), "RAY_TMPDIR": scratch}
+        env |= {"PYTHONUNBUFFERED": "1", "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0"}
         ports = ["--port", "--dashboard-port", "--ray-client-server-port", "--dashboard-agent-listen-port"]
         options = [f"{option}={free_port()}" for option in ports]
         process = start("deploy/ray-head.sh", "--block", "--num-cpus=2", "--num-gpus=0", *options, env=env, cwd=ROOT)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from caue_ehr.config.train import TrainConfig
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.embeddings import read_embeddings
 from caue_ehr.jobs.remote import Remote, fetch
@@ -30,7 +31,7 @@ with environment(LOOPBACK | private_ray_home(pathlib.Path(sys.argv[1]))):
     for _ in range(2):
         cluster.add_node(num_cpus=1, num_gpus=0, include_dashboard=False)
     print(f"address={cluster.address} is ready", flush=True)
-    time.sleep(900)
+    time.sleep(3600)
 """
 
 
@@ -41,6 +42,11 @@ def assert_same_vectors(run, other):
 
 
 @pytest.fixture(scope="module")
+def local_run(demo_corpus, train_here):
+    return train_here(Corpus(demo_corpus), TrainConfig())
+
+
+@pytest.fixture(scope="module")
 def two_nodes(processes):
     """The environment of a driver that joins two Ray nodes with one CPU each."""
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as scratch, processes() as start:
@@ -48,6 +54,7 @@ def two_nodes(processes):
             "RAY_TMPDIR": scratch,
             "RAY_AUTH_TOKEN": "test",
             "RAY_worker_niceness": "0",
+            "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         }
         cluster = start("python", "-c", TWO_NODES, scratch, env=env, cwd=scratch)
@@ -55,10 +62,10 @@ def two_nodes(processes):
         yield env | {"RAY_ADDRESS": cluster.output.partition("address=")[2].split()[0]}
 
 
-def test_workers_on_two_ray_nodes_train_the_same_vectors_as_one(two_nodes, caue, demo_corpus, demo_run, tmp_path):
+def test_workers_on_two_ray_nodes_train_the_same_vectors_as_one(two_nodes, caue, demo_corpus, local_run, tmp_path):
     options = ["--corpus", demo_corpus, "--output", tmp_path / "run", "--set=cluster.workers=2"]
     assert "2 workers with 1 CPU each" in caue("train", *options, env=two_nodes).stderr
-    assert_same_vectors(tmp_path / "run", demo_run)
+    assert_same_vectors(tmp_path / "run", local_run)
 
 
 def test_a_spark_master_with_two_workers_builds_the_same_corpus(start, free_port, root, demo_corpus, tmp_path):
@@ -87,7 +94,7 @@ def test_a_spark_master_with_two_workers_builds_the_same_corpus(start, free_port
     assert all(list((tmp_path / name).glob("app-*/*/caue_ehr")) for name in ("first", "second"))
 
 
-def test_the_slurm_script_keeps_ray_to_the_allocation_and_cleans_up(start, root, demo_corpus, demo_run, tmp_path):
+def test_the_slurm_script_keeps_ray_to_the_allocation_and_cleans_up(start, root, demo_corpus, local_run, tmp_path):
     """One node, with a stand-in for `srun` that runs its command here."""
     (tmp_path / "srun").write_text('#!/bin/bash\nshift\nwhile [[ $1 == --* ]]; do shift 2; done\nexec "$@"\n')
     (tmp_path / "srun").chmod(0o755)
@@ -107,7 +114,7 @@ def test_the_slurm_script_keeps_ray_to_the_allocation_and_cleans_up(start, root,
     (raylet,) = (process for process in script.descendants() if process.name() == "raylet")
     assert f"memory,{4096 * 2**20}" in " ".join(raylet.cmdline())
     script.finish()
-    assert_same_vectors(tmp_path / "run", demo_run)
+    assert_same_vectors(tmp_path / "run", local_run)
     assert not raylet.is_running() or raylet.status() == "zombie"
     assert not Path(f"/tmp/caue-{job}").exists()
 

@@ -63,11 +63,12 @@ def assert_demo_ran(done, folder):
     assert [path.name for path in folder.iterdir()] == ["caue-home"]
 
 
-def test_a_git_url_runs_the_demo_and_running_it_again_reuses_its_results(root, tmp_path):
+def test_a_git_url_runs_the_demo_and_running_it_again_reuses_its_results(root, new_home, tmp_path):
     if not (root / ".git").exists():
         pytest.skip("not a git checkout")
     env = install(f"git+file://{root}", tmp_path / "venv")
     (folder := tmp_path / "elsewhere").mkdir()
+    new_home(folder / "caue-home")
     assert_demo_ran(succeed("caue", "demo", "--json", *SMALL, env=env, cwd=folder), folder)
     written = (folder / "caue-home/runs/caue/manifest.json").stat().st_mtime_ns
     assert str(folder / "caue-home/report.html") in succeed("caue", "demo", *SMALL, env=env, cwd=folder).stdout
