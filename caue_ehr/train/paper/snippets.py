@@ -40,7 +40,7 @@ def other_subjects(subjects_B: Ints, count: int, rng: Generator) -> Ints:
 
 def concept_examples(own: Ints, total: int, positives: int, negatives: int, rng: Generator) -> Ints:
     """Rows of one concept from `own`, which is sorted, then concepts that are not in it (-1 if there are none)."""
-    chosen = rng.permutation(own)[:positives]
+    chosen = own[rng.permutation(len(own))[:positives]]
     others = np.full((len(chosen), negatives), -1, np.int64)
     if len(own) < total:
         rank = rng.integers(total - len(own), size=others.shape)
