@@ -16,33 +16,12 @@ from caue_ehr.text.pieces import Ints
 
 FROM_EACH = 12  # Candidates from each way of searching
 NAMES_EACH = 3
-FEATURES = [
-    "spelling",
-    "meaning",
-    "spelling_gap",
-    "meaning_gap",
-    "recall",
-    "precision",
-    "exact_recall",
-    "exact_precision",
-    "worst_missing",
-    "worst_extra",
-    "extra_in_document",
-    "missing_number",
-    "extra_number",
-    "head_found",
-    "from_training",
-    "name_votes",
-    "is_title",
-    "mention_words",
-    "answer_recall",
-    "answer_votes",
-    "answer_seen",
-    "answer_names",
-    "several_concepts",
-    "in_document",
-    "has_short_form",
-]
+FEATURES = (  # Saved weights are in this order.
+    *("spelling", "meaning", "spelling_gap", "meaning_gap", "from_training", "name_votes", "is_title", "mention_words"),
+    *("recall", "precision", "exact_recall", "exact_precision", "worst_missing", "worst_extra", "extra_in_document"),
+    *("missing_number", "extra_number", "head_found", "answer_recall", "answer_votes", "answer_seen", "answer_names"),
+    *("several_concepts", "in_document", "has_short_form"),
+)
 
 
 class Candidates(NamedTuple):
@@ -86,9 +65,9 @@ class Evidence:
             answers = np.array(sorted(among))
         else:
             best = [np.maximum.reduceat(scores, names.bounds[:-1]) for scores in (spelling, meaning, both)]
-            related = np.full(len(names.answers), -2.0)
-            related[[*in_document, *by_short_form]] = 0
-            searches = best[0], best[1], np.where(answer_votes > 0, best[2], -2), np.where(related == 0, best[2], -2)
+            related = np.zeros(len(names.answers), bool)
+            related[[*in_document, *by_short_form]] = True
+            searches = best[0], best[1], np.where(answer_votes > 0, best[2], -2), np.where(related, best[2], -2)
             answers = np.unique(np.concatenate([_top(scores) for scores in searches]))
 
         owners, rows = expand(names.bounds[answers], names.bounds[answers + 1])

@@ -14,96 +14,14 @@ from caue_ehr.text.stems import lemma
 
 Phrase = tuple[str, ...]
 
-STOP_WORDS = frozenset(
-    [
-        "an",
-        "the",
-        "of",
-        "in",
-        "on",
-        "at",
-        "to",
-        "by",
-        "for",
-        "with",
-        "his",
-        "her",
-        "their",
-        "its",
-        "your",
-        "my",
-        "this",
-        "these",
-        "that",
-        "some",
-        "any",
-        "nos",
-    ]
+_STOP_WORDS = "an the of in on at to by for with his her their its your my this these that some any nos"
+_MEDICATION_WORDS = (
+    "mg mcg g ml meq unit units iu tab tabs tablet tablets cap caps capsule capsules pill pills oral po iv intravenous "
+    "im sq sc subcutaneous sublingual topical injection infusion drip gtt solution suspension syrup elixir cream "
+    "ointment patch inhaler mdi neb nebs nebulizer spray drops er xr xl sr ec hcl hydrochloride daily bid tid qid qd "
+    "qhs prn"
 )
-MEDICATION_WORDS = frozenset(
-    [
-        "mg",
-        "mcg",
-        "g",
-        "ml",
-        "meq",
-        "unit",
-        "units",
-        "iu",
-        "tab",
-        "tabs",
-        "tablet",
-        "tablets",
-        "cap",
-        "caps",
-        "capsule",
-        "capsules",
-        "pill",
-        "pills",
-        "oral",
-        "po",
-        "iv",
-        "intravenous",
-        "im",
-        "sq",
-        "sc",
-        "subcutaneous",
-        "sublingual",
-        "topical",
-        "injection",
-        "infusion",
-        "drip",
-        "gtt",
-        "solution",
-        "suspension",
-        "syrup",
-        "elixir",
-        "cream",
-        "ointment",
-        "patch",
-        "inhaler",
-        "mdi",
-        "neb",
-        "nebs",
-        "nebulizer",
-        "spray",
-        "drops",
-        "er",
-        "xr",
-        "xl",
-        "sr",
-        "ec",
-        "hcl",
-        "hydrochloride",
-        "daily",
-        "bid",
-        "tid",
-        "qid",
-        "qd",
-        "qhs",
-        "prn",
-    ]
-)
+STOP_WORDS, MEDICATION_WORDS = frozenset(_STOP_WORDS.split()), frozenset(_MEDICATION_WORDS.split())
 RANKED = 11
 
 _WORD = re.compile(r"[^\W_]+")
@@ -126,9 +44,12 @@ def lemmas(words: Phrase) -> Phrase:
 
 
 def without_dose_and_form(words: Phrase) -> Phrase:
-    if MEDICATION_WORDS.isdisjoint(words) and not any(word.endswith(("0mg", "5mg", "mcg")) for word in words):
-        return words
-    return tuple(word for word in words if word not in MEDICATION_WORDS and not _STRENGTH.fullmatch(word)) or words
+    """Only what follows the name is dropped: "oral cancer" and "neurofibromatosis 2" are no medications."""
+    end = len(words)
+    while end > 1 and (words[end - 1] in MEDICATION_WORDS or _STRENGTH.fullmatch(words[end - 1])):
+        end -= 1
+    tail = words[end:]
+    return words if all(map(str.isdigit, tail)) or tail in (("iv",), ("g",)) else words[:end]
 
 
 @cache
@@ -163,7 +84,7 @@ LEVELS = (
 
 
 class ExactIndex:
-    """Names by each modification of their words. Sorted hashes take a tenth of a dict's memory, and are never stored."""
+    """Names by each modification of their words. Sorted hashes take less memory than dicts, and are never stored."""
 
     def __init__(self, names: Sequence[str]) -> None:
         modifications = list(dict.fromkeys(level.modify for level in LEVELS))

@@ -28,7 +28,6 @@ from caue_ehr.errors import CaueError
 
 WORDS_FILE = "words.json"
 WEIGHTS_FILE = "weights.safetensors"
-COMPOSITE_MARGIN = 0.0
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,7 @@ class Normalizer:
         if may_split and isinstance(ranker, LearnedRanker):
             closeness = lru_cache(ranker.evidence.closeness)
             parts = split_composite(query.text, closeness)
-            if parts and np.mean(list(map(closeness, parts))) > closeness(query.text) + COMPOSITE_MARGIN:
+            if parts and np.mean(list(map(closeness, parts))) > closeness(query.text):
                 links = [self._link(replace(query, text=part, short_form=""), may_split=False) for part in parts]
                 concept_ids = tuple(sorted({key for link in links for key in link.concept_ids}))
                 matched = " + ".join(dict.fromkeys(link.matched_name or "" for link in links))

@@ -1,7 +1,8 @@
 """Mentions as a ranker sees them: with their document's abbreviations spelled out, and with its other words."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -13,7 +14,7 @@ MAX_PARTS = 6
 
 _TOKEN = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
 _PIECE = re.compile(r"[^\W_]+")
-_CONJUNCTION = re.compile(r"\s*(?:,\s*)?\b(?:and\s*/\s*or|and|or)\b\s*|\s*,\s+|\s*/\s*")
+_CONJUNCTION = re.compile(r"\b(?:and|or)\b|, |/")
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,15 @@ class Query:
 
 
 def document_queries(document: Document, names: Names | None = None) -> list[Query]:
-    """One for each annotation."""
+    """One for each annotation. Without names, they have no `answers`."""
     long_forms = _long_forms(document)
     short_forms = {long.lower(): short for short, long in long_forms.items()}
     texts = [_spell_out(annotation.text, long_forms) for annotation in document.annotations]
     answers: dict[int, set[str]] = {}
-    for text in dict.fromkeys(texts) if names else ():
-        for answer in names.exact_match(text)[1] if names else ():
-            answers.setdefault(answer, set()).add(text.lower())
+    if names is not None:
+        for text in dict.fromkeys(texts):
+            for answer in names.exact_match(text)[1]:
+                answers.setdefault(answer, set()).add(text.lower())
     words = frozenset(content_words(document.text))
     return [Query(text, short_forms.get(text.lower(), ""), words, answers) for text in texts]
 
@@ -55,14 +57,14 @@ def _long_forms(document: Document) -> dict[str, str]:
     for mention in document.annotations:
         if len(mention.text) > 1 and mention.text in spelled:
             found.setdefault(mention.text, spelled[mention.text])
-    return {short: _spell_out(long, found | {short: short}) for short, long in found.items()}
+    return {short: _spell_out(long, ChainMap({short: short}, found)) for short, long in found.items()}
 
 
 def _is_short(text: str) -> bool:
     return len(text) <= 10 and sum(map(str.isupper, text)) > 1
 
 
-def _spell_out(text: str, long_forms: dict[str, str]) -> str:
+def _spell_out(text: str, long_forms: Mapping[str, str]) -> str:
     def replace(word: re.Match[str]) -> str:
         long = long_forms.get(word[0]) or long_forms.get(word[0].removesuffix("s"))
         if long is None and "-" in word[0]:

@@ -54,7 +54,7 @@ def score_links(normalizer: Normalizer, documents: Sequence[Document], config: L
 
 
 def score_tagging(tagger: Tagger, documents: Sequence[Document]) -> dict[str, float]:
-    """Micro averages over each raw text's set of concepts, and the accuracy of linking its spans by greatest overlap."""
+    """Micro averages over each raw text's set of concepts, and the accuracy of linking spans by greatest overlap."""
     shared = tagged = wanted = linked = mentions = 0
     for document in documents:
         reading = tagger.read(document.text)

@@ -1,0 +1,49 @@
+import json
+import logging
+
+import pytest
+from click.testing import CliRunner
+
+from caue_ehr.cli.concepts import concepts
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(concepts, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.stderr
+    return result
+
+
+@pytest.fixture(autouse=True)
+def logger_as_it_was(monkeypatch):
+    logger = logging.getLogger("caue_ehr")
+    for name in ("handlers", "propagate"):
+        monkeypatch.setattr(logger, name, getattr(logger, name))
+
+
+def test_tag_counts_offsets_in_the_file_as_written(medic, tmp_path):
+    (tmp_path / "note.txt").write_bytes("Café\r\nNo hypertension.".encode("cp1252"))
+    command = "tag", tmp_path / "note.txt", "--vocabulary", medic
+    assert "note.txt: not utf-8 text" in run(*command, status=1).stderr
+    (mention,) = json.loads(run(*command, "--set", "concepts.encoding=cp1252", "--json").stdout)["mentions"]
+    assert (mention["concept_id"], mention["start"], mention["negated"]) == ("D7", 9, True)
+
+
+def test_fit_link_and_score_chain(medic, pubtator, tmp_path):
+    source = pubtator(("Renal stones and xqzzy.", [("Renal stones", "D8"), ("xqzzy", "D1")]))
+    run("fit", "--vocabulary", medic, "--output", tmp_path / "model")
+    assert "--overwrite" in run("fit", "--vocabulary", medic, "--output", tmp_path / "model", status=1).stderr
+    given = "--model", tmp_path / "model", "--input", source
+    links = json.loads(run("link", *given, "--output", tmp_path / "out.txt", "--json").stdout)["links"]
+    assert [(link["level"], link["matched_name"]) for link in links] == [(8, "Renal Stone"), (11, None)]
+    assert (tmp_path / "out.txt").read_text() == source.read_text().replace("D1", "-1")
+    assert "is the input" in run("link", *given, "--output", source, status=1).stderr
+    assert run("score", *given).stdout.splitlines()[2].split() == ["all", "2", "1.000", "0.500", "0.500"]
+
+
+def test_export_writes_one_item_a_line_and_replaces_nothing(write_corpus, tmp_path):
+    corpus = write_corpus({"a": ["Fever.\nCough."], "b": ["Gout", "Rash"]})
+    command = "export", "--corpus", corpus.folder, "--output", tmp_path / "out"
+    run(*command)
+    written = [path.read_text() for path in sorted((tmp_path / "out").iterdir())]
+    assert written == ["caue:a:0:0|Fever. Cough.\n", "caue:b:0:0|Gout\ncaue:b:1:0|Rash\n"]
+    assert "holds something already" in run(*command, status=1).stderr
