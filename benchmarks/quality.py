@@ -1,0 +1,109 @@
+"""What each part of the default recipe adds on a labelled corpus, and what a patient loses by being new.
+
+    python -m benchmarks.quality --corpus FOLDER [--seeds 3] [--keep FOLDER]
+
+Figures are those of `caue evaluate`, as means over seeds. Differences are paired over the same resamples of subjects.
+"""
+
+import argparse
+import json
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from benchmarks.fitting import trained
+from caue_ehr.baselines.fit import fit_baseline
+from caue_ehr.config.baseline import BaselineConfig
+from caue_ehr.config.evaluate import EvaluateConfig
+from caue_ehr.config.load import with_values
+from caue_ehr.config.train import TrainConfig
+from caue_ehr.corpus.reader import Corpus
+from caue_ehr.corpus.split import assign_split
+from caue_ehr.embeddings import Embeddings, write_embeddings
+from caue_ehr.evaluate.alignment import vectors_of
+from caue_ehr.evaluate.bootstrap import Estimate, average
+from caue_ehr.evaluate.cohort import Cohort
+from caue_ehr.evaluate.similarity import Similarity
+from caue_ehr.evaluate.tasks import Tasks
+from caue_ehr.train.prepare import prepare
+
+METRICS = ("map", "jaccard_at_10")
+HELD_OUT_SHARE = 0.2
+# The variants of a group share their features and their starting vectors.
+GROUPS: list[dict[str, dict[str, Any]]] = [
+    {
+        "default": {},
+        "untrained": {"epochs": 0},
+        "document task alone": {"concept_weight": 0},
+        "concept task alone": {"concept_weight": 1},
+    },
+    {"no ancestors": {"pooling.ancestors": False}},
+    {"no concepts": {"concepts.limit": 0}},
+]
+
+
+def shown(estimate: Estimate) -> list[float]:
+    """The figure, then its interval."""
+    return [round(value, 4) for value in (estimate.value, *(estimate.interval or ()))]
+
+
+def variants(corpus: Corpus, seed: int, scratch: Path) -> dict[str, Embeddings]:
+    found = {"lsa": fit_baseline("lsa", corpus, BaselineConfig(seed=seed))}
+    for group in GROUPS:
+        configs = {name: with_values(TrainConfig(seed=seed), changes) for name, changes in group.items()}
+        prepare(corpus, next(iter(configs.values())), scratch)
+        found |= {name: trained(scratch, corpus, config) for name, config in configs.items()}
+    return found
+
+
+def held_out(corpus: Corpus, seed: int, whole: Embeddings, scratch: Path) -> list[Estimate]:
+    """The same patients' Jaccard@10, from the model that was trained on them and from one that was not."""
+    config = with_values(TrainConfig(seed=seed), {"split.test_share": HELD_OUT_SHARE, "split.seed": seed})
+    prepare(corpus, config, scratch)
+    task = Similarity(Cohort(corpus.patients, EvaluateConfig(), assign_split(corpus.patients, config.split)))
+    runs = (whole, trained(scratch, corpus, config))
+    return [task.score(vectors_of(run, corpus.patients)).metrics["jaccard_at_10"] for run in runs]
+
+
+def means(seeds: Sequence[dict[str, Estimate]]) -> dict[str, Estimate]:
+    return {metric: average([seed[metric] for seed in seeds]) for metric in METRICS}
+
+
+def measure(corpus: Path, seeds: int = 3, keep: Path | None = None) -> dict[str, Any]:
+    source = Corpus(corpus)
+    tasks = Tasks(Cohort(source.patients, EvaluateConfig()))
+    scores, pairs = defaultdict(list), []
+    with tempfile.TemporaryDirectory(prefix="caue-benchmark-") as scratch:
+        for seed in range(seeds):
+            runs = variants(source, seed, Path(scratch, "prepared"))
+            for name, embeddings in runs.items():
+                scores[name].append(tasks.score(vectors_of(embeddings, source.patients)).metrics)
+                if keep:
+                    write_embeddings(embeddings, keep / f"{name.replace(' ', '-')}-{seed}.parquet")
+            pairs.append(held_out(source, seed, runs["default"], Path(scratch, "prepared")))
+
+    figures = {name: means(own) for name, own in scores.items()} | {"random": means([tasks.floor().metrics])}
+    seen, unseen = map(average, zip(*pairs, strict=True))
+    return {
+        "figures": {name: {metric: shown(own[metric]) for metric in METRICS} for name, own in figures.items()},
+        "less_the_default": {
+            name: {metric: shown(own[metric] - figures["default"][metric]) for metric in METRICS}
+            for name, own in figures.items()
+            if name != "default"
+        },
+        "held_out": {
+            "trained_on": shown(seen),
+            "new": shown(unseen),
+            "kept": shown(Estimate(unseen.samples / seen.samples)),
+        },
+    }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--corpus", type=Path, required=True)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="Write every variant's embeddings here.")
+    print(json.dumps(measure(**vars(parser.parse_args())), indent=2))

@@ -1,0 +1,37 @@
+"""The default recipe from start to end, beside gensim's doc2user on the same corpus and cores.
+
+    python -m benchmarks.recipe --corpus FOLDER [--no-baseline] [--epochs 4]
+
+Each side is its `caue` command, so its time includes starting Python and MLflow and, for ours, Ray.
+"""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from benchmarks.build import watched
+from caue_ehr.config.train import TrainConfig
+
+
+def measure(corpus: Path, baseline: bool = True, epochs: int = TrainConfig.epochs) -> dict[str, Any]:
+    caue = Path(sys.executable).with_name("caue")
+    with tempfile.TemporaryDirectory(prefix="caue-benchmark-") as scratch:
+        options = ["--corpus", corpus.absolute(), "--json", "--output"]
+        result = {"ours": watched(caue, "train", "--set", f"epochs={epochs}", *options, Path(scratch, "ours"))[0]}
+        if not baseline:
+            return result
+        threads = f"threads={len(os.sched_getaffinity(0))}"
+        theirs = watched(caue, "baseline", "doc2user", "--set", threads, *options, Path(scratch, "doc2user"))[0]
+    return {"speedup": theirs["seconds"] / result["ours"]["seconds"], **result, "doc2user": theirs}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--corpus", type=Path, required=True)
+    parser.add_argument("--no-baseline", dest="baseline", action="store_false")
+    parser.add_argument("--epochs", type=int, default=TrainConfig.epochs)
+    print(json.dumps(measure(**vars(parser.parse_args())), indent=2))
