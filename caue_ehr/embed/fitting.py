@@ -104,9 +104,9 @@ class Fitting:
         document, negatives = 1 - config.concept_weight, config.snippets.negatives if config.counterfactuals else 1
         terms = [(snippets, document), (-self.others, document * negatives)]
         if len(own_concepts):
-            terms.append((self.concepts[own_concepts], config.concept_weight))
+            concept = config.concept_weight * min(len(own_concepts), config.concepts.per_snippet)
             rejected = np.delete(self.concepts, own_concepts, axis=0)
-            terms.append((-rejected, config.concept_weight * config.concepts.negatives))
+            terms += [(self.concepts[own_concepts], concept), (-rejected, concept * config.concepts.negatives)]
         return _accepting([(items, weight) for items, weight in terms if len(items) and weight])
 
 

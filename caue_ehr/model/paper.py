@@ -67,7 +67,8 @@ class PaperModel(nn.Module):
         counted_CK = matches.concepts_CK[:, 1:].to(device) >= 0
         concept_C = matching_loss(owner_CD, concepts_CKD[:, 0], concepts_CKD[:, 1:], counted_CK)
 
-        terms = {"document": document_B.mean(), "concept": concept_C.sum() / max(len(concept_C), 1)}
+        # Equation 3 sums over a patient's concepts. Their mean would be drowned by the snippet, which is memorized.
+        terms = {"document": document_B.mean(), "concept": concept_C.sum() / len(patient_BD)}
         if masked:
             terms["masked"] = masked[0].sum() / torch.clamp(masked[1].sum(), min=1)
         return terms

@@ -16,8 +16,8 @@ logger = logging.getLogger(__name__)
 
 CHUNK_BYTES = 1 << 22
 MAX_SIZE = 10_000
-# Five passes, gensim's default, leave the vectors of a small corpus nearly parallel.
-WANTED_TOKENS, MIN_PASSES, MAX_PASSES = 10_000_000, 5, 20
+# Skip-gram, as BioWordVec is. A small corpus needs more passes than a large one, or its vectors stay nearly parallel.
+WANTED_TOKENS, MIN_PASSES, MAX_PASSES = 10_000_000, 2, 10
 
 
 def word_vectors(
@@ -42,7 +42,7 @@ def _train(
 ) -> dict[str, NDArray[np.float32]]:
     from gensim.models import Word2Vec
 
-    model = Word2Vec(vector_size=size, min_count=1, seed=seed, workers=1)  # More threads would not repeat.
+    model = Word2Vec(vector_size=size, min_count=1, sg=1, seed=seed, workers=1)  # More threads would not repeat.
     wanted = set(words)
     model.build_vocab(sentences, trim_rule=lambda word, *_: 2 if word in wanted else 1)  # 2 keeps, 1 discards.
     if not len(model.wv):

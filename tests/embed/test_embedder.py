@@ -62,7 +62,9 @@ def test_an_unseen_concept_counts_through_its_ancestors(pooled_run):
     assert unseen @ heart > unseen @ lung + 0.2
 
 
-@pytest.mark.parametrize(("notes", "message"), [("Cough.", "Expected a list"), (["Cough.", None], r"notes\[1\]: expected text")])
+@pytest.mark.parametrize(
+    ("notes", "message"), [("Cough.", "Expected a list"), (["Cough.", None], r"notes\[1\]: expected text")]
+)
 def test_anything_but_texts_is_refused(pooled_run, notes, message):
     with pytest.raises(CaueError, match=message):
         caue_ehr.load(pooled_run).embed(notes)

@@ -35,7 +35,9 @@ def templated_notes(ward_notes):
 
 
 def test_a_sentence_counts_once_for_each_patient(write_corpus):
-    corpus = write_corpus({"a": ["Has gout. Pain is 3.", "HAS  gout. New cough. Pain is 7."], "b": ["Has gout."]}, shards=1)
+    corpus = write_corpus(
+        {"a": ["Has gout. Pain is 3.", "HAS  gout. New cough. Pain is 7."], "b": ["Has gout."]}, shards=1
+    )
     assert read(corpus) == {
         "a": [("has gout .", 1), ("pain is [NUM] .", 1), ("new cough .", 1)],
         "b": [("has gout .", 1)],

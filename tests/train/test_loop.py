@@ -89,7 +89,9 @@ dist.destroy_process_group()
 
 @pytest.mark.skipif(not dist.is_gloo_available(), reason="torch was built without Gloo")
 def test_two_workers_compute_the_same_update_as_one(starts, tmp_path, monkeypatch):
-    uneven = {name: (folder, replace(config, batch_size=21, learning_rate=1e-3)) for name, (folder, config) in starts.items()}
+    uneven = {
+        name: (folder, replace(config, batch_size=21, learning_rate=1e-3)) for name, (folder, config) in starts.items()
+    }
     torch.save(uneven, tmp_path / "starts")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
@@ -113,7 +115,9 @@ def test_two_workers_compute_the_same_update_as_one(starts, tmp_path, monkeypatc
 def test_lambda_moves_weight_from_the_document_task_to_the_concept_task(starts, encoder):
     usual, heavy = (first_batch(starts[encoder], concept_weight=weight)[1] for weight in (0.3, 0.8))
     assert usual["loss_concept"] != pytest.approx(usual["loss_document"])
-    assert heavy["loss"] - usual["loss"] == pytest.approx(0.5 * (usual["loss_concept"] - usual["loss_document"]), abs=1e-5)
+    assert heavy["loss"] - usual["loss"] == pytest.approx(
+        0.5 * (usual["loss_concept"] - usual["loss_document"]), abs=1e-5
+    )
 
 
 def test_alpha_adds_the_masked_word_loss(starts):
@@ -131,7 +135,9 @@ def test_without_concepts_the_loss_is_the_document_task_alone(starts, encoder):
 @pytest.mark.parametrize("encoder", ["gru", "bert"])
 def test_counterfactuals_add_two_snippets_and_a_corrupted_copy_to_one_negative(starts, encoder):
     changes = {"concept_weight": 0, "snippets.corrupted_share": 1}
-    (on, on_losses), (off, off_losses) = (first_batch(starts[encoder], counterfactuals=ct, **changes) for ct in (True, False))
+    (on, on_losses), (off, off_losses) = (
+        first_batch(starts[encoder], counterfactuals=ct, **changes) for ct in (True, False)
+    )
     assert (on.rows, off.rows) == (2 * on.snippets, off.snippets)
     assert (on.targets.negatives_BK >= 0).sum(1).unique().tolist() == [4]
     assert (off.targets.negatives_BK >= 0).sum(1).unique().tolist() == [1]
@@ -146,10 +152,19 @@ def test_a_loss_that_is_not_finite_stops_the_run(starts):
         Trainer(folder, replace(config, learning_rate=1e30), CPU).run_epoch()
 
 
+BARE_HOST = """
+import sys
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name in sys.argv[1:] else find(name, *rest)
+import caue_ehr.train.loop
+"""
+
+
 def test_the_loop_imports_nothing_that_a_bare_gpu_host_lacks():
-    code = "import sys, caue_ehr.train.loop; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"scipy", "sklearn", "pydantic", "yaml", "safetensors", "gensim", "pandas", "ray"} & set(loaded)
+    lacking = ["scipy", "sklearn", "pydantic", "yaml", "safetensors", "gensim", "pandas", "ray", "mlflow", "pyspark"]
+    done = subprocess.run([sys.executable, "-c", BARE_HOST, *lacking], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.gpu

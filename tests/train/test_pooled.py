@@ -17,7 +17,10 @@ def test_a_mention_counts_for_its_concept_and_those_above_it(write_corpus):
     concepts = [tagger.tag(name)[0].concept_id for name in ("atrial fibrillation", "arrhythmia", "asthma")]
     (shard,) = write_corpus({"a": ["Walking with atrial fibrillation. Walked 3 times, with an arrhythmia."]}).shards()
     counts = [
-        Features(["walk", "sleep"], concepts, Hierarchy(vocabulary)).patient_counts(Content.of(shard)).toarray().tolist()
+        Features(["walk", "sleep"], concepts, Hierarchy(vocabulary))
+        .patient_counts(Content.of(shard))
+        .toarray()
+        .tolist()
         for vocabulary in (tagger.vocabulary, None)
     ]
     assert counts == [[[2, 0, 1, 2, 0]], [[2, 0, 1, 1, 0]]]

@@ -28,9 +28,12 @@ def test_held_out_patients_shape_nothing(write_corpus, ward_corpus, ward_notes, 
     np.testing.assert_array_equal(result(runs[0]).trained_on, ~held_out)
 
 
-def test_neither_labels_nor_sharding_change_the_vectors(write_corpus, ward_corpus, ward_notes, small_config, train_here):
+def test_neither_labels_nor_sharding_change_the_vectors(
+    write_corpus, ward_corpus, ward_notes, small_config, train_here
+):
     first, second = (
-        result(train_here(corpus, small_config("pooled"))) for corpus in (ward_corpus, write_corpus(ward_notes, shards=5))
+        result(train_here(corpus, small_config("pooled")))
+        for corpus in (ward_corpus, write_corpus(ward_notes, shards=5))
     )
     np.testing.assert_allclose(second.vectors, first.vectors, atol=1e-4)
 

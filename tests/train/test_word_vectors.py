@@ -25,7 +25,9 @@ def test_gensims_files_are_read_in_the_vocabularys_order(tmp_path, monkeypatch, 
     assert vectors[1].any()
 
 
-@pytest.mark.parametrize(("name", "message"), [("w.bin", "promises 4 words, but the file holds 3"), ("w.txt", "entry 4")])
+@pytest.mark.parametrize(
+    ("name", "message"), [("w.bin", "promises 4 words, but the file holds 3"), ("w.txt", "entry 4")]
+)
 def test_a_cut_off_file_is_refused(tmp_path, name, message):
     config = save(tmp_path / name)
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-15])

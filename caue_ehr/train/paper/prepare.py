@@ -8,16 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import torch
 
 from caue_ehr.config.text import TextConfig
 from caue_ehr.config.train import TrainConfig
+from caue_ehr.corpus import schema
+from caue_ehr.corpus.annotate import annotate
 from caue_ehr.errors import CaueError
 from caue_ehr.model.bert import SnippetBert
 from caue_ehr.model.build import Arrays, weights_of
 from caue_ehr.model.gru import SnippetGRU
 from caue_ehr.model.paper import PaperModel
-from caue_ehr.text.tokens import tokenize
 from caue_ehr.train.content import distinct, look_up
 from caue_ehr.train.lexicon import Lexicon, most_frequent
 from caue_ehr.train.paper import coding
@@ -27,7 +29,7 @@ from caue_ehr.train.reading import TrainingSet
 from caue_ehr.train.word_vectors import word_vectors
 
 GENSIM_SENTENCE_LIMIT = 10_000
-PATIENT_START_SCALE = 0.1
+PATIENT_START_SCALE = 0.01  # A row gets few updates, and would keep a larger start as noise.
 
 
 def prepare_paper(
@@ -51,6 +53,8 @@ def prepare_paper(
         note_order = _encode(training, lexicon, coding.whole_words(lexicon.words), folder)
         notes = _NotesAsWords(Ragged.open(folder / "tokens"), note_order, lexicon.words)
         words = word_vectors(notes, lexicon.words, config.words, config.seed)
+        if not config.words.vectors:
+            words = _standardized(words)
         encoder = SnippetGRU(torch.from_numpy(np.pad(words, ((1, 0), (0, 0)))), config.dimensions)
         text = TextConfig(**training.corpus.manifest["settings"]["text"])
         model = PaperModel(encoder, patients, _concept_start(lexicon, words, text, config.dimensions))
@@ -112,12 +116,19 @@ class _NotesAsWords:
                 yield words[part[part > 0] - 1].tolist()
 
 
+def _standardized(words: Floats) -> Floats:
+    """Vectors from a small corpus are short and nearly parallel. These are centred, with numbers of about 1."""
+    centred = words - words.mean(axis=0)
+    return np.asarray(centred / np.maximum(np.sqrt((centred**2).mean(axis=1, keepdims=True)), 1e-12), np.float32)
+
+
 def _concept_start(lexicon: Lexicon, words: Floats, text: TextConfig, dimensions: int) -> torch.Tensor:
     """The mean of each name's word vectors, turned at random into the patients' dimensions when the sizes differ."""
     rows = {word: row for row, word in enumerate(lexicon.words)}
     vectors = torch.randn(len(lexicon.concepts), words.shape[1]) * float(words.std())
-    for row, name in enumerate(lexicon.concept_names):
-        if known := [rows[word] for word in tokenize(name, text) if word in rows]:
+    names = pa.Table.from_pylist([{"text": name} for name in lexicon.concept_names], schema.RAW_NOTES)
+    for row, name in enumerate(annotate(names, text, None).notes["tokens"].to_pylist()):
+        if known := [rows[word] for word in name if word in rows]:
             vectors[row] = torch.from_numpy(words[known].mean(axis=0))
     if words.shape[1] == dimensions:
         return vectors
