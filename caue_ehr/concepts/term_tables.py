@@ -70,21 +70,23 @@ def _layout(head: Sequence[str], source: str) -> tuple[int, str, list[str]]:
     for number, separator, cells in readings:
         if {"id", "name"} <= _places(header := [_key(cell) for cell in cells]).keys():
             return number + 1, separator, header
-    pairs = [
-        (number, separator, cells)
-        for number, separator, cells in readings
-        if sum(bool(cell.strip()) for cell in cells) >= 2 and _is_id(cells[0])
-    ]
+    pairs = [reading for reading in readings if _is_pair(reading[2])]
     separator = max(SEPARATORS, key=[separator for _, separator, _ in pairs].count)
-    fitting = [(number, cells) for number, other, cells in pairs if other == separator]
-    if 2 * len(fitting) < sum(bool(_key(line)) for line in head) or not fitting or any(fitting[0][1][2:]):
-        raise CaueError(
-            f"{source}: not a vocabulary that can be read. Expected OBO, CTD, MEDIC, a table with the columns "
-            "id and name, or two columns without a header: an id, then a name."
-        )
-    start, cells = fitting[0]
-    is_header = bool(_places([_key(cell) for cell in cells]))
-    return start + is_header, separator, ["id", "name"]
+    rows = {number: cells for number, other, cells in pairs if other == separator}
+    if rows and 2 * len(rows) >= sum(bool(_key(line)) for line in head):
+        start = min(rows)
+        named = _places([_key(cell) for cell in rows[start]])
+        if named in ({"id": 1}, {"name": 0}):
+            return start + 1, separator, ["name", "id"]
+        if named in ({"id": 0}, {"name": 1}):
+            return start + 1, separator, ["id", "name"]
+        first, second = (sum(_id_likeness(cells[column]) for cells in rows.values()) for column in (0, 1))
+        if not named and first >= max(second, len(rows)):
+            return start, separator, ["id", "name"]
+    raise CaueError(
+        f"{source}: not a vocabulary that can be read. Expected OBO, CTD, MEDIC, a table with the columns "
+        "id and name, or two columns without a header: an id, then a name."
+    )
 
 
 def _rows(lines: Iterable[str], separator: str, source: str, before: int) -> Iterator[tuple[int, list[str]]]:
@@ -111,8 +113,14 @@ def _key(header: str) -> str:
     return re.sub(r"[\W_]+", "", header.casefold())
 
 
-def _is_id(cell: str) -> bool:
-    return len(cell.split()) == 1 and not cell.startswith("#")
+def _is_pair(cells: Sequence[str]) -> bool:
+    filled = [bool(cell.strip()) for cell in cells]
+    return filled[:2] == [True, True] and not any(filled[2:]) and not cells[0].startswith("#")
+
+
+def _id_likeness(cell: str) -> int:
+    """An id is one word, and mostly has a digit."""
+    return 1 + any(map(str.isdigit, cell)) if len(cell.split()) == 1 else 0
 
 
 def _listed(cell: str) -> list[str]:

@@ -113,6 +113,7 @@ def test_medic_has_the_published_number_of_concepts(open_data):
         '007,"Gout, acute"\r007,Podagra\r8,Ménière',
         "\ufeffID;Name\r\n007;Gout, acute\r\n;\r\n007;Podagra\r\n8;Ménière\r\n",
         'Our terms,,\n\nNote,Term,Concept ID\nx,"Gout, acute",007\n,Podagra,007\n,Ménière,8\n',
+        "Term\tSCTID\nGout, acute\t007\nPodagra\t007\nMénière\t8\n",
         "id|name\n007|Gout, acute\n007|Podagra\n8|Ménière\n",
         "007||Gout, acute|Podagra\r\n\r\n8||Ménière\r\n",
     ],
@@ -127,6 +128,8 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     [
         (b"", "not a vocabulary"),
         (b"Fever, cough and other signs.\nShe slept.\nAll well.\n", "not a vocabulary"),
+        (b"Gout\tD1\nFever\tD2\n", "an id, then a name"),
+        (b"id,type\n1,disease\n", "the columns id and name"),
         (b"id,name\n1,Gout, acute\n", "line 2: too many cells"),
         (b"id,name\n,Gout\n", "line 2: has no id"),
         (b'id,name\n1,"Gout\n', "line 2: .* whole quotes"),
