@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow.compute as pc
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.reader import AnnotatedNotes, Corpus
@@ -82,8 +83,8 @@ class Index:
             if patient is not None:
                 row = people.row_of(str(patient))
                 allowed[row if same_subject else person == person[row]] = False
-            elif unknown := self._unknown_words(query):
-                notices.append(f"The model does not know: {', '.join(unknown)}.")
+            elif query.notes:
+                notices += self._misreadings(query.notes)
             scores = self.vectors @ query.direction
         else:
             rows = np.unique(people.rows_of(seeds, "seeds"))
@@ -142,6 +143,9 @@ class Index:
             read = self.corpus.notes_of(block)
             if self.model is not None and not read_alike(self.model, self.corpus):
                 read = self.model.annotate(read.notes.select(schema.RAW_NOTES.names))
+            if self.model is not None and isinstance(encoder := self.model.encoder, Pooling):
+                # One walk up the vocabulary for the block costs as much as one for each patient. It is remembered.
+                encoder.features.hierarchy.lineages(pc.unique(read.mentions["concept_id"]).to_pylist())
             for patient in block:
                 own = pc.field("patient_id") == patient
                 yield AnnotatedNotes(read.notes.filter(own), read.mentions.filter(own))
@@ -168,13 +172,18 @@ class Index:
             for match in map(self.terms, self.notes_of(patient_ids))
         ]
 
-    def _unknown_words(self, query: Query) -> list[str]:
+    def _misreadings(self, notes: AnnotatedNotes) -> list[str]:
         """In a few words, one that is ignored changes the question. In a whole note it hardly matters."""
-        if not (self.model and query.notes and isinstance(self.model.encoder, Pooling)):
+        assert self.model is not None
+        if len(pc.list_flatten(notes.notes["tokens"])) > FEW_WORDS:
             return []
-        return (
-            self.terms(query.notes).ignored() if len(pc.list_flatten(query.notes.notes["tokens"])) <= FEW_WORDS else []
-        )
+        notices = []
+        ignored = self.terms(notes).ignored() if isinstance(self.model.encoder, Pooling) else []
+        if unknown := [word for word in ignored if word not in ENGLISH_STOP_WORDS]:
+            notices.append(f"The model does not know: {', '.join(unknown)}.")
+        if negated := notes.mentions.filter(notes.mentions["negated"])["text"].to_pylist():
+            notices.append(f"A negation does not keep out the patients who have it: {', '.join(negated)}.")
+        return notices
 
     def _by_person(self, rows: Ints, notices: list[str]) -> list[Ints]:
         usable = rows[rows < self.people.searchable]

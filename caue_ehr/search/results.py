@@ -32,7 +32,7 @@ class Reason(Evidence):
     contribution: float
     """Those of all concepts and words in the result's notes add up to its similarity."""
     query: Evidence | None
-    """The same term in the query or, failing that, the one that the model relates to it most. None for seeds."""
+    """The same term in the query or, failing that, the one through which it adds most. None for seeds."""
 
 
 @dataclass(frozen=True)

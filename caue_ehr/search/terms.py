@@ -22,7 +22,7 @@ from caue_ehr.train.pooled.features import stems_of
 from caue_ehr.train.ragged import Floats, Ints, Ragged, offsets_of, owners
 
 FLAGS = ("negated", "uncertain", "family")
-SENTENCE_REACH = 150  # Characters quoted on either side. A table of results can be one sentence of pages.
+SENTENCE_REACH = 120  # Characters quoted on either side. A table of results can be one sentence of pages.
 RUN = re.compile(r"[^\W_]+")
 
 
@@ -95,7 +95,6 @@ class Terms:
         text = self.texts[place.note]
         written = " ".join(text[place.start : place.end].split())
         first, stop = self._bounds(place.sentence)
-        start, end = max(first, place.start - SENTENCE_REACH), min(stop, place.end + SENTENCE_REACH)
         return Evidence(
             self._concept_names.get(term.key, written) if term.is_concept else written.lower(),
             term.key if term.is_concept else None,
@@ -103,7 +102,7 @@ class Terms:
             place.uncertain,
             place.family,
             self._notes["note_id"][place.note].as_py(),
-            "…" * (start > first) + " ".join(text[start:end].split()) + "…" * (end < stop),
+            _quoted(text[first : place.start], written, text[place.end : stop]),
         )
 
     def ignored(self) -> list[str]:
@@ -142,6 +141,14 @@ class Terms:
             tokens = slice(*content.sentences.offsets[sentence : sentence + 2])
             spans = self._token_spans[tokens]
             self._token_term[tokens][(spans[:, 0] >= start) & (spans[:, 1] <= end)] = term
+
+
+def _quoted(before: str, term: str, after: str) -> str:
+    if len(before) > SENTENCE_REACH:
+        before = re.sub(r"^\S*\s*", "… ", before[-SENTENCE_REACH:])
+    if len(after) > SENTENCE_REACH:
+        after = re.sub(r"\s*\S*\Z", " …", after[:SENTENCE_REACH], count=1)
+    return " ".join((before + term + after).split())
 
 
 def _taken_apart(content: Content) -> Content:

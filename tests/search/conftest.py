@@ -67,3 +67,15 @@ def run(train_here, small_config, corpus, finish):
 @pytest.fixture(scope="session")
 def index(run):
     return caue_ehr.load_index(run)
+
+
+@pytest.fixture(scope="session")
+def later(run, write_corpus):
+    """Patients that training never saw, without ages or dates."""
+    notes = {
+        "wheezes": ["Asthma with wheezing."],
+        "one": ["Heart failure."],
+        "changed": ["No epilepsy then.", "Epilepsy now."],
+        "long": ["quiet " * 50 + "with dialysis and " + "stable " * 50],
+    }
+    return caue_ehr.load_index(run, corpus=write_corpus(notes).folder)

@@ -25,7 +25,12 @@ def test_a_patients_own_notes_find_that_patient(index, notes):
 
 
 def test_words_that_the_model_ignores_are_named(index):
-    assert index.similar(text="asthma zzyzx").notices == ["The model does not know: zzyzx."]
+    assert index.similar(text="asthma during zzyzx", k=1).notices == ["The model does not know: zzyzx."]
+
+
+def test_a_negation_in_a_few_words_is_said_to_exclude_nobody(index):
+    [notice] = index.similar(text="asthma without cough", k=1).notices
+    assert notice.endswith("who have it: cough.")
 
 
 @pytest.mark.parametrize(
@@ -75,13 +80,11 @@ def test_an_impossible_search_says_why(index, arguments, message):
         index.similar(**arguments)
 
 
-def test_patients_from_after_training_are_searched_and_explained(run, write_corpus):
-    later = write_corpus({"new1": ["Asthma with wheezing."], "new2": ["Epilepsy with aura."]})
-    index = caue_ehr.load_index(run, corpus=later.folder)
-    first = index.similar(text="asthma").matches[0]
-    assert (first.patient_id, first.reasons[0].sentence) == ("new1", "Asthma with wheezing.")
+def test_patients_from_after_training_are_searched_and_explained(later):
+    first = later.similar(text="asthma").matches[0]
+    assert (first.patient_id, first.reasons[0].sentence) == ("wheezes", "Asthma with wheezing.")
     with pytest.raises(CaueError, match="No patient's age is known"):
-        index.similar(text="asthma", min_age=18)
+        later.similar(text="asthma", min_age=18)
 
 
 def test_vectors_from_other_notes_never_borrow_the_notes_of_equal_ids(run, tmp_path):

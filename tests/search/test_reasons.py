@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 
-import caue_ehr
 from benchmarks import faithfulness
 
 
 def reasons_of(index, patient, **query):
-    match = next(m for m in index.similar(k=99, reasons=99, **query).matches if m.patient_id == patient)
+    [match] = index.similar(exclude=index.people.rows.keys() - {patient}, reasons=99, **query).matches
     return {reason.name.lower(): reason for reason in match.reasons}
 
 
@@ -18,9 +17,8 @@ def test_the_terms_of_every_patient_add_up_to_the_stored_vector(index):
     np.testing.assert_allclose(sums, index.vectors, atol=1e-5)
 
 
-def test_a_note_of_one_concept_owes_it_all_of_its_similarity(run, write_corpus):
-    index = caue_ehr.load_index(run, write_corpus({"new": ["Heart failure."]}).folder)
-    [match] = index.similar(text="heart failure and cough").matches
+def test_a_note_of_one_concept_owes_it_all_of_its_similarity(later):
+    [match] = later.similar(text="heart failure and digoxin", k=1).matches
     [reason] = match.reasons
     assert reason.concept_id == reason.query.concept_id is not None
     assert reason.contribution == pytest.approx(match.similarity, abs=1e-5)
@@ -41,10 +39,14 @@ def test_concepts_and_words_come_with_their_sentence_and_negation(index, notes):
     assert reasons["walked"].concept_id is None
 
 
-def test_an_affirmed_mention_is_quoted_before_a_negated_one(run, write_corpus):
-    index = caue_ehr.load_index(run, write_corpus({"new": ["No asthma then.", "Asthma now."]}).folder)
-    reason = reasons_of(index, "new", text="asthma")["asthma"]
-    assert (reason.negated, reason.note_id, reason.sentence) == (False, "new-1", "Asthma now.")
+def test_an_affirmed_mention_is_quoted_before_a_negated_one(later):
+    reason = reasons_of(later, "changed", text="epilepsy")["epilepsy"]
+    assert (reason.negated, reason.note_id, reason.sentence) == (False, "changed-1", "Epilepsy now.")
+
+
+def test_a_long_sentence_is_cut_between_words_around_the_term(later):
+    sentence = reasons_of(later, "long", text="dialysis")["dialysis"].sentence
+    assert sentence == "… " + "quiet " * 19 + "with dialysis and " + "stable " * 16 + "…"
 
 
 def test_a_word_is_found_after_numbers_dates_and_wide_characters(index):
