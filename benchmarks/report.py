@@ -53,6 +53,7 @@ def corpus_of(truth: Labels, folder: Path) -> Corpus:
 def in_browser(path: Path) -> dict[str, float]:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.set_default_timeout(600_000)  # A slow page is a figure to report, not an error.
 
         def seconds(action: Callable[[], object]) -> float:
             start = time.perf_counter()

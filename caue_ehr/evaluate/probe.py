@@ -11,7 +11,9 @@ from caue_ehr.corpus.split import Split
 from caue_ehr.evaluate.folds import subject_folds
 from caue_ehr.evaluate.logistic import Matrix, fit_logistic
 
-CHOICES_OF_C = np.array([0.1, 1, 3, 10, 30, 100, 1000])
+CHOICES_OF_C = np.array([0.1, 1, 3, 10, 30, 100])
+WEAKEST_C = 1000
+"""Slow to fit, so it is tried only if the last of the others wins."""
 INNER_FOLDS = 3
 LABELS_TO_CHOOSE_ON = 32
 TARGETS_TO_CHOOSE_ON = 100_000
@@ -60,17 +62,26 @@ def _choose_c(features: Matrix, targets: NDArray[np.bool_], subjects: NDArray[np
     rows = generator.permutation(len(targets))[: TARGETS_TO_CHOOSE_ON // len(labels)]
     features, targets, subjects = features[rows], targets[np.ix_(rows, labels)], subjects[rows]
 
-    repeated = np.tile(targets, len(CHOICES_OF_C))
-    losses = np.zeros(len(CHOICES_OF_C))
-    for fold in subject_folds(subjects, INNER_FOLDS, seed, targets.sum(axis=1) > 0):
-        if fold.train.any():
-            weights, intercepts = fit_logistic(
-                features[fold.train], repeated[fold.train], np.repeat(CHOICES_OF_C, len(labels))
-            )
-            logits = features[fold.test] @ weights + intercepts
-            loss = np.logaddexp(0, np.where(repeated[fold.test], -logits, logits)).sum(axis=0, dtype=np.float64)
-            losses += loss.reshape(len(CHOICES_OF_C), -1).sum(axis=1)
-    return float(CHOICES_OF_C[losses.argmin()])
+    folds = [fold for fold in subject_folds(subjects, INNER_FOLDS, seed, targets.sum(axis=1) > 0) if fold.train.any()]
+    losses = _log_losses(features, targets, folds, CHOICES_OF_C)
+    best = float(CHOICES_OF_C[losses.argmin()])
+    if best == CHOICES_OF_C[-1] and _log_losses(features, targets, folds, np.array([WEAKEST_C]))[0] < losses[-1]:
+        return WEAKEST_C
+    return best
+
+
+def _log_losses(
+    features: Matrix, targets: NDArray[np.bool_], folds: Sequence[Split], choices: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """For each choice of C, summed over the folds and the labels."""
+    repeated, c = np.tile(targets, len(choices)), np.repeat(choices, targets.shape[1])
+    losses = np.zeros(len(choices))
+    for fold in folds:
+        weights, intercepts = fit_logistic(features[fold.train], repeated[fold.train], c)
+        logits = features[fold.test] @ weights + intercepts
+        loss = np.logaddexp(0, np.where(repeated[fold.test], -logits, logits)).sum(axis=0, dtype=np.float64)
+        losses += loss.reshape(len(choices), -1).sum(axis=1)
+    return losses
 
 
 def _fit_with_adam(features: Matrix, targets: NDArray[np.bool_], seed: int) -> tuple[Matrix, Matrix]:

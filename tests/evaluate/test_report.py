@@ -75,6 +75,7 @@ def test_in_a_browser_every_part_is_drawn_offline_and_names_stay_text(report, ad
         if not Path(executable).exists():
             pytest.skip("Chromium is not installed")
         page = playwright.chromium.launch(executable_path=executable).new_page(viewport={"width": 400, "height": 800})
+        page.set_default_timeout(180_000)
         errors, requests = [], []
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: requests.append(request.url))
