@@ -113,7 +113,7 @@ async function openMatch(number, reveal = false) {
   const pair = await ask("compare", {...shown.question, match: shown.matches[number].patient_id}, "pair", "Reading the notes…");
   if (!pair) return;
   byId("pair-title").textContent = `Similarity ${pair.similarity.toFixed(2)}`;
-  say("pair", pair.notice ?? "What adds most to it. ~ joins terms that the model relates; struck text is negated.", pair.notice ? "" : "hint");
+  say("pair", pair.notice ?? "What adds most to it. ~ names the related term in your search. Struck text is negated.", pair.notice ? "" : "hint");
   byId("reasons").replaceChildren(...pair.reasons.map(reasonButton));
   showSide(byId("query-side"), pair.query, pair.reasons, false);
   showSide(byId("match-side"), pair.match, pair.reasons, true);
@@ -127,7 +127,8 @@ function reasonButton(reason, number) {
   const same = reason.query.name === reason.name;
   const button = element(
     "button", {title: reason.sentence, onclick: () => goToMarks(number, visits++, true)},
-    same ? flagged(reason) : `${flagged(reason.query)} ~ ${flagged(reason)}`,
+    flagged(reason),
+    !same && element("span", {className: "number"}, `~ ${reason.query.name}`),
     element("span", {className: "number"}, `+${reason.contribution.toFixed(3)}`),
   );
   button.dataset.colour = number;

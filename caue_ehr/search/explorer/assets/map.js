@@ -47,15 +47,17 @@ class PatientMap {
   mark(points, names, opened) {
     const [query, ...matches] = points;
     const line = {color: "#1c2430", width: 1.5};
+    const circles = (numbers, color) => this.trace({
+      x: numbers.map(number => matches[number][0]),
+      y: numbers.map(number => matches[number][1]),
+      customdata: numbers,
+      hovertext: numbers.map(number => `${number + 1}. ${PatientMap.plain(names[number])}`),
+      marker: {size: 9, line, color},
+    });
     this.marks = !query ? [] : [
-      this.trace({
-        x: matches.map(([x]) => x),
-        y: matches.map(([, y]) => y),
-        customdata: [...matches.keys()],
-        hovertext: names.map((name, number) => `${number + 1}. ${PatientMap.plain(name)}`),
-        marker: {size: 9, line, color: matches.map((_, number) => number === opened ? line.color : "white")},
-      }),
+      circles([...matches.keys()], "white"),
       this.trace({x: [query[0]], y: [query[1]], hovertext: "Your search", marker: {size: 15, line, color: "#ffd23f", symbol: "star"}}),
+      circles(matches[opened] ? [opened] : [], line.color),
     ];
     this.draw();
   }
