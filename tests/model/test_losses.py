@@ -52,7 +52,7 @@ def test_the_papers_model_scores_each_patient_against_its_own_rows():
 
     first, second = accept(-0.2) + reject(-0.8), accept(0.4) + reject(0.1) + reject(0.3)
     assert losses["document"].item() == pytest.approx((first + second) / 2)
-    assert losses["concept"].item() == pytest.approx(accept(0.5) + reject(-1))
+    assert losses["concept"].item() == pytest.approx((0 + accept(0.5) + reject(-1)) / 2)
     assert losses["masked"].item() == pytest.approx(3)
 
 

@@ -11,7 +11,7 @@ TEMPLATES = [
     "Welcome to the {n} north clinic.\nPlease bring your insurance card to every appointment you attend.\n"
     "Call the desk if you notice chest pain or fainting.\nParking is validated at the pharmacy window.\nSigned.\n",
     "South campus intake form {n}.\nScreening for depression and falls was offered as policy requires.\n"
-    "An interpreter is available on request at no charge.\nThis record was produced with dictation software.\nSigned.\n",
+    "An interpreter is available on request at no charge.\nThis record was written with dictation software.\nSigned.\n",
 ]
 
 
