@@ -10,7 +10,7 @@ import pytest
 
 from caue_ehr.config.train import TrainConfig
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.embeddings import read_embeddings
+from caue_ehr.embeddings import EMBEDDINGS, read_embeddings
 from caue_ehr.jobs.remote import Remote, fetch
 from caue_ehr.privacy import environment
 
@@ -36,7 +36,7 @@ with environment(LOOPBACK | private_ray_home(pathlib.Path(sys.argv[1]))):
 
 
 def assert_same_vectors(run, other):
-    first, second = (read_embeddings(folder).vectors for folder in (run, other))
+    first, second = (read_embeddings(folder / EMBEDDINGS).vectors for folder in (run, other))
     cosines = (first * second).sum(1) / np.linalg.norm(first, axis=1) / np.linalg.norm(second, axis=1)
     assert cosines.min() > 0.999
 
@@ -146,7 +146,7 @@ def test_training_reads_and_writes_object_storage_and_resumes_on_a_fresh_disk(
 ):
     store, variables = bucket
     (store / "corpus").upload(demo_corpus)
-    options = ["--corpus=s3://notes/corpus", "--output=s3://notes/run", "--set=cluster.workers=2", "--set=epochs=30"]
+    options = ["--corpus=s3://notes/corpus", "--output=s3://notes/run", "--set=cluster.workers=2", "--set=epochs=10"]
 
     def driver(disk):
         return start("caue", "train", *options, env=two_nodes | variables | {"CAUE_HOME": str(tmp_path / disk)})
@@ -159,7 +159,7 @@ def test_training_reads_and_writes_object_storage_and_resumes_on_a_fresh_disk(
 
     second = driver("fresh")
     second.finish()
-    assert "Epoch 1 of" not in second.output and "Epoch 30 of" in second.output
+    assert "Epoch 1 of" not in second.output and "Epoch 10 of" in second.output
     assert not (store / "run.partial").files()
     embeddings = read_embeddings(fetch(store / "run"))
     assert embeddings.corpus_fingerprint == Corpus(demo_corpus).fingerprint

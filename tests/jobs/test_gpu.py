@@ -6,7 +6,7 @@ import torch
 import yaml
 
 from caue_ehr.config.load import to_mapping
-from caue_ehr.embeddings import read_embeddings
+from caue_ehr.embeddings import EMBEDDINGS, read_embeddings
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
 
@@ -20,5 +20,6 @@ def test_a_ray_worker_on_each_gpu_learns_what_the_cpu_learns(
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(to_mapping(config)))
     options = ["--corpus", ward_corpus.folder, "--output", tmp_path / "run", "--config", tmp_path / "config.yaml"]
     assert "with a GPU" in caue("train", *options, "--set=cluster.gpu=true").stderr
-    on_gpu, on_cpu = (read_embeddings(run).vectors for run in (tmp_path / "run", train_here(ward_corpus, config)))
+    runs = (tmp_path / "run", train_here(ward_corpus, config))
+    on_gpu, on_cpu = (read_embeddings(run / EMBEDDINGS).vectors for run in runs)
     assert np.corrcoef(on_gpu.ravel(), on_cpu.ravel())[0, 1] > 0.8
