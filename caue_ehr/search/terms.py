@@ -80,6 +80,8 @@ class Terms:
             ]
         # The corpus flags only mentions, so the same rules are applied to the word.
         tokens = np.flatnonzero(self._token_term == number)
+        if not len(tokens):  # The word stands only inside mentions.
+            return []
         sentences, spans = self._token_sentence[tokens], self._token_spans[tokens]
         read, text_of = np.unique(sentences, return_inverse=True)
         bounds = np.array([self._bounds(sentence) for sentence in read])

@@ -57,6 +57,12 @@ def test_a_word_is_found_after_numbers_dates_and_wide_characters(index):
     assert (text[50:55], text[62:66]) == ("WARDS", "ward")
 
 
+def test_a_word_inside_a_mention_belongs_to_the_concept(index):
+    terms = index.terms(index.query(None, "Heart failure.").notes)
+    heart = terms.numbers[False, "heart"]
+    assert terms.places(heart) == [] and not terms.vectors[heart].any()
+
+
 def test_deleting_the_reasons_lowers_similarity_more_than_deleting_shared_tfidf_terms(run):
     figures = faithfulness.measure(run, pairs=40)
     assert figures["reasons"]["fall"] > figures["tfidf"]["fall"] > 0

@@ -56,7 +56,7 @@ class PatientMap {
     });
     this.marks = !query ? [] : [
       circles([...matches.keys()], "white"),
-      this.trace({x: [query[0]], y: [query[1]], hovertext: "Your search", marker: {size: 15, line, color: "#ffd23f", symbol: "star"}}),
+      this.trace({x: [query[0]], y: [query[1]], hovertext: "Your search", marker: {size: 22, line, color: "#ffd23f", symbol: "star"}}),
       circles(matches[opened] ? [opened] : [], line.color),
     ];
     this.draw();
