@@ -174,15 +174,20 @@ class Build:
     ) -> dict[str, DataFrame]:
         """Every kind of row that the shards need, each with the key of its notes."""
         windows, labels, records = source.windows, source.labels, None
-        if self.paths.labels:
-            labels = user_labels(self.inputs, self.paths.labels, self.config, request.code_tables)
+        has_own_ids = False
         if cohort:
             table = cohort.windows(survey.per_person, survey.has_offsets)
             windows = self.inputs.spark.createDataFrame(table, spark_schema(WINDOW_ROWS))
             self.dropped[Dropped.REPEATED_WINDOW] = cohort.repeats
             self.notices += cohort.notices
-            if labels is not None and not table["key"].equals(table["source_id"]):
-                labels = routed_labels(labels, windows)
+            has_own_ids = not table["key"].equals(table["source_id"])
+        if self.paths.labels:
+            unit = "visit" if source.patients is not None else "person" if survey.per_person else self.config.notes.unit
+            labels = user_labels(
+                self.inputs, self.paths.labels, self.config, request.code_tables, None if has_own_ids else unit
+            )
+        if has_own_ids and labels is not None and windows is not None:
+            labels = routed_labels(labels, windows)
         if self.paths.metamap:
             files = self.inputs.files(self.paths.metamap)
             records = routed(metamap_records(self.inputs, files, self.config.encoding), notes, windows)

@@ -14,13 +14,12 @@ from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus.sources import LABEL_ROWS, Dropped, first_reason, rows_of
 from caue_ehr.corpus.tables import Column, Layout
 from caue_ehr.corpus.values import cells
+from caue_ehr.errors import CaueError
 from caue_ehr.etl import ccs
 from caue_ehr.etl.inputs import Inputs
 
-COLUMNS = (
-    Column("patient_id", ("patient_id", "id", "hadm_id", "visit_id", "visit_occurrence_id", "person_id", "subject_id")),
-    Column("label", ("label", "code", "icd_code", "icd9_code", "icd10_code", "diagnosis")),
-)
+ID_HEADERS = {"visit": ("visit_id", "visit_occurrence_id", "hadm_id"), "person": ("person_id", "subject_id")}
+LABEL = Column("label", ("label", "code", "icd_code", "icd9_code", "icd10_code", "diagnosis"))
 
 
 class CodeTables:
@@ -52,7 +51,9 @@ class CodeTables:
         return {label: name for table in self._loaded.values() for label, name in table.names.items()}
 
 
-def user_labels(inputs: Inputs, path: str, config: BuildConfig, tables: CodeTables) -> DataFrame:
+def user_labels(inputs: Inputs, path: str, config: BuildConfig, tables: CodeTables, unit: str | None) -> DataFrame:
+    """`unit` says whether a patient is a person or a visit, if that is known. The two are often numbered alike."""
+    own, other = ("person", "visit") if unit == "person" else ("visit", "person")
     system, prefix = config.labels.code_system, config.labels.prefix
     label_of: Callable[[str], str | None] = str
     if system == "icd9":
@@ -63,10 +64,15 @@ def user_labels(inputs: Inputs, path: str, config: BuildConfig, tables: CodeTabl
         label_of = partial(_cut, length=prefix)
 
     def convert(table: pa.Table) -> pa.Table:
+        if unit and "other_id" in table.column_names and table["other_id"].equals(table["patient_id"]):
+            raise CaueError(f"{path}: has {other} ids, but each patient is a {own}. Add a column {ID_HEADERS[own][0]}.")
         codes = cells(table, "label")
         return label_rows(cells(table, "patient_id"), codes, map_codes(codes, label_of))
 
-    layout = Layout(COLUMNS, config.encoding, header_optional=True)
+    ids = Column("patient_id", ("patient_id", *ID_HEADERS[own], "id", *ID_HEADERS[other]))
+    layout = Layout(
+        (ids, LABEL, Column("other_id", ID_HEADERS[other], required=False)), config.encoding, header_optional=True
+    )
     return inputs.table(inputs.files(path), layout, convert, LABEL_ROWS)
 
 

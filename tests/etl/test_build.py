@@ -105,6 +105,18 @@ def test_labels_follow_a_cohort_whose_rows_have_their_own_ids(build, tmp_path):
     }
 
 
+def test_a_persons_id_is_never_taken_for_a_visits(build, tmp_path):
+    (tmp_path / "NOTE.csv").write_text("person_id,visit_occurrence_id,note_text\n1,2,Cough\n2,1,Fever\n")
+    (tmp_path / "both.csv").write_text("visit_occurrence_id,person_id,code\n2,1,cough\n1,2,fever\n")
+    (tmp_path / "people.csv").write_text("person_id,code\n1,cough\n2,fever\n")
+    assert build("omop", tmp_path, labels=tmp_path / "both.csv").patients["labels"].to_pylist() == [
+        ["cough"],
+        ["fever"],
+    ]
+    with pytest.raises(CaueError, match="has person ids, but each patient is a visit"):
+        build("omop", tmp_path, {"notes.unit": "visit"}, labels=tmp_path / "people.csv")
+
+
 def test_a_patient_with_10000_notes_and_a_5_mb_line_are_kept_whole(build, tmp_path):
     rows = "".join(f"many,Day {number} of cough.\n" for number in range(10_000))
     long = "mild asthma " * 250_000 + "9" * 1_000_000 + " " + "[" * 1_000_000

@@ -23,13 +23,13 @@ def test_the_page_goes_from_an_export_to_next_months_risks(tmp_path, csv_rows):
             )
             assert done.returncode == 0, done.stderr[-4000:]
             if scores:
-                print(done.stdout)
-                (run,) = json.loads(done.stdout)["runs"].values()
-                aurocs.append(run["outcome_auroc"]["value"])
+                runs = json.loads(done.stdout)["runs"]
+                aurocs.append({name: run["outcome_auroc"]["value"] for name, run in runs.items()})
 
     honest, leaking = aurocs
-    assert 0.6 < honest < 0.9
-    assert leaking > 0.97
+    assert 0.55 < honest["caue"] < 0.8 < leaking["caue"]
+    assert honest["lsa"] < 0.8
+    assert leaking["lsa"] > 0.97
     risks = {row["patient_id"]: float(row["risk"]) for row in csv_rows(tmp_path / "january-risks.csv")}
     assert risks.keys() == {row["patient_id"] for row in csv_rows(tmp_path / "export/next-month.csv")}
     assert 0 < min(risks.values()) < max(risks.values()) < 1

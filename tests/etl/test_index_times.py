@@ -43,7 +43,6 @@ def test_the_outcome_is_nearly_certain_without_a_cohort_and_not_with_one(vectors
         return cross_val_score(LogisticRegression(C=10), vectors, list(outcomes.values()), scoring="roc_auc").mean()
 
     leaking = auroc(vectors_of(export))
-    print("AUROC", leaking, auroc(honest))
     assert leaking > 0.97
     assert 0.6 < auroc(honest) < 0.9
 
