@@ -54,7 +54,8 @@ def bare_code(code: str) -> str:
 
 def builtin_icd9() -> CcsTable:
     """AHRQ's appendix: each category's number and name, then its codes on indented lines."""
-    categories, names, category = {}, {}, ""
+    categories: dict[str, str] = {}
+    names, category = {}, ""
     for line in _packaged("CCS-SingleDiagnosisGrouper.txt").read_text(encoding="utf-8").splitlines():
         if heading := re.match(r"(\d+) +(.+)", line):
             category = heading[1]

@@ -80,7 +80,7 @@ def session_conf() -> SparkConf:
     else:
         conf = _own_jvm()
     defaults = DEFAULTS | {"spark.ui.showConsoleProgress": str(sys.stderr.isatty()).lower()}
-    if _is_local(conf.get("spark.master") or "local"):
+    if _is_local(conf.get("spark.master")):
         defaults |= LOCAL_DEFAULTS | {"spark.sql.shuffle.partitions": str(os.cpu_count())}
         os.environ["PYSPARK_PYTHON"] = sys.executable
     for key, value in defaults.items():
@@ -106,8 +106,8 @@ def _own_jvm() -> SparkConf:
     )
 
 
-def _is_local(master: str) -> bool:
-    return master == "local" or master.startswith("local[")
+def _is_local(master: str | None) -> bool:
+    return not master or master == "local" or master.startswith("local[")
 
 
 def share(spark: SparkSession, folder: Path, name: str) -> str:

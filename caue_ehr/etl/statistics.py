@@ -70,7 +70,7 @@ def _digest(notes: pa.Table, patients: pa.Table) -> int:
     for row in rows + patients.drop_columns("shard").to_pylist():
         content = "\0".join(map(str, row.values())).replace("\r\n", "\n")
         total += int.from_bytes(hashlib.sha256(content.encode()).digest()[:DIGEST_BYTES])
-    return total % 2 ** (8 * DIGEST_BYTES)
+    return total % (1 << 8 * DIGEST_BYTES)
 
 
 def add_up(counts: DataFrame) -> Sums:

@@ -97,7 +97,8 @@ def write_omop(folder: Path, config: DemoConfig) -> None:
             header, footer = PHRASES["templates"][site]
             for visit, visit_id in zip(history.visits, visit_ids, strict=False):
                 for time, title, text in visit:
-                    note = {"note_id": next(note_ids), "person_id": person_id, "visit_occurrence_id": visit_id}
+                    note: dict[str, object] = {"note_id": next(note_ids), "person_id": person_id}
+                    note |= {"visit_occurrence_id": visit_id}
                     note |= {"note_date": time.date(), "note_datetime": None if title == "Clinic note" else time}
                     note |= {"note_title": title, "note_text": f"{header}\n\n{without_tags(text)}\n{footer}\n"}
                     tables["NOTE"].writerow(note | NO_CONCEPT)
