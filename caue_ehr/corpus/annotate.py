@@ -63,7 +63,7 @@ def join_metamap(notes: pa.Table, records: pa.Table, config: ConceptsConfig) -> 
     for batch in batches(pc.utf8_length(notes["text"]).to_pylist()):
         first, stop = np.searchsorted(rows, [batch.start, batch.stop])
         parts.append(_metamap_mentions(notes[batch], rows[first:stop] - batch.start, placed[first:stop]))
-    named = {record["concept_id"]: record | {"parents": []} for record in placed}
+    named: dict[str, dict[str, Any]] = {record["concept_id"]: record | {"parents": []} for record in placed}
     concepts = pa.Table.from_pylist([named[key] for key in sorted(named)], schema.CONCEPTS)
     return MetaMapJoin(pa.concat_tables(parts), concepts, dropped)
 
