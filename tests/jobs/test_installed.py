@@ -58,7 +58,7 @@ def from_wheel(root, tmp_path_factory):
 
 def assert_demo_ran(done, folder):
     result = json.loads(done.stdout)
-    assert result["runs"]["caue"]["map"]["value"] > result["references"]["random"]["map"]["high"]
+    assert result["runs"]["caue"]["map"]["value"] > result["references"]["random vectors"]["map"]["high"]
     assert Path(result["files"]["report"]) == folder / "caue-home" / "report.html"
     assert [path.name for path in folder.iterdir()] == ["caue-home"]
 
