@@ -1,0 +1,79 @@
+"""Each folder here was written by a release, and every later one must open it whole."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import caue_ehr
+from caue_ehr.concepts.normalizer.model import Normalizer
+from caue_ehr.config.load import load_config
+from caue_ehr.config.train import TrainConfig
+from caue_ehr.corpus.reader import Corpus
+from caue_ehr.embed.inputs import embed_corpus
+from caue_ehr.embed.saved import SavedModel
+from caue_ehr.embeddings import read_embeddings
+from caue_ehr.storage import FORMAT_VERSIONS
+from caue_ehr.train.loop import Trainer
+
+RELEASES = sorted(Path(__file__).parent.glob("v[0-9]*"))
+RECIPES = ["pooled", "gru", "bert"]
+PATIENTS = [f"{number:03}" for number in range(12)]
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def samples(request):
+    return request.param
+
+
+def test_the_current_version_of_each_format_has_a_sample():
+    manifests = [json.loads(path.read_text()) for folder in RELEASES for path in folder.rglob("manifest.json")]
+    found = {(manifest["kind"], manifest["format_version"]) for manifest in manifests}
+    # A run holds an embeddings file, and what is read of a sweep is its best run.
+    assert {item for item in FORMAT_VERSIONS.items() if item[0] not in ("embeddings", "sweep")} <= found
+
+
+def test_the_corpus_opens_whole(samples):
+    corpus = Corpus(samples / "corpus")
+    assert corpus.patients["patient_id"].to_pylist() == PATIENTS
+    assert corpus.patients["labels"][2].as_py() == ["asthma"]
+    assert sum(len(shard.notes) for shard in corpus.shards()) == 12
+    own = corpus.notes_of(["002"])
+    (note,), (mention,) = own.notes.to_pylist(), own.mentions.to_pylist()
+    assert (mention["concept_id"], note["text"][mention["start"] : mention["end"]]) == ("C4", "asthma")
+    assert note["tokens"][-3:] == ["denies", "wheezing", "."]
+    assert {"concept_id": "C4", "parents": ["C3"]} in corpus.concepts.select(["concept_id", "parents"]).to_pylist()
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_a_model_gives_the_vectors_that_it_gave_when_it_was_saved(samples, recipe):
+    expected, stored = json.loads((samples / "expected.json").read_text()), read_embeddings(samples / recipe)
+    assert stored.patient_ids == PATIENTS
+    again = embed_corpus(SavedModel.load(samples / recipe), Corpus(samples / "corpus"))
+    np.testing.assert_allclose(again.vectors, stored.vectors, atol=1e-6)
+    new = caue_ehr.load(samples / recipe).embed(expected["notes"])
+    np.testing.assert_allclose(new, expected["vectors"][recipe], atol=1e-5 if recipe == "pooled" else 1e-2)
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_training_goes_on_from_a_checkpoint(samples, recipe):
+    config = load_config(TrainConfig, str(samples / recipe / "config.yaml"))
+    trainer = Trainer(samples / f"{recipe}-prepared", config, torch.device("cpu"))
+    trainer.load_checkpoint(samples / recipe / "checkpoint")
+    saved = SavedModel.load(samples / recipe).arrays
+    for name, weights in trainer.model.state_dict().items():
+        np.testing.assert_array_equal(weights, saved[name])
+    assert np.isfinite(trainer.run_epoch()["loss"])
+    assert trainer.epoch == 2
+
+
+def test_a_stored_run_is_searched(samples):
+    index = caue_ehr.load_index(samples / "pooled", corpus=samples / "corpus")
+    assert {match.patient_id for match in index.similar(text="asthma", k=3).matches} == {"002", "006", "010"}
+
+
+def test_the_normalizer_links(samples):
+    normalizer = Normalizer.load(samples / "normalizer")
+    assert [normalizer.link(text).concept_ids for text in ("Heart Failure", "atrial fibrilation")] == [("C1",), ("C2",)]
