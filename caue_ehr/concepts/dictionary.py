@@ -44,7 +44,7 @@ def make_entries(names: Sequence[str], concepts: Ints, weights: NDArray[np.float
         entries[field] = keys[field]
     entries["concept"], entries["weight"] = concepts, weights
     entries["loosest"] = [_loosest(name, size) for name, size in zip(names, sizes.tolist(), strict=True)]
-    return entries[(sizes > 0) & (sizes <= MAX_WORDS) & (entries["loosest"] != NEVER)]
+    return entries.compress((sizes > 0) & (sizes <= MAX_WORDS) & (entries["loosest"] != NEVER))
 
 
 def _loosest(name: str, size: int) -> int:
@@ -126,7 +126,7 @@ def _everyday(words: Words, sentences: Ints, matches: Matches, closeness: Ints) 
     measured = following(measure) | (following(number) & following(measure, 2))
     measured |= pieces.among(SIGNS) & (following(number) | following(number, 2))
     suspect[suspect] = ~(capitals | (measured[at] & (closeness[suspect] <= LOWERED)))
-    return suspect
+    return np.asarray(suspect)
 
 
 def _best_senses(matches: Matches, weights: NDArray[np.float32]) -> Matches:
@@ -142,7 +142,7 @@ def _best_senses(matches: Matches, weights: NDArray[np.float32]) -> Matches:
 def span_leaders(matches: Matches) -> Ints:
     """For each row, the first row of the same span."""
     opens = (np.diff(matches.firsts, prepend=-1) != 0) | (np.diff(matches.stops, prepend=-1) != 0)
-    return np.flatnonzero(opens)[np.cumsum(opens) - 1]
+    return np.asarray(np.flatnonzero(opens)[np.cumsum(opens) - 1])
 
 
 def _longest(matches: Matches) -> Matches:

@@ -89,7 +89,7 @@ class Words:
 
     @cached_property
     def stems(self) -> Keys:
-        return self._hashes[STEM].take(self._form_ids)
+        return np.asarray(self._hashes[STEM].take(self._form_ids))
 
     @cached_property
     def is_mark(self) -> Flags:

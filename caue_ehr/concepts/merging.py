@@ -104,9 +104,9 @@ def merge(sources: Sequence[Source]) -> list[Concept]:
             cede_title(claim.concept)
     for concept in concepts.values():
         concept.parents = [final(concepts[parent]).concept_id for parent in concept.parents if parent in concepts]
-    for key, target in merged_into.items():
-        absorbed = concepts.pop(key)
-        target.other_ids += [key, *absorbed.other_ids]
+    for absorbed_id, target in merged_into.items():
+        absorbed = concepts.pop(absorbed_id)
+        target.other_ids += [absorbed_id, *absorbed.other_ids]
         target.parents += absorbed.parents
         target.types = sorted({*target.types, *absorbed.types})
     return list(concepts.values())

@@ -121,7 +121,7 @@ def mesh_diseases() -> Source:
 def drugs(ordinary_words: set[str]) -> Source:
     """Without the brands and fragments that are ordinary words, such as Luminal and "inhibitors"."""
     placed: dict[str, tuple[Concept, list[str]]] = {}
-    included = defaultdict(list)
+    included: dict[str, list[str]] = defaultdict(list)
     for record, variants in _headings("drug-named-entity-recognition", "drug"):
         numbers = sorted(record.get("mesh_tree", ()))
         if "drugbank_id" in record:

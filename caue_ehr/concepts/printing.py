@@ -1,6 +1,6 @@
 """The concept engine's results as tables for people."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tabulate import tabulate
@@ -18,7 +18,7 @@ def reading_text(reading: Reading) -> str:
     ]
     quantities = [(_span(quantity), _shown(quantity.text), quantity.kind) for quantity in reading.quantities]
     relations = [(_shown(link.source.text), link.kind, _shown(link.target.text)) for link in reading.relations]
-    tables = {
+    tables: dict[tuple[str, ...], Sequence[Sequence[str | None]]] = {
         ("span", "text", "concept", "name", "section", "flags"): mentions,
         ("span", "text", "quantity"): quantities,
         ("mention", "relation", "to"): relations,

@@ -56,8 +56,8 @@ def follow_definitions(pieces: Pieces, matches: Matches) -> Matches:
             meanings.setdefault((text_id, short.removesuffix("s")), int(matches.concepts[row]) if named else -1)
     uses = _uses(pieces, meanings)
     # A short form inside a longer mention stays part of it.
-    row = np.searchsorted(matches.stops, uses.firsts, side="right")
-    firsts, stops = (np.append(column, len(pieces) + 1)[row] for column in (matches.firsts, matches.stops))
+    rows = np.searchsorted(matches.stops, uses.firsts, side="right")
+    firsts, stops = (np.append(column, len(pieces) + 1)[rows] for column in (matches.firsts, matches.stops))
     matches = _replace(matches, uses.take((firsts >= uses.stops) | ((firsts >= uses.firsts) & (stops <= uses.stops))))
     return matches.take(matches.concepts >= 0)
 

@@ -50,9 +50,8 @@ class SenseChooser:
         weights *= _telling(words)[near] & (words.positions[near] != senses.firsts[rows])
         by_words = _weighted_sums(vectors, sense_ids, rows, _slots(words)[near], weights)
 
-        scores = sum(
-            score / (np.bincount(spans, score)[spans] + floor) for score, floor in ((by_graph, 1e-5), (by_words, 0.05))
-        )
+        scores = by_graph / (np.bincount(spans, by_graph)[spans] + 1e-5)
+        scores += by_words / (np.bincount(spans, by_words)[spans] + 0.05)
         order = np.lexsort((-self._graph[1][senses.concepts], -scores, spans))
         winners = np.flatnonzero(ambiguous)[order[np.diff(spans[order], prepend=-1) > 0]]
         return matches.take(np.sort(np.concatenate([np.flatnonzero(~ambiguous), winners])))

@@ -42,7 +42,7 @@ def _misleading(tagger: Tagger, documents: Sequence[Document]) -> list[int]:
     for number, document in enumerate(documents):
         gold = {key for mention in document.annotations for key in mention.concept_ids or ()}
         found += [(mention.text, number, mention.concept_id in gold) for mention in tagger.tag(document.text)]
-    uses = defaultdict(dict[int, bool])
+    uses: dict[int, dict[int, bool]] = defaultdict(dict)
     for key, (_, number, right) in zip(merge_keys([text for text, _, _ in found]), found, strict=True):
         uses[key][number] = right
     return [key for key, right in uses.items() if sum(right.values()) < MIN_PRECISION * len(right)]

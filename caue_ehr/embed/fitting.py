@@ -55,7 +55,7 @@ def fitting_arrays(prepared: Path, config: TrainConfig, arrays: Arrays) -> Array
         _digest(data.tokens.take(data.note_rows[first_notes[patient] : first_notes[patient + 1]]), data.concepts[row])
         for patient, row in enumerate(data.patient_rows)
     ]
-    added = {
+    added: Arrays = {
         "reference_snippets": encode([data.tokens.values[start[row] : end[row]] for row in chosen]),
         "patient_digests": np.array(digests, np.uint64),
     }
@@ -99,7 +99,7 @@ class Fitting:
     def fit(self, notes: Ragged, own_concepts: Ints) -> Floats:
         config = self.config
         longest = self.encode.alphabet.snippet_range(config.snippets.min_tokens, config.snippets.max_tokens)[1]
-        pieces = (np.array_split(notes[n], -(-len(notes[n]) // longest)) for n in np.flatnonzero(notes.lengths))
+        pieces = (np.array_split(notes[n], -(-len(notes[n]) // longest)) for n in range(len(notes)) if len(notes[n]))
         snippets = self.encode([snippet for note in pieces for snippet in note])
         document, negatives = 1 - config.concept_weight, config.snippets.negatives if config.counterfactuals else 1
         terms = [(snippets, document), (-self.others, document * negatives)]

@@ -12,7 +12,7 @@ from caue_ehr.config.train import TrainConfig
 from caue_ehr.errors import CaueError
 
 # Table 4. CT is the counterfactuals and CC the concept task. With both, a method has its plain name.
-ABLATIONS = {
+ABLATIONS: dict[str, dict[str, float]] = {
     "": {},
     "-none": {"counterfactuals": False, "concept_weight": 0},
     "-ct": {"concept_weight": 0},

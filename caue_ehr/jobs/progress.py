@@ -71,7 +71,7 @@ class Progress:
                 desc="Training", total=total, initial=done, unit="step"
             )
         self._bar.total = total  # Notes are cut anew each epoch, so epochs differ a little in length.
-        self._bar.update(done - self._bar.n)
+        self._bar.update(done - int(self._bar.n))
 
 
 class _Lines:

@@ -55,14 +55,15 @@ def fit_on_ray(
     arrays = ray.train.Checkpoint((place / prepared.name).path, place.filesystem)
     with environment(TRAIN_SETTINGS), _shown(Progress(config.epochs, work.run_id)) as events, _interruptible():
         # Not TorchTrainer: see `process_group`.
-        trainer = DataParallelTrainer(
+        # Ray's annotations name the classes of Train's first version, which lack logging_config and return_value.
+        trainer: Any = DataParallelTrainer(
             _worker,
             train_loop_config={"prepared": arrays, "config": config, "events": events},
             backend_config=_GpuConfig() if workers.gpu else None,
             scaling_config=ray.train.ScalingConfig(
                 num_workers=workers.count, use_gpu=workers.gpu, resources_per_worker=workers.resources
             ),
-            run_config=ray.train.RunConfig(
+            run_config=ray.train.RunConfig(  # type: ignore[call-arg]
                 name="ray",
                 storage_path=place.path,
                 storage_filesystem=place.filesystem,

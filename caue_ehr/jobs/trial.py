@@ -94,9 +94,10 @@ def _rank_zero(trial: Trial, prepared: Path) -> Iterator[Trainer]:
     others: list[ray.ObjectRef[Any]] = []
 
     def start_others(address: Address | None) -> Address:
-        assert address is not None
+        group = ray.util.get_current_placement_group()
+        assert address is not None and group is not None
         for rank in range(1, trial.workers.count):
-            place = PlacementGroupSchedulingStrategy(ray.util.get_current_placement_group(), rank)
+            place = PlacementGroupSchedulingStrategy(group, rank)
             options = trial.workers.task_options | {"scheduling_strategy": place, "max_retries": 0}
             others.append(ray.remote(_other_rank).options(**options).remote(trial, prepared, rank, address))
         return address

@@ -30,7 +30,8 @@ def last_states(gru: nn.GRU, words: nn.Embedding, tokens_BT: Tensor, lengths_B: 
     projected = torch.cat([_input_gates(gru, vectors_UW, suffix) for suffix in ("l0", "l0_reverse")])
     recurrent_2GH = torch.stack([gru.get_parameter("weight_hh_l0"), gru.get_parameter("weight_hh_l0_reverse")])
     rows_2P = torch.stack([forward_P, backward_P + len(distinct_U)])
-    states_2BH: Tensor = _Recurrence.apply(projected, rows_2P, recurrent_2GH, active_TB.sum(1).tolist())
+    sizes = active_TB.sum(1).tolist()
+    states_2BH: Tensor = _Recurrence.apply(projected, rows_2P, recurrent_2GH, sizes)  # type: ignore[no-untyped-call]
     return states_2BH.transpose(0, 1).flatten(1)[order_B.argsort()]
 
 

@@ -25,7 +25,8 @@ def strongest_links(match: Terms, direction_D: Floats, query: Terms | None, coun
     contributions_T = match.vectors @ direction_D
     terms = np.argsort(-contributions_T, kind="stable")[: min(count, int((contributions_T > 0).sum()))]
     return [
-        Link(term, query and _counterpart(match, term, query), float(contributions_T[term])) for term in terms.tolist()
+        Link(term, _counterpart(match, term, query) if query else None, float(contributions_T[term]))
+        for term in terms.tolist()
     ]
 
 

@@ -166,7 +166,7 @@ class Index:
     def _reasons(self, patient_ids: list[str], query: Query, count: int) -> list[list[Reason]]:
         if not count:
             return [[] for _ in patient_ids]
-        asked = query.notes and self.terms(query.notes)
+        asked = self.terms(query.notes) if query.notes else None
         return [
             [reason_for(link, match, asked) for link in strongest_links(match, query.direction, asked, count)]
             for match in map(self.terms, self.notes_of(patient_ids))

@@ -11,7 +11,8 @@ SEEDS_AT_ONCE = 64
 def to_unit_length(vectors: Floats) -> Floats:
     """In place, since the vectors of a hospital fill gigabytes. Zero vectors stay zero."""
     lengths = np.sqrt(np.einsum("...d,...d->...", vectors, vectors))[..., None]
-    return np.divide(vectors, lengths, out=vectors, where=lengths > 0)
+    np.divide(vectors, lengths, out=vectors, where=lengths > 0)
+    return vectors
 
 
 def best(scores_N: Floats, allowed_N: Flags, k: int) -> Ints:

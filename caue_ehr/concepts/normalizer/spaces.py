@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from scipy import sparse
 from caue_ehr.concepts.normalizer.names import Names
 
 Floats = NDArray[np.float32]
-Matrix = Floats | sparse.csr_array
+Matrix: TypeAlias = Floats | sparse.csr_array
 
 CHUNK = 20_000
 
@@ -59,7 +60,7 @@ class Space:
         products = np.asarray(self._vectors @ own.T)
         length = max(float(np.sqrt(np.square(own.sum(axis=0)).sum() + extra)), 1e-6)
         cosines = self._bags @ products.sum(axis=1) / (self._lengths * length)
-        return cosines, products / np.outer(self._word_lengths, lengths(own))
+        return cosines, np.asarray(products / np.outer(self._word_lengths, lengths(own)), np.float32)
 
 
 class Spelling:

@@ -14,7 +14,7 @@ RARE_PATIENTS = 3
 def saturate(counts: NDArray[Any]) -> Floats:
     """Each repeat adds less. Counts below 1, which come from boilerplate, stay as they are."""
     counts = counts.astype(np.float32)
-    return np.minimum(counts, 1) + np.float32(REPEAT_GAIN) * np.log(np.maximum(counts, 1))
+    return np.asarray(np.minimum(counts, 1) + np.float32(REPEAT_GAIN) * np.log(np.maximum(counts, 1)))
 
 
 def rarity(patients_with: NDArray[Any], patients: int, power: float = 1.0) -> Floats:
