@@ -28,6 +28,7 @@ LOCAL_SETTINGS = {
     "RAY_worker_niceness": "0",  # At Ray's default of 15, any other program on the machine starves the workers.
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # One process fewer to start
 }
+HEAD_SCRIPT_HOST = "[::ffff:127.0.0.1]"  # How deploy/ray-head.sh spells loopback in Ray's record
 OBJECT_STORE_BYTES = 200_000_000  # Data travels by file. Ray would set aside 30% of the memory.
 
 logger = logging.getLogger(__name__)
@@ -64,10 +65,7 @@ def ray_session() -> Iterator[list[Node]]:
     """Yield the cluster's nodes. A cluster that this starts listens on loopback only, and ends with the block."""
     turn_off_telemetry()
     address = running_cluster()
-    with (
-        environment({} if address else LOOPBACK | LOCAL_SETTINGS),
-        tempfile.TemporaryDirectory(prefix="caue-") as private,
-    ):
+    with environment(_settings_for(address)), tempfile.TemporaryDirectory(prefix="caue-") as private:
         import ray
 
         ours = not ray.is_initialized()
@@ -87,7 +85,7 @@ def running_cluster() -> str | None:
         return None if address == "local" else address
     record = Path(os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp", "ray", "ray_current_cluster")
     try:  # The record outlives a head that was killed, and Ray would wait minutes for it.
-        address = record.read_text(encoding="utf-8").strip()
+        address = record.read_text(encoding="utf-8").strip().replace(HEAD_SCRIPT_HOST, "127.0.0.1")
         host, _, port = address.rpartition(":")
         socket.create_connection((host.strip("[]"), int(port)), timeout=2).close()
     except (OSError, ValueError):
@@ -136,6 +134,13 @@ def work_in(folder: Path) -> None:
 def last_line(error: object) -> str:
     """Ray's errors hold a whole traceback, which ends in the cause."""
     return str(error).strip().rpartition("\n")[2]
+
+
+def _settings_for(address: str | None) -> dict[str, str]:
+    """Without LOOPBACK, Ray would look for a head on 127.0.0.1 at the machine's network address."""
+    if address is None:
+        return LOOPBACK | LOCAL_SETTINGS
+    return LOOPBACK if address.rpartition(":")[0] in ("127.0.0.1", "[::1]") else {}
 
 
 def _start(private: Path) -> None:
