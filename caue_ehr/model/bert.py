@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from caue_ehr.model.transfer import send
+
 GROUP_SLACK = 0.75
 
 
@@ -20,19 +22,20 @@ class SnippetBert(nn.Module):
     def forward(self, tokens_NT: Tensor, lengths_N: Tensor, answers_NT: Tensor | None = None) -> tuple[Tensor, ...]:
         """For each sequence: its vector, the summed loss of its masked words, and their count."""
         answers_NT = torch.full(tokens_NT.shape, -1) if answers_NT is None else answers_NT
-        groups = _groups_of_like_length(lengths_N)
+        groups, device = _groups_of_like_length(lengths_N), tokens_NT.device
         mixed = self.mixed_precision
         if mixed is None:
             mixed = tokens_NT.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
-        with torch.autocast(tokens_NT.device.type, torch.bfloat16, enabled=mixed):
-            parts = [self._encode(tokens_NT[rows], lengths_N[rows], answers_NT[rows]) for rows in groups]
-        order = torch.cat(groups).argsort()
+        with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+            parts = [self._encode(tokens_NT[send(rows, device)], lengths_N[rows], answers_NT[rows]) for rows in groups]
+        order = send(torch.cat(groups).argsort(), device)
         first_NH, losses_N = (torch.cat(column).float()[order] for column in zip(*parts, strict=True))
-        return self.projection(first_NH), losses_N, (answers_NT >= 0).sum(1).to(losses_N)
+        return self.projection(first_NH), losses_N, send((answers_NT >= 0).sum(1).float(), device)
 
     def _encode(self, tokens_NT: Tensor, lengths_N: Tensor, answers_NT: Tensor) -> tuple[Tensor, Tensor]:
         device, longest = tokens_NT.device, int(lengths_N.max())
-        rows_M, places_M = (answers_NT >= 0).nonzero(as_tuple=True)
+        masked_NT = answers_NT >= 0
+        rows_M, places_M = (send(part, device) for part in masked_NT.nonzero(as_tuple=True))
         first: list[Tensor] = []
 
         def keep_masked_places(_module: nn.Module, _inputs: Any, output: Any) -> None:
@@ -40,11 +43,11 @@ class SnippetBert(nn.Module):
             first.append(output.last_hidden_state[:, 0])
             output.last_hidden_state = output.last_hidden_state[rows_M, places_M][None]
 
-        attended_NT = (torch.arange(longest) < lengths_N[:, None]).to(device)
+        attended_NT = send(torch.arange(longest) < lengths_N[:, None], device)
         with self.language_model.base_model.register_forward_hook(keep_masked_places):
             scores_MV = self.language_model(input_ids=tokens_NT[:, :longest], attention_mask=attended_NT).logits[0]
-        losses_M = nn.functional.cross_entropy(scores_MV, answers_NT[rows_M, places_M].to(device), reduction="none")
-        return first[0], losses_M.new_zeros(len(tokens_NT)).index_add(0, rows_M.to(device), losses_M)
+        losses_M = nn.functional.cross_entropy(scores_MV, send(answers_NT[masked_NT], device), reduction="none")
+        return first[0], losses_M.new_zeros(len(tokens_NT)).index_add(0, rows_M, losses_M)
 
 
 def _groups_of_like_length(lengths_N: Tensor) -> list[Tensor]:

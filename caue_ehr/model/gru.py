@@ -4,6 +4,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence
 
 from caue_ehr.model.recurrence import last_states
+from caue_ehr.model.transfer import send
 
 
 class SnippetGRU(nn.Module):
@@ -18,8 +19,11 @@ class SnippetGRU(nn.Module):
     def forward(self, tokens_BT: Tensor, lengths_B: Tensor) -> Tensor:
         """`lengths_B` stays on the CPU, where cuDNN wants it. Every length is at least 1."""
         if tokens_BT.is_cuda:
-            packed = pack_padded_sequence(self.words(tokens_BT), lengths_B, batch_first=True, enforce_sorted=False)
-            states_BD = self.gru(packed)[1].transpose(0, 1).flatten(1)
+            # Sorted here, because packing would wait for the GPU while it copied its own order there.
+            lengths_B, order_B = lengths_B.sort(descending=True)
+            words_BTW = self.words(tokens_BT[send(order_B, tokens_BT.device)])
+            states_2BH = self.gru(pack_padded_sequence(words_BTW, lengths_B, batch_first=True))[1]
+            states_BD = states_2BH.transpose(0, 1).flatten(1)[send(order_B.argsort(), tokens_BT.device)]
         else:
             states_BD = last_states(self.gru, self.words, tokens_BT, lengths_B)
         snippets_BD: Tensor = self.dropout(states_BD)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from caue_ehr.model.losses import matching_loss
 from caue_ehr.model.rows import RowTable
+from caue_ehr.model.transfer import send
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class PaperModel(nn.Module):
 
     def forward(self, sequences: Sequences) -> tuple[Tensor, ...]:
         """Each sequence's vector and, from BERT, the summed loss and the count of its masked words."""
-        tokens_NT = sequences.tokens_NT.to(self.patients.vectors.device, non_blocking=True)
+        tokens_NT = send(sequences.tokens_NT, self.patients.vectors.device)
         if self.concepts is not None:
             return (self.encoder(tokens_NT, sequences.lengths_N),)
         return tuple(self.encoder(tokens_NT, sequences.lengths_N, sequences.answers_NT))
@@ -54,17 +55,17 @@ class PaperModel(nn.Module):
         device = vectors_ND.device
         patient_BD = self.patients(matches.patients_B)
 
-        snippets = vectors_ND[: len(matches.dropout_BD)] * matches.dropout_BD.to(device)
-        negatives_BK = matches.negatives_BK.to(device)
+        snippets = vectors_ND[: len(matches.dropout_BD)] * send(matches.dropout_BD, device)
+        negatives_BK = send(matches.negatives_BK, device)
         others_BKD = nn.functional.embedding(negatives_BK.clamp(min=0), snippets)
         document_B = matching_loss(patient_BD, snippets[: len(patient_BD)], others_BKD, negatives_BK >= 0)
 
         rows_CK = matches.concepts_CK.clamp(min=0)
         concepts_CKD = (
-            self.concepts(rows_CK) if self.concepts else nn.functional.embedding(rows_CK.to(device), vectors_ND)
+            self.concepts(rows_CK) if self.concepts else nn.functional.embedding(send(rows_CK, device), vectors_ND)
         )
-        owner_CD = nn.functional.embedding(matches.concept_owners_C.to(device), patient_BD)
-        counted_CK = matches.concepts_CK[:, 1:].to(device) >= 0
+        owner_CD = nn.functional.embedding(send(matches.concept_owners_C, device), patient_BD)
+        counted_CK = send(matches.concepts_CK[:, 1:] >= 0, device)
         concept_C = matching_loss(owner_CD, concepts_CKD[:, 0], concepts_CKD[:, 1:], counted_CK)
 
         # Equation 3 sums over a patient's concepts. Their mean would be drowned by the snippet, which is memorized.

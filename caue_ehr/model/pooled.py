@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from caue_ehr.model.losses import softmax_loss
+from caue_ehr.model.transfer import send
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class PooledModel(nn.Module):
 
     def forward(self, bags: Bags) -> tuple[Tensor, ...]:
         features, weights, starts = (
-            part.to(self.features.device, non_blocking=True) for part in (bags.features, bags.weights, bags.starts_4N)
+            send(part, self.features.device) for part in (bags.features, bags.weights, bags.starts_4N)
         )
         pooled = nn.functional.embedding_bag(features, self.features, starts, mode="sum", per_sample_weights=weights)
         return pooled.chunk(4)
@@ -40,7 +41,7 @@ class PooledModel(nn.Module):
     def losses(self, encoded: tuple[Tensor, ...], subjects_B: Tensor) -> dict[str, Tensor]:
         """A patient is never shown what it must pick: its snippet is held back, and so are its concepts."""
         snippet_BD, rest_BD, words_BD, concepts_BD = encoded
-        others_BB = (subjects_B[:, None] != subjects_B).to(snippet_BD.device)
+        others_BB = send(subjects_B[:, None] != subjects_B, snippet_BD.device)
         return {
             "document": self._pick_each_other(rest_BD, snippet_BD, others_BB),
             "concept": self._pick_each_other(words_BD, concepts_BD, others_BB),

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from caue_ehr.model.transfer import send
+
 
 class RowTable(nn.Module):
     """Gradients go to the rows that were last looked up, so a step's cost does not grow with the table."""
@@ -17,6 +19,6 @@ class RowTable(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         """`rows` stays on the CPU, where finding the distinct ones does not make a GPU wait."""
-        distinct, inverse = (indices.to(self.vectors.device) for indices in torch.unique(rows, return_inverse=True))
+        distinct, inverse = (send(part, self.vectors.device) for part in torch.unique(rows, return_inverse=True))
         self.touched = distinct, self.vectors[distinct].requires_grad_()
         return nn.functional.embedding(inverse, self.touched[1])

@@ -173,3 +173,20 @@ def test_the_loop_imports_nothing_that_a_bare_gpu_host_lacks():
 def test_a_gpu_gives_the_cpus_loss(starts, encoder):
     on_cpu, on_gpu = (Trainer(*starts[encoder], torch.device(name)).run_epoch()["loss"] for name in ("cpu", "cuda"))
     assert on_gpu == pytest.approx(on_cpu, rel=0.05)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+@pytest.mark.parametrize("encoder", ["pooled", "gru"])
+def test_a_step_never_waits_for_the_gpu(starts, encoder):
+    """Not BERT, because transformers reads the attention mask back."""
+    trainer = Trainer(*starts[encoder], torch.device("cuda"))
+    trainer.run_epoch()  # The first steps also set up cuDNN and the optimizer's state.
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        loss = trainer.losses(next(trainer.batches.epoch(1)[1]))["loss"]
+        loss.backward()
+        trainer.optimizers.step()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert loss.isfinite()
