@@ -12,6 +12,7 @@ from caue_ehr.errors import CaueError
 
 COLUMNS = {"MRCONSO": 18, "MRSTY": 6, "MRREL": 16}
 TREATS = ("may_treat", "may_prevent", "may_diagnose")
+SUPPRESS = 16
 
 
 def read_umls(folder: Path, config: ConceptsConfig) -> list[Concept]:
@@ -57,13 +58,15 @@ def _named(folder: Path, config: ConceptsConfig, types: dict[str, list[str]]) ->
             name
             and (not config.languages or language in config.languages)
             and (not config.sources or source in config.sources)
-            and (config.suppressed or row[16] == "N")
+            and (config.suppressed or row[SUPPRESS] == "N")
             and (not config.types or cui in types)
         ):
             if cui not in concepts:
                 concepts[cui] = Concept(cui, [], types.get(cui, []))
             names = concepts[cui].names
             names.insert(0 if (row[2], row[4], row[6]) == ("P", "PF", "Y") else len(names), name)
+    if not languages:
+        raise CaueError(f"{folder}: MRCONSO.RRF is empty.")
     for kind, wanted, found in (("language", config.languages, languages), ("source", config.sources, sources)):
         if unknown := [value for value in wanted if value not in found]:
             raise CaueError(f'{folder}: MRCONSO.RRF has no {kind} "{unknown[0]}"; it has {", ".join(sorted(found))}.')
@@ -92,6 +95,8 @@ def _rows(folder: Path, table: str, config: ConceptsConfig) -> Iterator[list[str
             if path != parts[-1] and not line.endswith("\n"):
                 rest = line
             elif len(row := line.split("|")) == width + 1:
+                if table == "MRCONSO" and row[SUPPRESS] not in ("N", "O", "E", "Y"):
+                    raise CaueError(f"{path}: line {number}: SUPPRESS must be N, O, E or Y. Was the file edited?")
                 yield row
             elif line.strip():
                 raise CaueError(

@@ -79,6 +79,16 @@ def test_umls_that_is_cut_off_is_refused(umls):
         concepts(umls)
 
 
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [("", "MRCONSO.RRF is empty"), (atom("C1", "Fever") + atom("C2", "Cough", suppress="n"), "line 2: SUPPRESS")],
+)
+def test_an_empty_or_edited_umls_file_is_refused(umls, content, cause):
+    (umls / "MRCONSO.RRF").write_text(content)
+    with pytest.raises(CaueError, match=cause):
+        concepts(umls)
+
+
 def test_obo_gives_live_terms_with_exact_synonyms(tmp_path):
     (tmp_path / "x.obo").write_text(
         'format-version: 1.2\n\n[Term]\nid: X:1\nname: Fever ! hot\nsynonym: "Pyrexia" EXACT []\n'
