@@ -21,7 +21,8 @@ class ServedEmbedder(PythonModel):
 
     def predict(self, context: PythonModelContext, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         vectors = self._embedder.embed(model_input["text"].fillna("").tolist(), unknown="nan")
-        return pd.DataFrame({"vector": [None if np.isnan(vector).any() else vector.tolist() for vector in vectors]})
+        rows = [None if np.isnan(vector).any() else vector.tolist() for vector in vectors]
+        return pd.DataFrame({"vector": rows, "model_fingerprint": self._embedder.fingerprint})
 
 
 set_model(ServedEmbedder())

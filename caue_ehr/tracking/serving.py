@@ -40,7 +40,8 @@ def _save(folder: Path, saved: Path, run_id: str) -> None:
         artifacts={name: str(folder / name) for name in ("model", "tagger") if (folder / name).is_dir()},
         signature=ModelSignature(
             inputs=Schema([ColSpec(DataType.string, "text")]),
-            outputs=Schema([ColSpec(Array(DataType.float), "vector")]),
+            # With a single output, `spark_udf` would expect a column for each of the vector's numbers, and fail.
+            outputs=Schema([ColSpec(Array(DataType.float), "vector"), ColSpec(DataType.string, "model_fingerprint")]),
         ),
         input_example=pd.DataFrame({"text": ["Chest pain on exertion. History of type 2 diabetes."]}),
         # Left unset, MLflow finds the requirements by loading the model in another process.

@@ -19,7 +19,7 @@ spark = SparkSession.builder.master("local[1]").config("spark.ui.enabled", "fals
 embed = mlflow.pyfunc.spark_udf(spark, sys.argv[1], env_manager="local")
 notes = spark.createDataFrame([[text] for text in json.loads(sys.argv[2])], ["text"])
 with open(sys.argv[3], "w") as file:
-    json.dump([row.vector for row in notes.select(embed("text").alias("vector")).collect()], file)
+    json.dump([row.vector for row in notes.select(embed("text")["vector"].alias("vector")).collect()], file)
 """
 
 
@@ -46,6 +46,7 @@ def test_a_served_model_answers_with_the_vectors_of_the_python_call(
     *vectors, unknown = (row["vector"] for row in answer.raise_for_status().json()["predictions"])
     np.testing.assert_allclose(vectors, caue_ehr.load(demo_run).embed(NOTES), atol=1e-6)
     assert unknown is None
+    assert answer.json()["predictions"][0]["model_fingerprint"] == caue_ehr.load(demo_run).fingerprint
 
 
 def test_the_logged_model_has_a_signature_and_no_pickle(demo_run, caue_home, mlflow_client):
