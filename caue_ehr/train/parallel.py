@@ -21,7 +21,7 @@ def current_share() -> Share:
 def parallelize(model: nn.Module, share: Share) -> nn.Module:
     if share.workers == 1:
         return model
-    return DistributedDataParallel(model, broadcast_buffers=False, gradient_as_bucket_view=True)
+    return DistributedDataParallel(model, forward_sync_buffers=False, gradient_as_bucket_view=True)
 
 
 def gather(local: Tensor, total: int, share: Share) -> Tensor:
