@@ -31,7 +31,7 @@ from caue_ehr.train.prepare import prepare
 
 SMALL_BERT = "google/bert_uncased_L-2_H-128_A-2"
 LARGE_BATCH = 128
-WORKER_STEPS = 10
+WORKER_STEPS = 30
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
