@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, label_ranking_average_precision_score, roc_auc_score
 from sklearn.preprocessing import normalize
+from threadpoolctl import threadpool_limits
 
 from caue_ehr.config.evaluate import EvaluateConfig
 from caue_ehr.corpus import schema
@@ -56,8 +57,9 @@ def plain(vectors: Vectors, truth: Labels) -> Figures:
     logits = np.zeros(truth.shape, dtype=np.float32)
     for fold in subject_folds(np.arange(len(truth)), 5, seed=0):
         seen, unseen = unit[fold.train], unit[fold.test]
-        for label, targets in enumerate(truth[fold.train].T):
-            logits[fold.test, label] = LogisticRegression(C=10).fit(seen, targets).decision_function(unseen)
+        with threadpool_limits(1):  # These fits take twice as long on two threads as on one.
+            for label, targets in enumerate(truth[fold.train].T):
+                logits[fold.test, label] = LogisticRegression(C=10).fit(seen, targets).decision_function(unseen)
 
     jaccard = []
     for rows in np.array_split(np.arange(len(truth)), len(truth) // 500 + 1):

@@ -3,7 +3,8 @@
     python -m benchmarks.training --corpus FOLDER [--patients 50000] [--seconds 15] [--bert NAME]
 
 Rates count own snippets. The table of patients is filled up to `--patients` rows on both sides. A GPU is used if there
-is one, except by the workers, which are CPU processes of one thread each.
+is one, except by the workers, which are CPU processes of one thread each. One worker and two take turns, and
+the median of each is compared.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from dataclasses import replace
 from itertools import chain, count
 from multiprocessing import get_context
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -31,7 +33,8 @@ from caue_ehr.train.prepare import prepare
 
 SMALL_BERT = "google/bert_uncased_L-2_H-128_A-2"
 LARGE_BATCH = 128
-WORKER_STEPS = 30
+WORKER_STEPS = 20
+WORKER_ROUNDS = 3
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
@@ -81,6 +84,7 @@ def worker_rate(prepared: Path, config: TrainConfig, rank: int, workers: int) ->
 
 
 def cluster_rate(prepared: Path, config: TrainConfig, workers: int) -> float:
+    (prepared / "group").unlink(missing_ok=True)
     with ProcessPoolExecutor(workers, mp_context=get_context("spawn")) as pool:
         running = [pool.submit(worker_rate, prepared, config, rank, workers) for rank in range(workers)]
         return min(worker.result() for worker in running)
@@ -104,7 +108,8 @@ def measure(corpus: Path, patients: int = 50_000, seconds: float = 15, bert: str
             result[name] = compared(rate(our_step(folder, config, DEVICE), seconds), plain)
         folder, large = Path(scratch, "gru"), replace(recipes["gru"], batch_size=LARGE_BATCH)
         result["gru_large_batch"] = compared(rate(our_step(folder, large, DEVICE), seconds), result["gru"]["baseline"])
-        result["two_workers"] = compared(cluster_rate(folder, large, 2), cluster_rate(folder, large, 1))
+        rounds = [[cluster_rate(folder, large, workers) for workers in (2, 1)] for _ in range(WORKER_ROUNDS)]
+        result["two_workers"] = compared(*map(median, zip(*rounds, strict=True))) | {"rounds": rounds}
     return result
 
 

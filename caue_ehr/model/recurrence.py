@@ -25,22 +25,41 @@ def last_states(gru: nn.GRU, words: nn.Embedding, tokens_BT: Tensor, lengths_B: 
     distinct_U, forward_P = tokens_BT[order_B[row_P], position_TB[active_TB]].unique(return_inverse=True)
     backward_P = torch.searchsorted(distinct_U, tokens_BT[order_B[row_P], longest - 1 - step_P])
 
-    # A word's contribution to the gates does not depend on its place, so each distinct word is projected once.
-    vectors_UW = words(distinct_U)
-    projected = torch.cat([_input_gates(gru, vectors_UW, suffix) for suffix in ("l0", "l0_reverse")])
-    recurrent_2GH = torch.stack([gru.get_parameter("weight_hh_l0"), gru.get_parameter("weight_hh_l0_reverse")])
+    input_2GW, recurrent_2GH, input_bias_2G, state_bias_2G = (
+        torch.stack([gru.get_parameter(f"{name}_l0"), gru.get_parameter(f"{name}_l0_reverse")])
+        for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+    )
+    # The gates are new, reset, update and state-new. The input feeds the first three, the state the last three.
+    size, pad = gru.hidden_size, nn.functional.pad
+    bias = pad(input_bias_2G.roll(size, 1), (0, size)) + pad(state_bias_2G, (size, 0))
     rows_2P = torch.stack([forward_P, backward_P + len(distinct_U)])
-    sizes = active_TB.sum(1).tolist()
-    states_2BH: Tensor = _Recurrence.apply(projected, rows_2P, recurrent_2GH, sizes)  # type: ignore[no-untyped-call]
+    states_2BH: Tensor = _Recurrence.apply(  # type: ignore[no-untyped-call]
+        words(distinct_U), input_2GW.roll(size, 1), bias, recurrent_2GH, rows_2P, active_TB.sum(1).tolist()
+    )
     return states_2BH.transpose(0, 1).flatten(1)[order_B.argsort()]
 
 
-def _input_gates(gru: nn.GRU, vectors_UW: Tensor, suffix: str) -> Tensor:
-    """Shape (U, 4H): new, reset, update and state-new. The input feeds the first three, the state the last three."""
-    size = gru.hidden_size
-    weight, bias, state_bias = (gru.get_parameter(f"{name}_{suffix}") for name in ("weight_ih", "bias_ih", "bias_hh"))
-    from_input = nn.functional.linear(vectors_UW, weight.roll(size, 0), bias.roll(size))
-    return nn.functional.pad(from_input, (0, size)) + nn.functional.pad(state_bias, (size, 0))
+def _project(vectors_UW: Tensor, input_2GW: Tensor, bias: Tensor) -> Tensor:
+    """Shape (2U, 4H). A word's contribution to the gates does not depend on its place, so each is projected once."""
+    projected = bias[:, None].repeat(1, len(vectors_UW), 1)
+    for gates, weight_GW in zip(projected, input_2GW, strict=True):
+        gates[:, : len(weight_GW)].addmm_(vectors_UW, weight_GW.T)
+    return projected.flatten(0, 1)
+
+
+def _project_back(d_gates: Tensor, rows: Tensor, vectors_UW: Tensor, input_2GW: Tensor) -> tuple[Tensor, ...]:
+    """The gradients of `_project`'s arguments, from those of its ascending `rows`. The other rows have none."""
+    d_vectors, d_input, d_bias = torch.zeros_like(vectors_UW), [], []
+    forward = int((rows < len(vectors_UW)).sum())
+    counts = [forward, len(rows) - forward]
+    for own, words, weight_GW in zip(
+        d_gates.split(counts), (rows % len(vectors_UW)).split(counts), input_2GW, strict=True
+    ):
+        from_input = own[:, : len(weight_GW)]
+        d_vectors.index_add_(0, words, from_input @ weight_GW)
+        d_input.append(from_input.T @ vectors_UW[words])
+        d_bias.append(own.sum(0))
+    return d_vectors, torch.stack(d_input), torch.stack(d_bias)
 
 
 def _blocks(sizes: list[int]) -> list[tuple[slice, list[int]]]:
@@ -54,8 +73,17 @@ def _blocks(sizes: list[int]) -> list[tuple[slice, list[int]]]:
 
 class _Recurrence(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, projected: Tensor, rows_2P: Tensor, recurrent_2GH: Tensor, sizes: list[int]) -> Tensor:
+    def forward(
+        ctx: Any,
+        vectors_UW: Tensor,
+        input_2GW: Tensor,
+        bias: Tensor,
+        recurrent_2GH: Tensor,
+        rows_2P: Tensor,
+        sizes: list[int],
+    ) -> Tensor:
         size = recurrent_2GH.shape[2]
+        projected = _project(vectors_UW, input_2GW, bias)
         transposed_2HG = recurrent_2GH.transpose(1, 2).contiguous()
         state = projected.new_zeros(2, 0, size)
         ctx.history = []
@@ -74,15 +102,15 @@ class _Recurrence(torch.autograd.Function):
                 state = torch.lerp(new.addcmul_(reset, state_new).tanh_(), state, update)
             if any(ctx.needs_input_grad):
                 ctx.history.append((rows, block_sizes, gates, before))
-        ctx.save_for_backward(projected, rows_2P, recurrent_2GH)
+        ctx.save_for_backward(vectors_UW, input_2GW, recurrent_2GH, rows_2P)
         return state
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, Tensor, None]:
-        projected, rows_2P, recurrent_2GH = ctx.saved_tensors
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        vectors_UW, input_2GW, recurrent_2GH, rows_2P = ctx.saved_tensors
         size = recurrent_2GH.shape[2]
         d_state = gradients[0]
-        d_projected, d_recurrent = torch.zeros_like(projected), torch.zeros_like(recurrent_2GH)
+        d_recurrent, reached = torch.zeros_like(recurrent_2GH), []
         faded = FADED * d_state.abs().max()
         for rows, block_sizes, gates, states in reversed(ctx.history):
             before = torch.cat(states, 1)
@@ -100,8 +128,12 @@ class _Recurrence(torch.autograd.Function):
                 step_gates.mul_(d_state.unsqueeze(2))
                 d_state = (d_state * step_update).baddbmm_(step_from_state, recurrent_2GH)
             d_recurrent.baddbmm_(d_from_state.transpose(1, 2), before)
-            d_projected.index_add_(0, rows_2P[:, rows].flatten(), d_gates.view(-1, 4 * size))
+            reached.append((rows_2P[:, rows].flatten(), d_gates.view(-1, 4 * size)))
             if d_state.abs().max() <= faded:
                 break
         ctx.history = None
-        return d_projected, None, d_recurrent, None
+        distinct = torch.cat([own for own, _ in reached]).unique()
+        d_projected = d_state.new_zeros(len(distinct), 4 * size)
+        for own, d_own in reached:
+            d_projected.index_add_(0, torch.searchsorted(distinct, own), d_own)
+        return *_project_back(d_projected, distinct, vectors_UW, input_2GW), d_recurrent, None, None
