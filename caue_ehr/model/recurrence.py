@@ -112,7 +112,8 @@ class _Recurrence(torch.autograd.Function):
         d_state = gradients[0]
         d_recurrent, reached = torch.zeros_like(recurrent_2GH), []
         faded = FADED * d_state.abs().max()
-        for rows, block_sizes, gates, states in reversed(ctx.history):
+        while ctx.history:
+            rows, block_sizes, gates, states = ctx.history.pop()  # Frees room for this block's gradients.
             before = torch.cat(states, 1)
             new, reset, update, state_new = gates.split(size, 2)
             # Each gate's gradient is the state's gradient times a factor that is known before the loop.
