@@ -1,6 +1,8 @@
 """The build and one epoch of the default recipe at ten times the notes, beside the same at MIMIC-III's size.
 
     python -m benchmarks.scale [--notes 55000] [--factor 10]
+
+Both sizes are synthetic notes, and patients grow with the notes. Time and memory are taken as in benchmarks.build.
 """
 
 import argparse
