@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from caue_ehr.text.phrases import Found, Phrases
-from caue_ehr.text.pieces import Flags, Ints, Pieces, earliest, latest
+from caue_ehr.text.pieces import MARK, Flags, Ints, Pieces, earliest, latest, previous
 from caue_ehr.text.sections import RELATIVES, SECTIONS, section_ids
 
 CUES = {
@@ -14,8 +14,8 @@ CUES = {
     "|absence of|lack of evidence of|ruled out for|rules out|ruling out|ruled out the|ruled out a|no longer"
     "|doesn't|didn't|hasn't|don't|wasn't|failed to show|failed to reveal|unremarkable for|resolution of",
     "negated after": "was ruled out|were ruled out|is ruled out|are ruled out|been ruled out|was excluded|were excluded"
-    "|is excluded|been excluded|was absent|were absent|is absent|are absent|was denied|is denied|: none|: no|: negative"
-    "|: denies|: absent|was negative|were negative|is negative|are negative|not present|not seen|not found|not observed"
+    "|is excluded|been excluded|was absent|were absent|is absent|are absent|was denied|is denied"
+    "|was negative|were negative|is negative|are negative|not present|not seen|not found|not observed"
     "|not detected|not identified|not noted|not appreciated|has resolved|had resolved|have resolved|-free",
     "negated around": "ruled out",
     "uncertain before": "possible|possibly|probable|probably|likely|suspected|suspect|suspicion of|suspicion for"
@@ -44,6 +44,7 @@ CUES = {
 }
 REACH_BEFORE = {"negated": 24, "uncertain": 8, "family": 40}  # In pieces. Lists of denied symptoms are long.
 REACH_AFTER = 4
+ANSWERS = "no none negative denies absent"
 
 
 @cache
@@ -68,6 +69,12 @@ def context_columns(pieces: Pieces, sentences: Ints, firsts: Ints, stops: Ints) 
         flags[flag] = (cue > latest(walls, firsts)) & (firsts - cue <= reach)
         cue = earliest(cues.firsts[labelled(f"{flag} after", f"{flag} around")], stops, len(pieces))
         flags[flag] |= (cue < earliest(walls, stops, len(pieces))) & (cue - stops <= REACH_AFTER)
+    # "Edema: no" answers its label. In "Extremities: no edema" the same word opens a statement of its own.
+    closes = np.append(pieces.initial_kinds == MARK, True)
+    closes[sentences] = True
+    answers = np.flatnonzero(previous(pieces.marks(":")) & pieces.among(ANSWERS) & closes[1:])
+    answer = earliest(answers, stops, len(pieces))
+    flags["negated"] |= (answer < earliest(sentences, stops, len(pieces))) & (answer - stops <= REACH_AFTER)
     sections = section_ids(pieces, sentences, firsts)
     flags["family"] |= sections == SECTIONS.index("family_history")
     return {"section": pa.array(SECTIONS).take(pa.array(sections, mask=sections < 0)), **flags}

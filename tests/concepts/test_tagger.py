@@ -36,6 +36,8 @@ def test_a_concept_that_sources_share_is_one_concept_with_all_their_parents(tagg
     ("text", "flagged"),
     [
         ("No fever or chills but has cough.", {"fever": "negated", "chills": "negated"}),
+        ("Extremities: No edema.", {"edema": "negated"}),
+        ("Asthma: denies wheezing. Cough: no", {"wheezing": "negated", "Cough": "negated"}),
         ("Pneumonia was ruled out. Cough persists.", {"Pneumonia": "negated"}),
         ("Possible pneumonia; asthma.", {"pneumonia": "uncertain"}),
         ("Her mother had breast cancer. She has gout.", {"breast cancer": "family"}),
