@@ -14,13 +14,13 @@ from caue_ehr.errors import CaueError
 MANIFEST = "manifest.json"
 FORMAT_VERSIONS = {
     "checkpoint": 1,
-    "corpus": 1,
+    "corpus": 2,
     "embeddings": 1,
     "model": 1,
     "normalizer": 1,
     "run": 1,
     "sweep": 1,
-    "tagger": 1,
+    "tagger": 2,
 }
 
 

@@ -38,6 +38,7 @@ CALLS = {
 RECORDS = [
     *(f"search.results:{name}" for name in ("Results", "Match", "Reason", "Seed")),
     "concepts.mention:Mention",
+    "concepts.mention:CueSpan",
     "concepts.reading:Reading",
     "concepts.quantities:Quantity",
     "concepts.relations:Relation",

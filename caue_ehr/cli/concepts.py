@@ -25,7 +25,7 @@ def _with_paths(overrides: tuple[str, ...], **paths: Path | None) -> list[str]:
 
 @click.group()
 def concepts() -> None:
-    """Find concepts in text, link mentions to them, or export notes for MetaMap."""
+    """Find concepts in text, audit a corpus's, link mentions to them, or export notes for MetaMap."""
 
 
 @concepts.command(cls=Job)
@@ -46,7 +46,25 @@ def tag(
     settings = load_config(TagConfig, config, _with_paths(overrides, vocabulary=vocabulary, model=model)).concepts
     text = read_note(file, settings.encoding)
     reading = Tagger.compile(settings).read(text)
-    return Result(reading_text(reading), asdict(reading))
+    return Result(reading_text(reading, text), asdict(reading))
+
+
+@concepts.command(cls=Job)
+@corpus_option
+@click.option("--top", type=click.IntRange(1), default=50, show_default=True, help="How many concepts to list.")
+@click.option("--concept", metavar="TEXT", help="Only concepts with this id or type, or with this in their name.")
+def audit(corpus: Path, top: int, concept: str | None) -> Result:
+    """List a corpus's commonest concepts, with the strings that matched, their flags and sample sentences."""
+    from caue_ehr.corpus.audit import audit, audit_text
+    from caue_ehr.corpus.reader import Corpus
+
+    opened = Corpus(corpus)
+    found = audit(opened, top, concept)
+    advice = "To correct an error, build again with --set concepts.corrections=FILE, a table of action, text, meaning."
+    if opened.manifest["format_version"] == 1:
+        advice = "This corpus has no historical, hypothetical or allergy flags. Build it again to get them."
+    listed = [vars(own) | {"samples": list(map(asdict, own.samples))} for own in found]
+    return Result(f"{audit_text(found)}\n{advice}", {"concepts": listed})
 
 
 @concepts.command(cls=Job)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from caue_ehr.concepts.keys import KEYS, Keys, Words, expand, name_keys
-from caue_ehr.concepts.wordlists import word_list
-from caue_ehr.text.pieces import DIGIT, LOWER, Flags, Ints, following
+from caue_ehr.concepts.keys import KEYS, Keys, Words, name_keys
+from caue_ehr.concepts.roles import Role
+from caue_ehr.text.pieces import Flags, Ints, covered, expand
 
 MAX_WORDS = 12
 
@@ -19,9 +19,9 @@ NEVER = -1
 
 ENTRIES = np.dtype([*KEYS.descr, ("concept", np.int32), ("weight", np.float32), ("loosest", np.int8)])
 
-MEASURE_WORDS = "level levels concentration mg mcg units poisoning toxicity supplement supplements tablet tablets"
-SIGNS = "temp pulse"  # Everyday words that a number after them supports.
-_FIXED_ORDER = re.compile(r"\b(?:[ai]|no|not|non|without)\b", re.IGNORECASE)  # "a hepatitis", "hepatitis A"
+# "a hepatitis" is no "hepatitis A", and "left-to-right" no "right-to-left".
+_FIXED_ORDER = re.compile(r"\b(?:[ai]|no|not|non|other|without|left.to.right|right.to.left)\b", re.IGNORECASE)
+_STATUS = re.compile(r"\bhistory of\b", re.IGNORECASE)  # That is a flag, on the concept that follows.
 
 
 class Matches(NamedTuple):
@@ -35,8 +35,27 @@ class Matches(NamedTuple):
     def take(self, rows: Ints | Flags) -> "Matches":
         return Matches(*(column[rows] for column in self))
 
+    def replaced_by(self, new: "Matches") -> "Matches":
+        """The new spans, and the old ones that they do not touch, in order."""
+        touched = np.searchsorted(self.stops, new.firsts, "right"), np.searchsorted(self.firsts, new.stops)
+        return self.take(~covered(*touched, len(self.firsts))).beside(new)
 
-def make_entries(names: Sequence[str], concepts: Ints, weights: NDArray[np.float32]) -> NDArray[np.void]:
+    def beside(self, new: "Matches") -> "Matches":
+        """All spans in order. Of two that start together, the old one is first."""
+        merged = Matches(*(np.concatenate(columns) for columns in zip(self, new, strict=True)))
+        return merged.take(np.argsort(merged.firsts, kind="stable"))
+
+
+class Candidates(NamedTuple):
+    matches: Matches
+    weights: NDArray[np.float32]
+    written: Keys
+    """The key of each span's own words, in lower case."""
+    named: Keys
+    """The same of the name that it matched."""
+
+
+def make_entries(names: Sequence[str], concepts: Ints, weights: NDArray[np.float32], roles: Ints) -> NDArray[np.void]:
     """One entry for each name that can be found in text. Among equally close names the greater weight wins."""
     keys, sizes = name_keys(names)
     entries = np.zeros(len(names), ENTRIES)
@@ -44,7 +63,13 @@ def make_entries(names: Sequence[str], concepts: Ints, weights: NDArray[np.float
         entries[field] = keys[field]
     entries["concept"], entries["weight"] = concepts, weights
     entries["loosest"] = [_loosest(name, size) for name, size in zip(names, sizes.tolist(), strict=True)]
+    # The name of a drug or a site has no other endings or order: "cleared of all" is no All Clear.
+    entries["loosest"][np.isin(roles, (Role.DRUG, Role.SITE)) & (entries["loosest"] > LEMMAS)] = LEMMAS
     return entries.compress((sizes > 0) & (sizes <= MAX_WORDS) & (entries["loosest"] != NEVER))
+
+
+def can_be_found(name: str) -> bool:
+    return len(make_entries([name], np.zeros(1, np.int64), np.zeros(1, np.float32), np.zeros(1, np.int64))) > 0
 
 
 def _loosest(name: str, size: int) -> int:
@@ -55,6 +80,8 @@ def _loosest(name: str, size: int) -> int:
             return CASED
         if size > 1:
             return LOWERED
+    if _STATUS.search(name):
+        return NEVER
     if size == 1:  # On its own, a stem says too little: "depressible" is no depression.
         return LEMMAS
     return STEMS if _FIXED_ORDER.search(name) else REORDERED
@@ -71,28 +98,45 @@ class Dictionary:
         present[self._stems >> self._shift] = True
         self._filter = np.packbits(present, bitorder="little")
 
-    def find(self, words: Words, sentences: Ints) -> Matches:
-        """The best senses of the longest spans, in order. No span crosses a mark or a sentence's end."""
+    def find(self, words: Words, sentences: Ints) -> Candidates:
+        """Every sense of every span, with a span's senses together. No span crosses a mark or a sentence's end."""
         firsts, stops = self._known_spans(words, sentences)
         keys = words.keys(firsts, stops)
-        spans, rows = expand(*(np.searchsorted(self._stems, keys["stems"], side) for side in ("left", "right")))
-        entries, keys = self.entries[rows], keys[spans]
+        spans, rows = expand(*self._rows_of(keys["stems"]))
+        entries, keys = self.entries.take(rows), keys.take(spans)
         same = {field: entries[field] == keys[field] for field in KEYS.names or ()}
         tests = [same["cased"], same["lowered"], same["lemmas"], same["order"]]
         closeness = np.select([test & same["order"] for test in tests], [CASED, LOWERED, LEMMAS, STEMS], REORDERED)
+        allowed = closeness <= entries["loosest"]
+        spans = spans[allowed]
         matches = Matches(
             words.positions[firsts[spans]],
             words.positions[stops[spans] - 1] + 1,
-            entries["concept"].astype(np.int64),
-            np.maximum(closeness, LOWERED),
+            entries["concept"][allowed].astype(np.int64),
+            closeness[allowed],
         )
-        allowed = (closeness <= entries["loosest"]) & ~_everyday(words, sentences, matches, closeness)
-        return _longest(_best_senses(matches.take(allowed), entries["weight"][allowed]))
+        return Candidates(matches, entries["weight"][allowed], keys["lowered"][allowed], entries["lowered"][allowed])
+
+    def _rows_of(self, stems: Keys) -> tuple[Ints, Ints]:
+        """Most spans are repeats, and sorted keys are found without missing the cache."""
+        distinct, places = np.unique(stems, return_inverse=True)
+        return np.searchsorted(self._stems, distinct)[places], np.searchsorted(self._stems, distinct, "right")[places]
+
+    def preferred_stems(self, concepts: int) -> Keys:
+        """For each concept, the key of its preferred name, or 0."""
+        stems, preferred = np.zeros(concepts, np.uint64), self.entries["weight"] > 0
+        stems[self.entries["concept"][preferred]] = self._stems[preferred]
+        return stems
 
     def concept_of(self, stems: Keys) -> Ints:
         """The concept that has a name of these stems in any order, or -1."""
-        entries = self.entries[np.searchsorted(self._stems, stems).clip(max=len(self._stems) - 1)]
-        return np.where((entries["stems"] == stems) & (entries["loosest"] == REORDERED), entries["concept"], -1)
+        spans, rows = expand(*self._rows_of(stems))
+        entries = self.entries.take(rows)
+        order = np.argsort(entries["weight"], kind="stable")
+        order = order[entries["loosest"][order] == REORDERED]
+        concepts = np.full(len(stems), -1)
+        concepts[spans[order]] = entries["concept"][order]
+        return concepts
 
     def _known_spans(self, words: Words, sentences: Ints) -> tuple[Ints, Ints]:
         blocked = np.append(words.is_mark, True)
@@ -111,63 +155,7 @@ class Dictionary:
         return starts, stops
 
 
-def _everyday(words: Words, sentences: Ints, matches: Matches, closeness: Ints) -> Flags:
-    """Matches of an everyday word that its context does not support, as "ALL" among lower case or "lead level" do."""
-    pieces = words.pieces
-    suspect = pieces.among(word_list("everyday"))[matches.firsts] & (matches.stops - matches.firsts == 1)
-    at = matches.firsts[suspect]
-    lower_before = np.concatenate([[0], np.cumsum(pieces.initial_kinds == LOWER)])
-    bounds = np.append(sentences, len(pieces))
-    sentence = np.searchsorted(sentences, at, side="right")
-    shouted = lower_before[bounds[sentence]] == lower_before[bounds[sentence - 1]]
-    capitals = (pieces.kinds[pieces.ends[at] - 1] != LOWER) & ~shouted & (closeness[suspect] == CASED)
-    measure = pieces.among(MEASURE_WORDS)
-    number = pieces.initial_kinds == DIGIT
-    measured = following(measure) | (following(number) & following(measure, 2))
-    measured |= pieces.among(SIGNS) & (following(number) | following(number, 2))
-    suspect[suspect] = ~(capitals | (measured[at] & (closeness[suspect] <= LOWERED)))
-    return np.asarray(suspect)
-
-
-def _best_senses(matches: Matches, weights: NDArray[np.float32]) -> Matches:
-    """Sorts spans by start, longest first, and keeps each one's closest and then heaviest senses."""
-    order = np.lexsort((matches.concepts, -weights, matches.closeness, -matches.stops, matches.firsts))
-    matches, weights = matches.take(order), weights[order]
-    best = span_leaders(matches)
-    kept = (matches.closeness == matches.closeness[best]) & (weights == weights[best])
-    kept[1:] &= (best[1:] != best[:-1]) | (matches.concepts[1:] != matches.concepts[:-1])
-    return matches.take(kept)
-
-
 def span_leaders(matches: Matches) -> Ints:
     """For each row, the first row of the same span."""
     opens = (np.diff(matches.firsts, prepend=-1) != 0) | (np.diff(matches.stops, prepend=-1) != 0)
     return np.asarray(np.flatnonzero(opens)[np.cumsum(opens) - 1])
-
-
-def _longest(matches: Matches) -> Matches:
-    """Of overlapping spans the longer wins, then one in the name's own order, then the later, which holds the head."""
-    leaders = span_leaders(matches)
-    rows = np.flatnonzero(leaders == np.arange(len(leaders)))
-    rows = rows[np.diff(np.maximum.accumulate(matches.stops[rows]), prepend=0) > 0]  # Not inside another
-    firsts, stops = matches.firsts[rows], matches.stops[rows]
-    overlaps = np.append(stops[:-1] > firsts[1:], False)[: len(rows)]
-    contested = overlaps | np.roll(overlaps, 1)
-    kept = np.zeros(len(leaders), bool)
-    kept[rows[~contested]] = True
-    taken: set[int] = set()
-    order = np.lexsort((-firsts, firsts - stops, matches.closeness[rows] == REORDERED))
-    for row in order[contested[order]].tolist():
-        span = range(firsts[row], stops[row])
-        if taken.isdisjoint(span):
-            taken.update(span)
-            kept[rows[row]] = True
-    # A loser may have held a shorter name that is still free.
-    lost = np.zeros(int(matches.stops.max(initial=0)) + 1, bool)
-    lost[expand(firsts[~kept[rows]], stops[~kept[rows]])[1]] = True
-    for row in np.flatnonzero(lost[matches.firsts] & (leaders == np.arange(len(leaders)))).tolist():
-        span = range(matches.firsts[row], matches.stops[row])
-        if taken.isdisjoint(span):
-            taken.update(span)
-            kept[row] = True
-    return matches.take(kept[leaders])

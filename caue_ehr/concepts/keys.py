@@ -15,17 +15,18 @@ from numpy.typing import NDArray
 
 from caue_ehr.concepts.wordlists import equivalents
 from caue_ehr.storage import fingerprint
-from caue_ehr.text.pieces import MARK, Flags, Ints, Pieces, batches, following, previous
+from caue_ehr.text.pieces import MARK, Flags, Ints, Pieces, batches, expand, following, previous
 from caue_ehr.text.stems import IRREGULAR_PLURALS, lemma, stem_words
 
 Keys = NDArray[np.uint64]
 
-KEY_RULES = 1
+KEY_RULES = 2
 """Raise it with any change to how code makes a key, so that saved dictionaries are keyed anew."""
 
 STOP_WORDS = "of the in on at to by for an his her their its due nos"
 CASED, LOWERED, LEMMA, STEM = range(4)
 KEYS = np.dtype([(name, np.uint64) for name in ("stems", "order", "lemmas", "lowered", "cased")])
+_BRITISH = re.compile(r"(leuc)(?=[oe])|(?<=...i)s(?=ation|ed$)")  # Besides those that `lemma` knows
 _ONE_WORD = re.compile(r"[^\W\d_][^\W_]*+(?:['’]s?)?(?:,? NOS)?")
 
 
@@ -61,7 +62,7 @@ def _hash(word: str) -> bytes:
 def _hashes(form: str) -> bytes:
     cased = form[:-1] if form[-1] == "s" and len(form) > 2 and form[:-1].isupper() else form  # UTIs
     lowered = unaccented(cased.lower())
-    singular = plain_word(lowered)
+    singular = plain_word(_BRITISH.sub(lambda found: "leuk" if found[1] else "z", lowered))
     root = stem(singular)
     plain = _hash(lowered)
     return b"".join([plain if word == lowered else _hash(word) for word in (cased, lowered, singular, root)])
@@ -74,6 +75,7 @@ class Words:
         """In running text other marks stay, because no name reaches across them. In a name they are dropped."""
         apostrophe = pieces.marks("'’") & pieces.attached
         skipped = pieces.among(STOP_WORDS) | apostrophe | (previous(apostrophe) & pieces.among("s") & pieces.attached)
+        skipped &= ~(previous(pieces.among("secondary")) & pieces.among("to"))  # It is no "secondary hypertension".
         if marks:
             skipped |= pieces.marks("-\u2010\u2011–/") & pieces.attached & following(pieces.attached)
             skipped |= pieces.marks(",") & following(pieces.among("type stage grade"))
@@ -95,6 +97,13 @@ class Words:
     def is_mark(self) -> Flags:
         return np.asarray(self.pieces.initial_kinds[self.positions] == MARK)
 
+    def stem_sums(self, firsts: Ints, stops: Ints) -> Keys:
+        """The `stems` key of spans of words."""
+        spans, words = expand(firsts, stops)
+        sums = np.zeros(len(firsts), np.uint64)
+        np.add.at(sums, spans, self.stems[words])
+        return sums
+
     def keys(self, firsts: Ints, stops: Ints) -> NDArray[np.void]:
         """The KEYS of spans of words. `order` also depends on where each stem stands."""
         spans, words = expand(firsts, stops)
@@ -105,13 +114,6 @@ class Words:
         for name, values in zip(KEYS.names or (), (hashes[STEM], placed, *hashes[LEMMA::-1]), strict=True):
             keys[name] = np.diff(np.cumsum(np.insert(values, 0, 0))[bounds])
         return keys
-
-
-def expand(firsts: Ints, stops: Ints) -> tuple[Ints, Ints]:
-    """Every position in every range, each beside the number of its range."""
-    counts = stops - firsts
-    ranges = np.repeat(np.arange(len(firsts)), counts)
-    return ranges, np.arange(len(ranges)) + (stops - np.cumsum(counts))[ranges]
 
 
 def name_keys(names: Sequence[str]) -> tuple[NDArray[np.void], Ints]:

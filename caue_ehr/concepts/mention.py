@@ -2,6 +2,17 @@
 
 from dataclasses import dataclass
 
+FLAGS = ("negated", "uncertain", "family", "historical", "hypothetical", "allergy")
+
+
+@dataclass(frozen=True)
+class CueSpan:
+    """The words that set a flag: a phrase, or the heading of the section."""
+
+    flag: str
+    start: int
+    end: int
+
 
 @dataclass(frozen=True)
 class Mention:
@@ -17,3 +28,13 @@ class Mention:
     negated: bool
     uncertain: bool
     family: bool
+    historical: bool = False
+    hypothetical: bool = False
+    allergy: bool = False
+    cues: tuple[CueSpan, ...] = ()
+    """One for each flag that is set."""
+
+
+def flags_of(flagged: object) -> list[str]:
+    """The names of the flags that are set on a mention, or on anything else that has them."""
+    return [flag for flag in FLAGS if getattr(flagged, flag)]

@@ -47,6 +47,8 @@ def merge_keys(names: Sequence[str]) -> list[int]:
     """Equal for names with the same stems. One word alone must be the same word, not just the same stem."""
     keys, sizes = name_keys(names)
     keys["stems"][sizes == 1] = keys["lemmas"][sizes == 1]
+    directed = [row for row, name in enumerate(names) if "-to-" in name]  # "Left-to-right" is not "right-to-left".
+    keys["stems"][directed] = keys["order"][directed]
     keys["stems"][sizes == 0] = ~keys["cased"][sizes == 0]
     return list(keys["stems"].tolist())
 

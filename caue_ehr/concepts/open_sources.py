@@ -40,7 +40,11 @@ _CATCH_ALL = re.compile(
     re.I,
 )
 _LEFTOVERS = re.compile(r"^Other|ill-defined|unspecified|without specification")
+_SIDE = re.compile(r"\b(?:left|right|bilateral)\b")
+_SIDE_MATTERS = re.compile("bundle|ventric|atri|heart")
+_RAGBAG = re.compile(r"^Other |^Encounter for other ")
 _BRACKETED = re.compile(r" ?(?:\([^()]*\)|\[[^\[\]]*\])")
+_UNSPOKEN = re.compile(r" (?:circulating|concentration|level|morphology|on MRI)\b")  # Words of HPO's titles
 _PROBLEM_WORD = re.compile(
     r"oma|neopla|tumor|leuk|cancer|disease|syndrome|nevus|polyp|osis|itis|ia\b|ism\b|pathy|congenital|fracture|injury"
     r"|rupture|tear|wound|poisoning|dependence|status|history",
@@ -72,6 +76,8 @@ def phenotypes(lines: list[str]) -> Source:
         found = {child.concept_id: child for child in children[waiting.pop()] if child.concept_id not in kept}
         kept |= found
         waiting += found
+    for concept in kept.values():
+        concept.names += [spoken for name in concept.names if " " in (spoken := _UNSPOKEN.sub("", name)) != name]
     related = {term.concept_id: term.names[1:] for term in parse_obo(lines, ("RELATED", "NARROW"))}
     return Source([kept[key] for key in sorted(kept)], related)
 
@@ -155,8 +161,9 @@ def diagnoses() -> Source:
         code = element.findtext("name", "") if element.tag == "diag" else title.rpartition("(")[2].rstrip(")")
         key = f"ICD10CM:{code}"
         shares_code = element.tag == "section" and "-" not in code  # A block of one category
+        siblings = {child.findtext("desc", "") for child in element}
         for child in element:
-            if child.tag in ("section", "diag"):
+            if child.tag in ("section", "diag") and not _is_one_side(child.findtext("desc", ""), siblings):
                 add(child, ancestors if shares_code else [*ancestors, (key, title)])
         if shares_code:
             return
@@ -168,11 +175,21 @@ def diagnoses() -> Source:
         source.concepts.append(Concept(key, names, [kind], [parent for parent, _ in ancestors[-1:]]))
         if element.tag == "diag" and kind != "event":
             notes = [*_inclusions(element, code), *older_titles.get(code.replace(".", ""), ())]
-            source.included[key] = [name for note in notes for name in _plain_titles(note)]
+            if _RAGBAG.search(title):  # What it includes are different things, so each is a concept of its own.
+                inclusions = enumerate(filter(None, map(_plain_titles, notes)), 1)
+                source.concepts += [Concept(f"{key}/{number}", names, [kind], [key]) for number, names in inclusions]
+            else:
+                source.included[key] = [name for note in notes for name in _plain_titles(note)]
 
     for chapter in parse(_path("simple-icd-10-cm")).iterfind("chapter"):
         add(chapter, [])
     return source
+
+
+def _is_one_side(title: str, siblings: set[str]) -> bool:
+    """ "Pain in left knee" would part its patients from those with knee pain. A bundle branch's side is a diagnosis."""
+    both = (_SIDE.sub(side, title) for side in ("left", "right"))
+    return bool(_SIDE.search(title)) and siblings.issuperset(both) and not _SIDE_MATTERS.search(title)
 
 
 def _inclusions(element: Element, code: str) -> list[str]:

@@ -9,15 +9,14 @@ from caue_ehr.concepts.mention import Mention
 from caue_ehr.concepts.quantities import Quantity
 from caue_ehr.concepts.reading import Reading
 
-FLAGS = ("negated", "uncertain", "family")
 
-
-def reading_text(reading: Reading) -> str:
+def reading_text(reading: Reading, text: str) -> str:
     mentions = [
-        (_span(m), _shown(m.text), _shown(m.concept_id), _shown(m.name), m.section, _flags(m)) for m in reading.mentions
+        (_span(m), one_line(m.text), one_line(m.concept_id), one_line(m.name), m.section, _flags(m, text))
+        for m in reading.mentions
     ]
-    quantities = [(_span(quantity), _shown(quantity.text), quantity.kind) for quantity in reading.quantities]
-    relations = [(_shown(link.source.text), link.kind, _shown(link.target.text)) for link in reading.relations]
+    quantities = [(_span(quantity), one_line(quantity.text), quantity.kind) for quantity in reading.quantities]
+    relations = [(one_line(link.source.text), link.kind, one_line(link.target.text)) for link in reading.relations]
     tables: dict[tuple[str, ...], Sequence[Sequence[str | None]]] = {
         ("span", "text", "concept", "name", "section", "flags"): mentions,
         ("span", "text", "quantity"): quantities,
@@ -46,10 +45,10 @@ def _span(found: Mention | Quantity) -> str:
     return f"{found.start}-{found.end}"
 
 
-def _flags(mention: Mention) -> str:
-    return " ".join(flag for flag in FLAGS if getattr(mention, flag))
+def _flags(mention: Mention, text: str) -> str:
+    return ", ".join(f'{cue.flag} by "{one_line(text[cue.start : cue.end])}"' for cue in mention.cues)
 
 
-def _shown(text: str) -> str:
+def one_line(text: str) -> str:
     """On one line, and with nothing that a terminal would obey."""
     return " ".join("".join(character if character.isprintable() else " " for character in text).split())

@@ -30,7 +30,9 @@ class Reading:
 
 def complete(text: str, sentences: list[tuple[int, int]], mentions: list[Mention], vocabulary: Vocabulary) -> Reading:
     found = find_quantities(text, [mention.end for mention in mentions if is_measured(mention)])
-    quantities = [quantity for quantity in found if not _touching(mentions, quantity.start, quantity.end)]
+    # An abnormal result spans its test and its value, and those two are what is related.
+    named = [next(group) for _, group in groupby(mentions, lambda mention: mention.start)]
+    quantities = [quantity for quantity in found if not _touching(named, quantity.start, quantity.end)]
     by_sentence = defaultdict(list)
     for quantity in quantities:
         by_sentence[bisect_right(sentences, quantity.start, key=lambda span: span[0]) - 1].append(quantity)
@@ -47,7 +49,7 @@ def complete(text: str, sentences: list[tuple[int, int]], mentions: list[Mention
         return bool(uses) and not uses.isdisjoint(with_ancestors(problem.concept_id, "concept_id"))
 
     relations: list[Relation] = []
-    for sentence, group in groupby(mentions, lambda mention: mention.sentence):
+    for sentence, group in groupby(named, lambda mention: mention.sentence):
         own = list(group)
         related = [*quantity_relations(text, own, by_sentence[sentence]), *treatments(text, own, known)]
         relations += sorted(related, key=lambda relation: (relation.source.start, relation.target.start))

@@ -1,64 +1,65 @@
-"""What the tagger does to the dictionary's matches: it joins neighbours, and follows the text's own abbreviations."""
+"""What the tagger adds to the dictionary's matches: a text's own abbreviations, and words known by their endings."""
 
 from bisect import bisect_left
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from caue_ehr.concepts.dictionary import LOWERED, REORDERED, Dictionary, Matches
-from caue_ehr.concepts.keys import Words, expand, name_keys
-from caue_ehr.concepts.vocabulary import Vocabulary
+from caue_ehr.concepts.dictionary import LOWERED, STEMS, Matches
+from caue_ehr.concepts.roles import Role
 from caue_ehr.text.abbreviations import definitions
-from caue_ehr.text.pieces import Ints, Pieces
+from caue_ehr.text.layout import Layout
+from caue_ehr.text.pieces import Ints, Pieces, covered
 
-BETWEEN = "a left right bilateral both involving affecting located upper lower"
-MAX_BETWEEN = 2
-
-
-def join_neighbours(
-    words: Words, sentences: Ints, matches: Matches, dictionary: Dictionary, vocabulary: Vocabulary
-) -> Matches:
-    """Two mentions become one if their names together are a name: "carcinoma of the left breast", "HTN retinopathy"."""
-    firsts, stops = np.searchsorted(words.positions, matches.firsts), np.searchsorted(words.positions, matches.stops)
-    blockers = np.concatenate([[0], np.cumsum(~words.pieces.among(BETWEEN)[words.positions])])
-    sentence_ids = np.searchsorted(sentences, matches.firsts, side="right")
-    near = (firsts[1:] - stops[:-1] <= MAX_BETWEEN) & (blockers[firsts[1:]] == blockers[stops[:-1]])
-    left = np.flatnonzero(near & (np.diff(sentence_ids) == 0))
-    if not len(left):
-        return matches
-    both = np.concatenate([left, left + 1])
-    concepts, concept_ids = np.unique(matches.concepts[both], return_inverse=True)
-    named = name_keys(vocabulary.preferred_names.take(concepts).to_pylist())[0]["stems"][concept_ids].reshape(2, -1)
-    written = words.keys(firsts[both], stops[both])["stems"].reshape(2, -1)
-    joint = np.full(len(left), -1)
-    for one, other in ((named, named), (named, written), (written, named), (written, written)):
-        found = dictionary.concept_of(one[0] + other[1])
-        joint = np.where(found >= 0, found, joint)
-    left, joint = left[joint >= 0], joint[joint >= 0]
-    free = np.diff(left, prepend=-2) > 1
-    left, joint = left[free], joint[free]
-    joined = Matches(matches.firsts[left], matches.stops[left + 1], joint, np.full(len(left), REORDERED))
-    return _replace(matches, joined)
+ENDINGS = {
+    "ectomy|ectomies": "Excision",
+    "[^h]otomy|otomies": "Surgical incision",
+    "ostomy|ostomies": "Ostomy",
+    "plasty|plasties|opexy|rrhaphy|odesis": "Surgical repair",
+    "[^p]itis": "Inflammation",
+    "megaly": "Enlargement",
+}
+"""A word that no name covers is at least of this kind, as "cheilectomy" is an excision."""
 
 
-def follow_definitions(pieces: Pieces, matches: Matches) -> Matches:
+def add_by_endings(pieces: Pieces, matches: Matches, concepts: Mapping[str, int]) -> Matches:
+    """`concepts` has the row of each ending's concept, or -1."""
+    by_form = np.full(len(pieces.forms), -1)
+    for endings, concept in concepts.items():
+        by_form[np.asarray(pc.match_substring_regex(pieces.lowered_forms, f"..(?:{endings})$"))] = concept
+    at = np.flatnonzero((by_form >= 0).take(pieces.form_ids) & ~covered(matches.firsts, matches.stops, len(pieces)))
+    return matches.replaced_by(Matches(at, at + 1, by_form[pieces.form_ids[at]], np.full(len(at), STEMS)))
+
+
+def drop_repeated_labels(layout: Layout, matches: Matches) -> Matches:
+    """In "Smoking: has never smoked" the label is only a heading, and the answer is the mention."""
+    label = np.append(layout.colons, False)[matches.stops]
+    sentences = layout.sentence_ids[matches.firsts]
+    label[:-1] &= (np.diff(matches.concepts) == 0) & (np.diff(sentences) == 0)
+    label[-1:] = False
+    return matches.take(~label)
+
+
+def follow_definitions(pieces: Pieces, matches: Matches, roles: Ints) -> Matches:
     """Throughout a text, a short form that it defines means what its long form means, or else nothing."""
-    starts, ends = pieces.starts[matches.firsts].tolist(), pieces.ends[matches.stops - 1].tolist()
+    starts, ends = pieces.starts[matches.firsts], pieces.ends[matches.stops - 1].tolist()
     text_starts = pieces.text_starts.tolist()
     meanings: dict[tuple[int, str], int] = {}
     for short, long_start, long_end in definitions(pieces.joined):
         text_id = bisect_left(text_starts, long_end) - 1
         row = bisect_left(ends, long_end)
-        # The mention must end the long form and make up most of it.
-        named = row < len(ends) and ends[row] == long_end and starts[row] - long_start <= (long_end - long_start) / 2
+        # The long form's last words are its head, but a body site is only where: "resection of the prostate (TURP)".
+        named = row < len(ends) and ends[row] == long_end
+        named = named and (roles[matches.concepts[row]] != Role.SITE or starts[row] <= (long_start + long_end) / 2)
         if long_start >= text_starts[text_id] and (named or row == 0 or ends[row - 1] <= long_start):
             meanings.setdefault((text_id, short.removesuffix("s")), int(matches.concepts[row]) if named else -1)
     uses = _uses(pieces, meanings)
     # A short form inside a longer mention stays part of it.
     rows = np.searchsorted(matches.stops, uses.firsts, side="right")
     firsts, stops = (np.append(column, len(pieces) + 1)[rows] for column in (matches.firsts, matches.stops))
-    matches = _replace(matches, uses.take((firsts >= uses.stops) | ((firsts >= uses.firsts) & (stops <= uses.stops))))
+    matches = matches.replaced_by(uses.take((firsts >= uses.stops) | ((firsts >= uses.firsts) & (stops <= uses.stops))))
     return matches.take(matches.concepts >= 0)
 
 
@@ -79,13 +80,3 @@ def _uses(pieces: Pieces, meanings: dict[tuple[int, str], int]) -> Matches:
                     spans.append((first, first + size, meanings[key], LOWERED))
     uses = Matches(*np.array(sorted(spans, key=lambda span: span[0]), np.int64).reshape(-1, 4).T)
     return uses.take(uses.firsts >= np.maximum.accumulate(np.concatenate([[0], uses.stops]))[:-1])
-
-
-def _replace(matches: Matches, new: Matches) -> Matches:
-    """The new spans, and the old ones that they do not touch, in order."""
-    kept = np.ones(len(matches.firsts), bool)
-    kept[expand(np.searchsorted(matches.stops, new.firsts, "right"), np.searchsorted(matches.firsts, new.stops))[1]] = (
-        False
-    )
-    merged = Matches(*(np.concatenate(columns) for columns in zip(matches.take(kept), new, strict=True)))
-    return merged.take(np.argsort(merged.firsts))

@@ -8,15 +8,8 @@ from typing import Literal
 
 from caue_ehr.concepts.mention import Mention
 from caue_ehr.concepts.quantities import Quantity
+from caue_ehr.concepts.roles import Role, role_of
 
-# The built-in vocabulary's types, CTD's, and those of UMLS.
-ROLES = {
-    "drug": "drug substance T121 T125 T127 T195 T200",
-    "test": "test T032 T034 T059 T060 T201",
-    "problem": "disease finding event T019 T020 T033 T037 T046 T047 T048 T184 T190 T191",
-    "procedure": "procedure T061",
-}
-_ROLE_OF = {kind: role for role, kinds in ROLES.items() for kind in kinds.split()}
 MAX_GAP = {"dose": 40, "value": 30, "time": 80, "treats": 120}  # In characters
 NEIGHBOURS = 6
 
@@ -33,13 +26,13 @@ class Relation:
     target: Mention | Quantity
 
 
-def roles(mention: Mention) -> set[str]:
-    return {_ROLE_OF[kind] for kind in mention.types if kind in _ROLE_OF}
-
-
 def is_measured(mention: Mention) -> bool:
     """A substance is also what a test measures: "digoxin 1.2"."""
-    return bool(roles(mention) & {"test", "drug"})
+    return bool(role_of(mention.types) & (Role.TEST | Role.DRUG))
+
+
+def _has_a_time(mention: Mention) -> bool:
+    return bool(role_of(mention.types) & ~(Role.SITE | Role.ORGANISM))
 
 
 def quantity_relations(text: str, mentions: Sequence[Mention], quantities: Iterable[Quantity]) -> Iterator[Relation]:
@@ -50,26 +43,29 @@ def quantity_relations(text: str, mentions: Sequence[Mention], quantities: Itera
         before, after = mentions[max(0, at - NEIGHBOURS) : at][::-1], mentions[at : at + NEIGHBOURS]
         led_to = [mention for mention in after[:1] if _LEADS_ON.fullmatch(text, quantity.end, mention.start)]
         if quantity.kind == "time":
-            able = sorted(filter(roles, [*before, *after]), key=lambda mention: _gap(mention, quantity))
+            able = sorted(filter(_has_a_time, [*before, *after]), key=lambda mention: _gap(mention, quantity))
         elif quantity.kind == "dose":
             able = [mention for mention in (*led_to, *before, *after[:1]) if is_measured(mention)]
         else:
             able = list(filter(is_measured, (*led_to, *before[:1])))
         if near := [mention for mention in able if _gap(mention, quantity) <= MAX_GAP[quantity.kind]]:
             # A test's result can have a dose's unit, but no route or frequency: "hemoglobin 9 g".
-            is_result = quantity.kind == "dose" and "test" in roles(near[0]) and len(quantity.text.split()) <= 2
+            is_result = (
+                quantity.kind == "dose" and Role.TEST in role_of(near[0].types) and len(quantity.text.split()) <= 2
+            )
             yield Relation("value" if is_result else quantity.kind, near[0], quantity)
 
 
 def treatments(text: str, mentions: Sequence[Mention], known: Callable[[Mention, Mention], bool]) -> Iterator[Relation]:
     """A drug treats a problem if the words between say so, or if the vocabulary knows it and they do not object."""
     for at, drug in enumerate(mentions):
-        if "drug" not in roles(drug):
+        if Role.DRUG not in role_of(drug.types):
             continue
         near = mentions[max(0, at - NEIGHBOURS) : at + NEIGHBOURS + 1]
         stated, implied = [], []
         for problem in sorted(near, key=lambda mention: _gap(mention, drug)):
-            if "problem" in roles(problem) and not problem.negated and _gap(drug, problem) <= MAX_GAP["treats"]:
+            is_had = Role.PROBLEM in role_of(problem.types) and not problem.negated
+            if is_had and _gap(drug, problem) <= MAX_GAP["treats"]:
                 between = text[min(drug.end, problem.end) : max(drug.start, problem.start)]
                 cue = _GIVEN_FOR if drug.start < problem.start else _TREATED_WITH
                 if not _CAUSED.search(between):

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from caue_ehr.concepts.dictionary import Matches, span_leaders
-from caue_ehr.concepts.keys import Words, expand
+from caue_ehr.concepts.keys import Words
 from caue_ehr.concepts.vocabulary import Vocabulary
-from caue_ehr.text.pieces import Ints, Pieces
+from caue_ehr.text.pieces import Ints, Pieces, expand
 
 DAMPING = 0.85
 STEPS = 5

@@ -3,8 +3,10 @@
 import hashlib
 import logging
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
+from dataclasses import asdict, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,18 +14,19 @@ import pyarrow as pa
 
 from caue_ehr import storage
 from caue_ehr.concepts.builtin import builtin_versions, builtin_vocabulary
-from caue_ehr.concepts.context import context_columns
+from caue_ehr.concepts.corrections import Correction, cues_of, read_corrections, sense_rules_of
 from caue_ehr.concepts.dictionary import ENTRIES, Dictionary, make_entries
-from caue_ehr.concepts.keys import Words, key_rules
-from caue_ehr.concepts.mention import Mention
+from caue_ehr.concepts.finder import Finder
+from caue_ehr.concepts.keys import key_rules
+from caue_ehr.concepts.mention import CueSpan, Mention
 from caue_ehr.concepts.reading import Reading, complete
-from caue_ehr.concepts.refine import follow_definitions, join_neighbours
-from caue_ehr.concepts.senses import SenseChooser
+from caue_ehr.concepts.status.reader import Spans, StatusReader, status_reader
 from caue_ehr.concepts.vocabulary import Vocabulary
 from caue_ehr.concepts.vocabulary_files import read_vocabulary
 from caue_ehr.config.concepts import ConceptsConfig
 from caue_ehr.errors import CaueError
 from caue_ehr.text.identifiers import blank_identifiers, mark_dates
+from caue_ehr.text.layout import Layout
 from caue_ehr.text.pieces import Ints, Pieces, check_length
 from caue_ehr.text.sentences import sentence_starts
 
@@ -34,27 +37,39 @@ VOCABULARY_FILE = "vocabulary.parquet"
 DICTIONARY_FILE = "dictionary.npy"
 _COMPILED_FROM = (
     "text/pieces.py text/stems.py concepts/tables/* concepts/builtin.py concepts/dictionary.py concepts/keys.py "
-    "concepts/merging.py concepts/obo.py concepts/open_sources.py concepts/vocabulary.py"
+    "concepts/merging.py concepts/obo.py concepts/open_sources.py concepts/own_terms.py concepts/roles.py "
+    "concepts/results.py concepts/sense_rules.py concepts/vocabulary.py text/phrases.py"
 )
 
 
 class Tagger:
-    def __init__(self, vocabulary: Vocabulary, dictionary: Dictionary, fingerprint: str) -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, dictionary: Dictionary, fingerprint: str, corrections: Sequence[Correction] = ()
+    ) -> None:
         self.vocabulary = vocabulary
         self.fingerprint = fingerprint
+        self.corrections = tuple(corrections)
         self._dictionary = dictionary
-        self._senses = SenseChooser(vocabulary)
 
     @classmethod
     def compile(cls, config: ConceptsConfig | None = None) -> "Tagger":
         """The tagger that these settings describe."""
         config = config or ConceptsConfig()
         if config.vocabulary:
-            return cls.of(read_vocabulary(Path(config.vocabulary), config))
+            return cls.of(read_vocabulary(Path(config.vocabulary), config)).corrected(config)
         if config.model:
             storage.read_manifest(Path(config.model), "normalizer")
         tagger = cls.load(Path(config.model) / TAGGER_FOLDER) if config.model else cls._builtin()
-        return cls.of(tagger.vocabulary.of_types(config.types)) if config.types else tagger
+        if config.types:
+            tagger = cls.of(tagger.vocabulary.of_types(config.types), tagger.corrections)
+        return tagger.corrected(config)
+
+    def corrected(self, config: ConceptsConfig) -> "Tagger":
+        """With the table of corrections that the settings name, if any. It goes before earlier corrections."""
+        if not config.corrections:
+            return self
+        vocabulary, corrections = read_corrections(Path(config.corrections), self.vocabulary, config.encoding)
+        return self.of(vocabulary, [*corrections, *self.corrections])
 
     @classmethod
     def _builtin(cls) -> "Tagger":
@@ -72,12 +87,21 @@ class Tagger:
         return tagger
 
     @classmethod
-    def of(cls, vocabulary: Vocabulary) -> "Tagger":
+    def of(cls, vocabulary: Vocabulary, corrections: Sequence[Correction] = ()) -> "Tagger":
         concepts, names = vocabulary.flat("names")
-        preferred = np.diff(concepts, prepend=-1) > 0
-        dictionary = Dictionary(make_entries(names.to_pylist(), concepts, preferred.astype(np.float32)))
+        weights = (np.diff(concepts, prepend=-1) > 0).astype(np.float32)
+        dictionary = Dictionary(make_entries(names.to_pylist(), concepts, weights, vocabulary.roles[concepts]))
         digest = hashlib.sha256(dictionary.entries.tobytes()).hexdigest()
-        return cls(vocabulary, dictionary, storage.fingerprint([vocabulary.digest(), digest]))
+        fingerprint = storage.fingerprint([vocabulary.digest(), digest, *map(asdict, corrections)])
+        return cls(vocabulary, dictionary, fingerprint, corrections)
+
+    @cached_property
+    def _finder(self) -> Finder:
+        return Finder(self.vocabulary, self._dictionary, sense_rules_of(self.corrections))
+
+    @property
+    def status(self) -> StatusReader:
+        return status_reader(cues_of(self.corrections))
 
     def save(self, folder: Path | str) -> None:
         folder = Path(folder)
@@ -85,7 +109,7 @@ class Tagger:
         self.vocabulary.write(folder / VOCABULARY_FILE)
         np.save(folder / DICTIONARY_FILE, self._dictionary.entries)
         about = {"fingerprint": self.fingerprint, "versions": self.vocabulary.versions, "key_rules": key_rules()}
-        storage.write_manifest(folder, "tagger", about)
+        storage.write_manifest(folder, "tagger", about | {"corrections": list(map(asdict, self.corrections))})
 
     @classmethod
     def load(cls, folder: Path | str) -> "Tagger":
@@ -110,18 +134,17 @@ class Tagger:
         found = found.append_column("types", self.vocabulary.column("types").take(found["concept"]))
         blanked = blank_identifiers(text)
         mentions = [
-            Mention(**{**row, "types": tuple(row["types"]), "text": blanked[row["start"] : row["end"]]})
+            Mention(**row | {"types": tuple(row["types"]), "text": blanked[row["start"] : row["end"]], "cues": cues})
             for row in found.drop_columns(["concept", "text_id"]).to_pylist()
+            for cues in [tuple(CueSpan(**cue) for cue in row["cues"])]
         ]
         sides = pieces.starts[sentences], pieces.ends[np.roll(sentences, -1) - 1]
         return list(zip(*((side - pieces.text_starts[0]).tolist() for side in sides), strict=True)), mentions
 
     def find(self, pieces: Pieces, sentences: Ints) -> pa.Table:
         """The mentions in a batch: Mention's fields but `name` and `types`, the concept's row, and `text_id`."""
-        words = Words(pieces, marks=True)
-        matches = self._senses.choose(words, self._dictionary.find(words, sentences))
-        matches = join_neighbours(words, sentences, matches, self._dictionary, self.vocabulary)
-        firsts, stops, concepts, _ = follow_definitions(pieces, matches)
+        layout = Layout(pieces, sentences)
+        firsts, stops, concepts, _ = self._finder.find(layout)
         text_ids, starts, ends = pieces.text_ids[firsts], pieces.starts[firsts], pieces.ends[stops - 1]
         first_sentences = np.searchsorted(sentences, pieces.first_pieces)
         return pa.table(
@@ -132,14 +155,17 @@ class Tagger:
                 "start": starts - pieces.text_starts[text_ids],
                 "end": ends - pieces.text_starts[text_ids],
                 "text": pieces.slices(starts, ends),
-                "sentence": np.searchsorted(sentences, firsts, side="right") - 1 - first_sentences[text_ids],
-                **context_columns(pieces, sentences, firsts, stops),
+                "sentence": layout.sentence_ids[firsts] - first_sentences[text_ids],
+                **self.status.columns(layout, Spans(firsts, stops, self.vocabulary.roles[concepts])),
             }
         )
 
 
 def configured_vocabulary(config: ConceptsConfig) -> Vocabulary:
-    return read_vocabulary(Path(config.vocabulary), config) if config.vocabulary else Tagger.compile(config).vocabulary
+    """Without the corrections, which are the tagger's."""
+    if config.vocabulary:
+        return read_vocabulary(Path(config.vocabulary), config)
+    return Tagger.compile(replace(config, corrections=None)).vocabulary
 
 
 @lru_cache(maxsize=2)
@@ -147,14 +173,15 @@ def _load(folder: Path, fingerprint: str) -> Tagger:
     manifest = storage.read_manifest(folder, "tagger")
     try:
         vocabulary = Vocabulary.read(folder / VOCABULARY_FILE, manifest["versions"])
+        corrections = [Correction(**row) for row in manifest.get("corrections", ())]
         if manifest.get("key_rules") != key_rules():  # Another release or stemmer made the keys, but names last.
-            return Tagger(vocabulary, Tagger.of(vocabulary)._dictionary, fingerprint)
+            return Tagger(vocabulary, Tagger.of(vocabulary)._dictionary, fingerprint, corrections)
         entries = np.load(folder / DICTIONARY_FILE, allow_pickle=False).astype(ENTRIES, casting="equiv", copy=False)
         if entries.ndim != 1 or ((entries["concept"] < 0) | (entries["concept"] >= len(vocabulary))).any():
             raise ValueError(f"{DICTIONARY_FILE} is another vocabulary's")
     except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
         raise CaueError(f"{folder}: damaged tagger: {error}") from None
-    return Tagger(vocabulary, Dictionary(entries), fingerprint)
+    return Tagger(vocabulary, Dictionary(entries), fingerprint, corrections)
 
 
 def _rules_fingerprint() -> str:

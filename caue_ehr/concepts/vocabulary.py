@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from caue_ehr.concepts.roles import roles_of
 from caue_ehr.errors import CaueError
 from caue_ehr.text.pieces import Ints
 
@@ -99,6 +100,38 @@ class Vocabulary:
         wanted = concept_ids if isinstance(concept_ids, pa.Array | pa.ChunkedArray) else list(concept_ids)
         found = pc.index_in(pa.array(wanted, pa.string()), self.column("concept_id"))
         return np.asarray(found.fill_null(-1), np.int64)
+
+    def rows_by_name(self, names: Sequence[str]) -> Ints:
+        """The row of each preferred name, in any case, or -1."""
+        found = pc.index_in(pa.array([name.lower() for name in names], pa.string()), self._lowered_names)
+        return np.asarray(found.fill_null(-1), np.int64)
+
+    def rows_called(self, text: str) -> Ints:
+        """The concepts with this id, or else this other id, preferred name or other name. Case does not matter."""
+        lowered = text.lower()
+        for rows, values in self._names_and_ids:
+            if len(found := np.unique(rows[np.asarray(pc.equal(values, lowered))])):
+                break
+        return found
+
+    @cached_property
+    def _names_and_ids(self) -> list[tuple[Ints, pa.Array]]:
+        every = np.arange(len(self))
+        columns = (
+            (every, self.column("concept_id")),
+            self.flat("other_ids"),
+            (every, self.preferred_names),
+            self.flat("names"),
+        )
+        return [(rows, pc.utf8_lower(values)) for rows, values in columns]
+
+    @cached_property
+    def _lowered_names(self) -> pa.Array:
+        return pc.utf8_lower(self.preferred_names)
+
+    @cached_property
+    def roles(self) -> Ints:
+        return roles_of(self.column("types"))
 
     def links(self, name: str) -> tuple[Ints, Ints]:
         """The `parents` or `treats` column as pairs of rows."""

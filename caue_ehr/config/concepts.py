@@ -12,6 +12,8 @@ class ConceptsConfig(Settings):
     """A UMLS folder, or an OBO, CTD, MEDIC or two-column file. Unset, the built-in vocabulary."""
     model: str | None = None
     """A folder from `caue concepts fit`, in place of a vocabulary."""
+    corrections: str | None = None
+    """A table of names to add or drop, senses of short forms and cues. The corpus and the model keep its rows."""
     types: tuple[str, ...] = ()
     """Semantic types to keep. Empty keeps all."""
     languages: tuple[str, ...] = ("ENG",)
@@ -23,7 +25,7 @@ class ConceptsConfig(Settings):
     metamap_drop_types: tuple[str, ...] = ("lang", "tmco")
     """Semantic types to drop from MetaMap's output. The paper drops languages and temporal concepts."""
     encoding: str = "utf-8"
-    """Of the vocabulary, and of the files that `caue concepts tag` and `fit` read."""
+    """Of the vocabulary and the corrections, and of the files that `caue concepts tag` and `fit` read."""
 
     def __post_init__(self) -> None:
         self.require("vocabulary", self.vocabulary is None or self.model is None, "unset when a model is set")

@@ -6,14 +6,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from caue_ehr.concepts.context import context_columns
 from caue_ehr.concepts.metamap import place_records
+from caue_ehr.concepts.roles import roles_of
+from caue_ehr.concepts.status.reader import Spans, status_reader
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.concepts import ConceptsConfig
 from caue_ehr.config.text import TextConfig
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.reader import AnnotatedNotes
 from caue_ehr.text.identifiers import DATE_MARK, mark_dates
+from caue_ehr.text.layout import Layout
 from caue_ehr.text.pieces import Ints, Pieces, batches
 from caue_ehr.text.sentences import sentence_starts
 from caue_ehr.text.tokens import sentence_tokens
@@ -80,9 +82,12 @@ def _metamap_mentions(notes: pa.Table, rows: Ints, records: list[dict[str, Any]]
     shifts = pieces.text_starts[rows]
     firsts = np.searchsorted(pieces.ends, starts + shifts, side="right").clip(max=len(pieces) - 1)
     stops = np.searchsorted(pieces.starts, ends + shifts)
-    columns = context_columns(pieces, np.searchsorted(pieces.starts, sentences), firsts, stops) | {
+    roles = roles_of(pa.array([record["types"] for record in records], pa.list_(pa.string())))
+    layout = Layout(pieces, np.searchsorted(pieces.starts, sentences))
+    negated = np.array([record["negated"] for record in records])
+    columns = status_reader().columns(layout, Spans(firsts, stops, roles), negated) | {
         **{name: notes[name].take(rows) for name in ("note_id", "patient_id", "note_index")},
-        **{name: [record[name] for record in records] for name in ("concept_id", "negated")},
+        "concept_id": [record["concept_id"] for record in records],
         "start": starts,
         "end": ends,
         "text": [texts[row][start:end] for row, start, end in zip(rows, starts, ends, strict=True)],

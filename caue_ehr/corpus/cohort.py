@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caue_ehr.config.build import BuildConfig
-from caue_ehr.corpus import values
 from caue_ehr.corpus.sources import WINDOW_ROWS
-from caue_ehr.corpus.tables import Column, read_table
-from caue_ehr.corpus.values import cells, refuse_rows
 from caue_ehr.errors import CaueError
+from caue_ehr.ingest import values
+from caue_ehr.ingest.tables import Column, read_table
+from caue_ehr.ingest.values import cells, refuse_rows
 
 REQUIRED = [
     Column("patient_id", ("patient_id", "visit_id", "visit_occurrence_id", "person_id", "subject_id")),

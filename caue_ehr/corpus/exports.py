@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caue_ehr.config.build import BuildConfig, NotesConfig
-from caue_ehr.corpus import values
 from caue_ehr.corpus.sources import note_rows
-from caue_ehr.corpus.tables import (
+from caue_ehr.errors import CaueError
+from caue_ehr.ingest import values
+from caue_ehr.ingest.tables import (
     BATCH_CHARACTERS,
     MAX_CELL_CHARACTERS,
     Column,
@@ -20,8 +21,7 @@ from caue_ehr.corpus.tables import (
     reading,
     without_compression,
 )
-from caue_ehr.corpus.values import LINE, cells
-from caue_ehr.errors import CaueError
+from caue_ehr.ingest.values import LINE, cells
 
 SPELLINGS = {
     "patient_id": ("patient_id", "person_id"),

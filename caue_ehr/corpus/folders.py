@@ -9,8 +9,8 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from caue_ehr.corpus.tables import reading, table_format, without_compression
 from caue_ehr.errors import CaueError
+from caue_ehr.ingest.tables import reading, table_format, without_compression
 
 
 @dataclass(frozen=True, order=True)

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from caue_ehr.corpus.tables import LINE, Column, parse_times, read_table
-from caue_ehr.corpus.values import refuse_rows
 from caue_ehr.errors import CaueError
+from caue_ehr.ingest.tables import LINE, Column, parse_times, read_table
+from caue_ehr.ingest.values import refuse_rows
 
 logger = logging.getLogger(__name__)
 

@@ -70,6 +70,11 @@ class Corpus:
         name = f"mentions/shard={number}"
         has_mentions = (self.folder / name).exists()
         mentions = self._read(name, schema.MENTIONS, rows) if has_mentions else schema.MENTIONS.empty_table()
+        if self.manifest["format_version"] == 1:
+            for name, value in schema.MENTIONS_SINCE_2.items():
+                field = schema.MENTIONS.field(name)
+                filled = pa.repeat(pa.scalar(value, field.type), len(mentions))
+                mentions = mentions.set_column(schema.MENTIONS.get_field_index(name), field, filled)
         return AnnotatedNotes(notes, mentions).sorted()
 
     def _read(self, name: str, columns: pa.Schema, rows: pc.Expression | None = None) -> pa.Table:

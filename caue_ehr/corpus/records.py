@@ -16,7 +16,7 @@ from caue_ehr.corpus.folders import local_files, note_files, opened
 from caue_ehr.corpus.reader import NOTE_ORDER
 from caue_ehr.corpus.selection import select
 from caue_ehr.corpus.sources import NOTE_ROWS, Dropped, in_order, no_note_left
-from caue_ehr.corpus.tables import read_batches
+from caue_ehr.ingest.tables import read_batches
 
 logger = logging.getLogger(__name__)
 

@@ -56,8 +56,16 @@ MENTIONS = pa.schema(
         ("negated", pa.bool_()),
         ("uncertain", pa.bool_()),
         ("family", pa.bool_()),
+        ("historical", pa.bool_()),
+        ("hypothetical", pa.bool_()),
+        ("allergy", pa.bool_()),
+        # For each flag that is set, the words that set it, as characters into the note's `text`
+        ("cues", pa.list_(pa.struct([("flag", pa.string()), ("start", pa.int32()), ("end", pa.int32())]))),
     ]
 )
+
+MENTIONS_SINCE_2 = {"historical": False, "hypothetical": False, "allergy": False, "cues": []}
+"""The columns that version 1 of the format lacks, and what they are read as."""
 
 CONCEPTS = pa.schema(
     [

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.sources import Dropped
-from caue_ehr.corpus.tables import MAX_CELL_CHARACTERS
 from caue_ehr.errors import CaueError
+from caue_ehr.ingest.tables import MAX_CELL_CHARACTERS
 
 Row = dict[str, Any]
 

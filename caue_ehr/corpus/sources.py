@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from caue_ehr.concepts import metamap
 from caue_ehr.config.build import NotesConfig
-from caue_ehr.corpus.values import TIME
 from caue_ehr.errors import CaueError
+from caue_ehr.ingest.values import TIME
 
 NOTE_ROWS = pa.schema(
     [

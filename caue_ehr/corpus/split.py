@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from caue_ehr.config.split import SplitConfig
 from caue_ehr.corpus.matching import read_patient_table, values_by_patient
-from caue_ehr.corpus.tables import Column
-from caue_ehr.corpus.values import refuse_rows
 from caue_ehr.errors import CaueError
+from caue_ehr.ingest.tables import Column
+from caue_ehr.ingest.values import refuse_rows
 
 logger = logging.getLogger(__name__)
 

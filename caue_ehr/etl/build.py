@@ -96,6 +96,8 @@ def _check_request(source: str, paths: Paths, output: str, config: BuildConfig, 
         and not reader.startswith("mimic"),
         "--cohort and mimic.cohort both set index times. Keep one.": paths.cohort
         and config.mimic.cohort != "admissions",
+        "concepts.corrections is for the built-in tagger, not for --metamap.": paths.metamap
+        and config.concepts.corrections,
         "labels.code_system and labels.prefix are for a --labels file.": not paths.labels
         and (config.labels.code_system or config.labels.prefix),
     }

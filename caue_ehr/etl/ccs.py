@@ -8,8 +8,8 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import Literal
 
-from caue_ehr.corpus.tables import read_table
 from caue_ehr.errors import CaueError
+from caue_ehr.ingest.tables import read_table
 
 System = Literal["icd9_diagnoses", "icd10_diagnoses", "icd9_procedures", "icd10_procedures"]
 

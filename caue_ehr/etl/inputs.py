@@ -14,8 +14,8 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from caue_ehr.corpus.folders import File, local_files, opened
-from caue_ehr.corpus.tables import COMPRESSIONS, Layout, read_batches, read_stream, read_typed, reading, table_format
 from caue_ehr.etl.hadoop import LineStream, RemotePath, local_path
+from caue_ehr.ingest.tables import COMPRESSIONS, Layout, read_batches, read_stream, read_typed, reading, table_format
 
 FILES_PER_TASK = 2000
 BYTES_PER_TASK = 64_000_000

@@ -12,11 +12,11 @@ from pyspark.sql import functions as F
 
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus.sources import LABEL_ROWS, Dropped, first_reason, rows_of
-from caue_ehr.corpus.tables import Column, Layout
-from caue_ehr.corpus.values import cells
 from caue_ehr.errors import CaueError
 from caue_ehr.etl import ccs
 from caue_ehr.etl.inputs import Inputs
+from caue_ehr.ingest.tables import Column, Layout
+from caue_ehr.ingest.values import cells
 
 ID_HEADERS = {"visit": ("visit_id", "visit_occurrence_id", "hadm_id"), "person": ("person_id", "subject_id")}
 LABEL = Column("label", ("label", "code", "icd_code", "icd9_code", "icd10_code", "diagnosis"))

@@ -9,8 +9,8 @@ from pyspark.sql import functions as F
 
 from caue_ehr.concepts.metamap import RECORDS, parse_records
 from caue_ehr.corpus.folders import File
-from caue_ehr.corpus.tables import BATCH_ROWS, reading, text_lines
 from caue_ehr.etl.inputs import Inputs, Streams
+from caue_ehr.ingest.tables import BATCH_ROWS, reading, text_lines
 
 
 def metamap_records(inputs: Inputs, files: list[File], encoding: str) -> DataFrame:

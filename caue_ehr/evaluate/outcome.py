@@ -11,8 +11,6 @@ from scipy.special import expit, logit
 
 from caue_ehr.config.evaluate import EvaluateConfig
 from caue_ehr.corpus.matching import UNLISTED, listed_as, read_patient_table, values_by_patient
-from caue_ehr.corpus.tables import Column, parse_flags
-from caue_ehr.corpus.values import refuse_rows
 from caue_ehr.errors import CaueError
 from caue_ehr.evaluate.bootstrap import Estimate, Resamples, ratio
 from caue_ehr.evaluate.cohort import Cohort, Mask
@@ -20,6 +18,8 @@ from caue_ehr.evaluate.logistic import Matrix
 from caue_ehr.evaluate.probe import predict_unseen, probe_features
 from caue_ehr.evaluate.ranking import precision_and_auroc
 from caue_ehr.evaluate.scores import Scores
+from caue_ehr.ingest.tables import Column, parse_flags
+from caue_ehr.ingest.values import refuse_rows
 
 CALIBRATION_BINS = 10
 

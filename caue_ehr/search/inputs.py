@@ -6,9 +6,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from caue_ehr.corpus.tables import LINE, Column, read_table, reading
-from caue_ehr.corpus.values import refuse_rows
 from caue_ehr.errors import CaueError
+from caue_ehr.ingest.tables import LINE, Column, read_table, reading
+from caue_ehr.ingest.values import refuse_rows
 from caue_ehr.search.people import People
 from caue_ehr.text.pieces import MAX_TEXT_CHARACTERS
 

@@ -4,11 +4,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from caue_ehr.concepts.mention import FLAGS
+
 if TYPE_CHECKING:
     import pandas as pd
 
 PATIENT_COLUMNS = ("rank", "patient_id", "subject_id", "similarity", "age", "sex", "last_note_time")
-REASON_COLUMNS = ("name", "concept_id", "contribution", "negated", "uncertain", "family", "note_id", "sentence")
+REASON_COLUMNS = ("name", "concept_id", "contribution", *FLAGS, "note_id", "sentence")
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,9 @@ class Evidence:
     negated: bool
     uncertain: bool
     family: bool
+    historical: bool
+    hypothetical: bool
+    allergy: bool
     note_id: str
     sentence: str
 

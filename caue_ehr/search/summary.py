@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from caue_ehr.concepts.mention import flags_of
 from caue_ehr.search.results import Evidence, Match, Reason, Results
 
 MISSED_SEEDS_SHOWN = 10
@@ -57,7 +58,7 @@ def _title(reason: Reason) -> str:
 
 
 def _flagged(evidence: Evidence) -> str:
-    flags = [flag for flag in ("negated", "uncertain", "family") if getattr(evidence, flag)]
+    flags = flags_of(evidence)
     return f"{evidence.name} [{', '.join(flags)}]" if flags else evidence.name
 
 

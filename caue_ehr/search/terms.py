@@ -9,19 +9,24 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from caue_ehr.concepts.context import context_columns
+from caue_ehr.concepts.mention import FLAGS
+from caue_ehr.concepts.roles import Role
+from caue_ehr.concepts.status.reader import Spans, status_reader
 from caue_ehr.corpus.reader import AnnotatedNotes
 from caue_ehr.embed.pooled import Pooling
 from caue_ehr.embed.saved import SavedModel
 from caue_ehr.search.results import Evidence
+from caue_ehr.text.layout import Layout
 from caue_ehr.text.pieces import Pieces
 from caue_ehr.text.tokens import DATE, NUMBER
 from caue_ehr.train.content import Content
 from caue_ehr.train.pooled.features import stems_of
 from caue_ehr.train.ragged import Floats, Ints, Ragged, offsets_of, owners
 
-FLAGS = ("negated", "uncertain", "family")
+FARTHEST_FIRST = ("negated", "family", "allergy", "hypothetical", "uncertain", "historical")
+"""The flags, by how far each is from saying that the patient has something."""
 SENTENCE_REACH = 120  # Characters quoted on either side. A table of results can be one sentence of pages.
 RUN = re.compile(r"[^\W_]+")
 
@@ -37,9 +42,7 @@ class Place(NamedTuple):
     """A row of the patient's notes."""
     start: int
     end: int
-    negated: bool
-    uncertain: bool
-    family: bool
+    flags: tuple[str, ...]
     sentence: int
     """An index into the sentences that the model reads."""
 
@@ -50,6 +53,7 @@ class Terms:
     def __init__(self, model: SavedModel, annotated: AnnotatedNotes, concept_names: dict[str, str]) -> None:
         assert isinstance(model.encoder, Pooling)
         self._notes, self._concept_names = annotated.notes, concept_names
+        self._status = model.tagger.status if model.tagger else status_reader()
         self.texts: list[str] = annotated.notes["text"].to_pylist()
         self._sentence_starts = annotated.notes["sentence_starts"].to_pylist()
         content = self._content = model.read(annotated)
@@ -70,41 +74,45 @@ class Terms:
 
     def places(self, number: int) -> list[Place]:
         """Every occurrence that the model counts, in the order of the notes."""
-        note_of = self._content.note
         if self.terms[number].is_concept:
             rows = np.flatnonzero(self._mention_term == number)
-            mentions = self._content.mentions.select(["start", "end", *FLAGS]).take(rows).to_pylist()
-            sentences = self._content.mention_sentence[rows].tolist()
-            return [
-                Place(int(note_of[s]), **mention, sentence=s) for mention, s in zip(mentions, sentences, strict=True)
-            ]
-        # The corpus flags only mentions, so the same rules are applied to the word.
-        tokens = np.flatnonzero(self._token_term == number)
-        if not len(tokens):  # The word stands only inside mentions.
-            return []
-        sentences, spans = self._token_sentence[tokens], self._token_spans[tokens]
-        read, text_of = np.unique(sentences, return_inverse=True)
-        bounds = np.array([self._bounds(sentence) for sentence in read])
-        pieces = Pieces([self.texts[note][slice(*bound)] for note, bound in zip(note_of[read], bounds, strict=True)])
-        firsts, stops = np.searchsorted(pieces.starts, spans.T + (pieces.text_starts[:-1] - bounds[:, 0])[text_of])
-        flags = context_columns(pieces, pieces.first_pieces[:-1], firsts.clip(max=len(pieces) - 1), stops)
-        columns = [note_of[sentences], *spans.T, *(flags[flag] for flag in FLAGS), sentences]
-        return list(map(Place, *(column.tolist() for column in columns)))
+            sentences, table = self._content.mention_sentence[rows], self._content.mentions.take(rows)
+        else:
+            rows = np.flatnonzero(self._token_term == number)
+            sentences = self._token_sentence[rows]
+            table = self._flagged_words(self._content.note[sentences], self._token_spans[rows])
+        return [
+            Place(int(self._content.note[s]), row["start"], row["end"], tuple(f for f in FLAGS if row[f]), s)
+            for row, s in zip(table.select(["start", "end", *FLAGS]).to_pylist(), sentences.tolist(), strict=True)
+        ]
+
+    def _flagged_words(self, notes: Ints, spans: Ints) -> pa.Table:
+        """The corpus flags only mentions, so the same rules are applied to a word, as if it named a problem."""
+        read, text_of = np.unique(notes, return_inverse=True)
+        pieces = Pieces([self.texts[note] for note in read])
+        starts = [
+            start + shift
+            for note, shift in zip(read, pieces.text_starts, strict=False)
+            for start in self._sentence_starts[note]
+        ]
+        firsts, stops = np.searchsorted(pieces.starts, spans.T + pieces.text_starts[text_of])
+        firsts = firsts.clip(max=len(pieces) - 1)
+        words = Spans(firsts, np.maximum(stops, firsts + 1), np.full(len(firsts), Role.PROBLEM))
+        flags = self._status.columns(Layout(pieces, np.searchsorted(pieces.starts, starts)), words)
+        return pa.table(flags | {"start": spans[:, 0], "end": spans[:, 1]})
 
     def evidence(self, number: int) -> Evidence:
         term, weight = self.terms[number], self._content.weight
-        place = min(self.places(number), key=lambda p: (p.negated, p.family, p.uncertain, -weight[p.sentence]))
+        place = min(self.places(number), key=lambda p: ([f in p.flags for f in FARTHEST_FIRST], -weight[p.sentence]))
         text = self.texts[place.note]
         written = " ".join(text[place.start : place.end].split())
         first, stop = self._bounds(place.sentence)
         return Evidence(
             self._concept_names.get(term.key, written) if term.is_concept else written.lower(),
             term.key if term.is_concept else None,
-            place.negated,
-            place.uncertain,
-            place.family,
-            self._notes["note_id"][place.note].as_py(),
-            _quoted(text[first : place.start], written, text[place.end : stop]),
+            **{flag: flag in place.flags for flag in FLAGS},
+            note_id=self._notes["note_id"][place.note].as_py(),
+            sentence=_quoted(text[first : place.start], written, text[place.end : stop]),
         )
 
     def ignored(self) -> list[str]:

@@ -1,54 +1,82 @@
 """Finds short fixed phrases, such as headings and negation cues, among pieces."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
-from caue_ehr.text.pieces import Ints, Pieces
+from caue_ehr.text.pieces import Flags, Ints, Pieces, earliest
+
+_ALTERNATIVE = re.compile(r"(?:\{[^{}]*\}|[^|{}])+")
+_CHOICE = re.compile(r"\{([^{}]*)\}")
+
+
+def spelled_out(pattern: str) -> list[str]:
+    """The phrases of a pattern. "|" parts them, and braces hold choices: "no {sign|signs} of|denies {any|}"."""
+    return [
+        " ".join("".join(chosen).split())
+        for alternative in _ALTERNATIVE.findall(pattern)
+        for chosen in product(*(part.split("|") for part in _CHOICE.split(alternative)))
+        if "".join(chosen).strip()
+    ]
 
 
 class Found(NamedTuple):
     firsts: Ints
     stops: Ints
-    labels: Ints
+    phrases: Ints
+
+    def take(self, rows: Ints | Flags) -> "Found":
+        return Found(*(column[rows] for column in self))
+
+    def outermost(self) -> "Found":
+        """Without those that lie inside another."""
+        return self.take(np.diff(np.maximum.accumulate(self.stops), prepend=0) > 0)
 
 
 class Phrases:
-    """A trie over words, walked for all positions at once. Each label has phrases joined by "|"."""
+    """A trie over words, walked for all positions at once. Case, spacing and the kind of apostrophe do not matter."""
 
-    def __init__(self, phrases_by_label: Mapping[str, str]) -> None:
-        self.labels: Sequence[str] = list(phrases_by_label)
-        listed = [(label, text) for label, texts in enumerate(phrases_by_label.values()) for text in texts.split("|")]
-        pieces = Pieces([text for _, text in listed])
+    def __init__(self, phrases: Sequence[str]) -> None:
+        pieces = Pieces([phrase.lower().replace("’", "'") for phrase in phrases])
         self._words = pieces.forms
-        self._next = np.zeros((len(pieces) + 1, len(self._words) + 1), np.int16)
-        self._label = np.full(len(pieces) + 1, -1)
-        states = 0
-        for (label, _), words in zip(listed, np.split(pieces.form_ids, pieces.first_pieces[1:-1]), strict=True):
+        self._width = len(self._words) + 1
+        edges: dict[int, int] = {}
+        ends = []
+        words, bounds = pieces.form_ids.tolist(), pieces.first_pieces.tolist()
+        for first, stop in pairwise(bounds):
             state = 0
-            for word in words:
-                if not self._next[state, word]:
-                    states += 1
-                    self._next[state, word] = states
-                state = self._next[state, word]
-            self._label[state] = label
+            for word in words[first:stop]:
+                state = edges.setdefault(state * self._width + word, len(edges) + 1)
+            ends.append(state)
+        self._edges = np.array([*sorted(edges), np.iinfo(np.int64).max])
+        self._targets = np.array([*(edges[edge] for edge in sorted(edges)), 0])
+        self._phrase = np.full(len(edges) + 1, -1)
+        self._phrase[ends[::-1]] = np.arange(len(ends))[::-1]
+        self.numbers: Ints = self._phrase[ends]
+        """For each phrase, the number under which it is found: that of the first with the same words."""
 
-    def find(self, pieces: Pieces) -> Found:
-        """The longest phrase at each piece, unless it lies inside an earlier one. None crosses into the next text."""
-        unknown = len(self._words)
-        words = pc.index_in(pieces.lowered_forms, self._words).fill_null(unknown).to_numpy().take(pieces.form_ids)
-        firsts = np.flatnonzero(self._next[0].take(words))
-        limits = pieces.first_pieces[pieces.text_ids[firsts] + 1]
-        stops, labels = firsts.copy(), np.full(len(firsts), -1)
-        alive, states, length = np.arange(len(firsts)), self._next[0].take(words[firsts]), 1
-        while len(alive):
-            whole = self._label[states] >= 0
-            stops[alive[whole]], labels[alive[whole]] = firsts[alive[whole]] + length, self._label[states[whole]]
-            at = firsts[alive] + length
-            states = self._next[states, np.where(at < limits[alive], words.take(at, mode="clip"), unknown)]
+    def find(self, pieces: Pieces, sentences: Ints, within: Flags | None = None) -> Found:
+        """Every occurrence that starts at a piece `within` and stays in its sentence, by start and longest first."""
+        words = pieces.numbered(self._words)
+        openers = self._step(words)
+        opens = (openers > 0).take(pieces.form_ids)
+        firsts = np.flatnonzero(opens if within is None else opens & within)
+        limits = earliest(sentences, firsts + 1, len(pieces))
+        states, length = openers[pieces.form_ids[firsts]], 1
+        found = [np.zeros((3, 0), np.int64)]
+        while len(firsts):
+            found.append(np.stack([firsts, firsts + length, self._phrase[states]])[:, self._phrase[states] >= 0])
+            word = words[pieces.form_ids.take(firsts + length, mode="clip")]
+            alive = np.flatnonzero((firsts + length < limits) & (word < len(self._words)))
+            states = self._step(states[alive] * self._width + word[alive])
             alive, states, length = alive[states > 0], states[states > 0], length + 1
-        kept = labels >= 0
-        kept[1:] &= stops[1:] > np.maximum.accumulate(stops)[:-1]
-        return Found(firsts[kept], stops[kept], labels[kept])
+            firsts, limits = firsts[alive], limits[alive]
+        columns = np.concatenate(found[::-1], axis=1)
+        return Found(*columns[:, np.argsort(columns[0], kind="stable")])
+
+    def _step(self, edges: Ints) -> Ints:
+        at = np.searchsorted(self._edges, edges)
+        return np.where(self._edges[at] == edges, self._targets[at], 0)

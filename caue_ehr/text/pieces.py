@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -59,6 +59,7 @@ class Pieces:
         encoded = self.slices(self.starts, self.ends).dictionary_encode()
         self.forms: pa.Array = encoded.dictionary
         self.form_ids: Ints = encoded.indices.to_numpy().astype(np.int64)
+        self._among: dict[str, Flags] = {}
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -74,7 +75,8 @@ class Pieces:
 
     @cached_property
     def lowered_forms(self) -> pa.Array:
-        return pc.utf8_lower(self.forms)
+        """Also with one kind of apostrophe."""
+        return pc.replace_substring(pc.utf8_lower(self.forms), "’", "'")
 
     @cached_property
     def first_pieces(self) -> Ints:
@@ -96,7 +98,9 @@ class Pieces:
 
     @cached_property
     def line_ends(self) -> Ints:
-        return np.flatnonzero(self.codes == ord("\n"))
+        """A carriage return ends a line too, unless a line feed follows it."""
+        ends = np.flatnonzero((self.codes >= ord("\n")) & (self.codes <= ord("\r")))
+        return ends.compress((self.codes[ends] != ord("\r")) | (self.codes.take(ends + 1, mode="clip") != ord("\n")))
 
     @cached_property
     def breaks_before(self) -> Ints:
@@ -105,11 +109,27 @@ class Pieces:
 
     def among(self, words: str) -> Flags:
         """Whether each piece, in lower case, is one of these words, which spaces part."""
-        found = pc.is_in(self.lowered_forms, pa.array(words.split(), pa.string())).to_numpy(zero_copy_only=False)
-        return np.asarray(found.take(self.form_ids))
+        if words not in self._among:
+            found = pc.is_in(self.lowered_forms, _listed(words)).to_numpy(zero_copy_only=False)
+            self._among[words] = found.take(self.form_ids)
+            self._among[words].flags.writeable = False
+        return self._among[words]
 
     def marks(self, characters: str) -> Flags:
         return self.among(" ".join(characters))
+
+    def numbered(self, words: pa.Array) -> Ints:
+        """For each form, its place in lower case among these words, or else their number."""
+        return np.asarray(pc.index_in(self.lowered_forms, words).fill_null(len(words)), np.int64)
+
+    def shouted(self, at: Ints) -> Flags:
+        """Whether these pieces start and end with a capital."""
+        return np.asarray((self.initial_kinds[at] == UPPER) & (self.kinds[self.ends[at] - 1] == UPPER))
+
+
+@cache
+def _listed(words: str) -> pa.Array:
+    return pa.array(words.split(), pa.string())
 
 
 def previous(flags: Flags, steps: int = 1) -> Flags:
@@ -130,6 +150,20 @@ def latest(marks: Ints, positions: Ints) -> Ints:
 def earliest(marks: Ints, positions: Ints, otherwise: int) -> Ints:
     """For each position, the first of the sorted marks at or after it."""
     return np.concatenate([marks, [otherwise]])[np.searchsorted(marks, positions)]
+
+
+def expand(firsts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+    """Every position in every range, each beside the number of its range."""
+    counts = stops - firsts
+    ranges = np.repeat(np.arange(len(firsts)), counts)
+    return ranges, np.arange(len(ranges)) + (stops - np.cumsum(counts))[ranges]
+
+
+def covered(firsts: Ints, stops: Ints, size: int) -> Flags:
+    """Whether each position lies in any of the ranges."""
+    flags = np.zeros(size, bool)
+    flags[expand(firsts, stops)[1]] = True
+    return flags
 
 
 def check_length(length: int) -> None:

@@ -1,70 +1,113 @@
 """The sections of a clinical note, from its headings."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from caue_ehr.text.phrases import Phrases
-from caue_ehr.text.pieces import Ints, Pieces, latest
-from caue_ehr.text.sentences import opens_heading
+from caue_ehr.text.headings import ALSO_A_PROBLEM, FILLERS, HEADINGS, PROBLEM_LISTS, RELATIVES
+from caue_ehr.text.phrases import Phrases, spelled_out
+from caue_ehr.text.pieces import DIGIT, LOWER, MARK, UPPER, Flags, Ints, Pieces, covered, earliest, latest
+from caue_ehr.text.sentences import opens_heading, opens_item
 
-HEADINGS = {
-    "chief_complaint": "chief complaint|cc|presenting complaint|reason for visit|reason for admission"
-    "|reason for consultation|reason for referral|indication|indications",
-    "present_illness": "history of present illness|history of the present illness|history of presenting complaint|hpi"
-    "|present illness|interval history|subjective|clinical history|history",
-    "past_history": "past medical history|medical history|pmh|pmhx|past history|personal history|problem list"
-    "|past surgical history|surgical history|psh|past psychiatric history|oncologic history",
-    "family_history": "family history|family medical history|family hx|fh|fhx",
-    "social_history": "social history|social hx|sh|shx|habits|family and social history|social and family history",
-    "allergies": "allergies|allergy|drug allergies|adverse reactions",
-    "medications": "medications|meds|current medications|home medications|medications on admission"
-    "|admission medications|outpatient medications|medications on transfer",
-    "review_of_systems": "review of systems|ros|systems review",
-    "examination": "physical exam|physical examination|exam|examination|objective|vital signs|vitals"
-    "|admission physical exam|discharge physical exam|admission exam|discharge exam",
-    "results": "pertinent results|results|labs|laboratory data|laboratory results|admission labs|discharge labs"
-    "|imaging|studies|microbiology|pathology|findings",
-    "procedures": "procedure|procedures|major surgical or invasive procedure|operation|operations|procedures performed",
-    "hospital_course": "hospital course|brief hospital course|summary of hospital course|clinical course",
-    "assessment": "assessment|assessment and plan|assessment/plan|assessment & plan|a/p|a&p|impression|plan"
-    "|impression and plan|recommendations|conclusion|conclusions",
-    "diagnoses": "diagnosis|diagnoses|discharge diagnosis|discharge diagnoses|final diagnosis|final diagnoses"
-    "|admission diagnosis|admitting diagnosis|principal diagnosis|primary diagnosis|secondary diagnosis"
-    "|secondary diagnoses|preoperative diagnosis|postoperative diagnosis",
-    "discharge_medications": "discharge medications|medications on discharge|medications at discharge",
-    "discharge_condition": "discharge condition|condition on discharge|condition at discharge|discharge disposition"
-    "|disposition|discharge status",
-    "instructions": "discharge instructions|patient instructions|followup instructions|follow-up instructions"
-    "|follow-up|follow up|followup",
-}
 SECTIONS = list(HEADINGS)
 NO_SECTION = -1
-RELATIVES = (
-    "mother father mom dad parent parents brother brothers sister sisters sibling siblings son sons daughter daughters "
-    "aunt aunts uncle uncles cousin cousins niece nephew grandmother grandfather grandparent grandparents"
-)
+WITH_STATUS = ("past_history", "family_history", "allergies", "instructions")
+"""They give their mentions a status, so they must end where their text does, even if no known heading follows."""
+SHORT_LABEL = 3  # In pieces. "Seasonal Allergies:" is one label, and no heading within a line.
+
+
+class Sections(NamedTuple):
+    """Each runs to the next one's first piece, and its heading to `bodies`. Where there is none, the two are equal."""
+
+    firsts: Ints
+    bodies: Ints
+    kinds: Ints
+    """An index into SECTIONS, or NO_SECTION."""
+
+    def around(self, positions: Ints) -> "Sections":
+        return self.take(np.searchsorted(self.firsts, positions, side="right") - 1)
+
+    def take(self, rows: Ints | Flags) -> "Sections":
+        return Sections(*(column[rows] for column in self))
+
+    def among(self, names: tuple[str, ...]) -> Flags:
+        return np.isin(self.kinds, [SECTIONS.index(name) for name in names])
+
+
+def find_sections(pieces: Pieces, sentences: Ints) -> Sections:
+    texts = _unnamed(pieces.first_pieces)
+    headings = _headings(pieces, sentences)
+    earlier = _merged(texts, headings).around((headings.firsts - 1).clip(0))
+    in_list = earlier.among(PROBLEM_LISTS) & (latest(pieces.first_pieces, headings.firsts) < headings.firsts)
+    in_list |= latest(sentences, headings.firsts) == latest(np.flatnonzero(opens_item(pieces)), headings.firsts)
+    sections = _merged(texts, headings.take(~(in_list & pieces.among(ALSO_A_PROBLEM)[headings.firsts])))
+    return _merged(_unnamed(_unmarked_ends(pieces, sentences, sections)), sections)
 
 
 @cache
-def _headings() -> Phrases:
-    return Phrases(HEADINGS)
+def _phrases() -> tuple[Phrases, Ints]:
+    listed = [(phrase, kind) for kind, pattern in enumerate(HEADINGS.values()) for phrase in spelled_out(pattern)]
+    return Phrases([phrase for phrase, _ in listed]), np.array([kind for _, kind in listed])
 
 
-def section_ids(pieces: Pieces, sentences: Ints, positions: Ints) -> Ints:
-    """For the pieces at these positions, the index into SECTIONS of the last heading before them."""
-    opened = np.full(len(pieces) + 1, NO_SECTION - 1)
-    opened[pieces.first_pieces] = NO_SECTION
-    # Any heading ends a family history, known or not. Otherwise the patient's own problems would go to relatives.
-    paragraphs = np.flatnonzero((pieces.breaks_before > 1) & ~pieces.among(f"{RELATIVES} maternal paternal"))
-    unknown = paragraphs[opens_heading(pieces, paragraphs)]
-
-    firsts, stops, labels = _headings().find(pieces)
+def _headings(pieces: Pieces, sentences: Ints) -> Sections:
+    """A heading is a run of known phrases and fillers that a colon, its own line or its capitals set apart."""
+    phrases, kinds = _phrases()
+    found = phrases.find(pieces, sentences).outermost()
+    inside = covered(found.firsts, found.stops, len(pieces)) | pieces.among(FILLERS)
+    inside &= pieces.attached | ~pieces.marks("-")
     line_start = np.append(pieces.breaks_before > 0, True)
-    colon = np.append(pieces.marks(":"), False)[stops]
-    heading = (np.isin(firsts, sentences) & colon) | (line_start[firsts] & line_start[stops])
-    opened[firsts[heading]] = labels[heading]
+    parted = line_start.copy()
+    parted[1:] |= ~inside
+    parted[:-1] |= ~inside
+    parted[sentences] = True
+    runs = np.flatnonzero(parted & (np.append(inside, False) | np.insert(inside, 0, False)))
+    firsts, stops = latest(runs, found.firsts), earliest(runs, found.firsts + 1, len(pieces))
 
-    current = opened[latest(np.flatnonzero(opened >= NO_SECTION), unknown)]
-    opened[unknown[(current == SECTIONS.index("family_history")) & (opened[unknown] < NO_SECTION)]] = NO_SECTION
-    return opened[latest(np.flatnonzero(opened >= NO_SECTION), positions)]
+    start = latest(sentences, firsts)
+    marker = (pieces.initial_kinds[start] == MARK) | (pieces.initial_kinds[start] == DIGIT)  # "## Plan", "2. Plan"
+    opens = (firsts == start) | (marker & (firsts - start <= 2) & (pieces.initial_kinds[firsts - 1] == MARK))
+    after = stops.clip(max=len(pieces) - 1)
+    colon = pieces.marks(":")[after] & ~line_start[stops]
+    own_line = line_start[start] & line_start[stops] & ((firsts == start) | pieces.marks("#")[start])
+    dash = pieces.marks("-–—")[after] & ~line_start[stops]
+    capitalized = (pieces.initial_kinds[after] == UPPER) & (pieces.kinds[pieces.ends[after] - 1] == LOWER)
+    set_apart = (firsts == start) & (dash | (pieces.shouted(firsts) & capitalized & line_start[start]))
+    second_label = latest(np.flatnonzero(pieces.marks(":")), firsts) >= start
+    within_line = np.where(
+        pieces.initial_kinds[found.firsts] == UPPER,
+        second_label | (firsts - start > SHORT_LABEL),
+        second_label & (firsts == found.firsts),
+    )
+    is_heading = (opens & (colon | own_line | set_apart)) | (colon & within_line)
+    headings = Sections(firsts, stops + (colon | dash), kinds[found.phrases]).take(is_heading)
+
+    # The first phrase names the section. But "Family/social history" must not give the patient's habits to relatives.
+    joiners = np.flatnonzero(pieces.among("and & / ,"))
+    joint = earliest(joiners, headings.firsts, len(pieces)) < headings.bodies
+    headings = headings.take(np.lexsort((joint & headings.among(WITH_STATUS), headings.firsts)))
+    return headings.take(np.diff(headings.firsts, prepend=-1) > 0)
+
+
+def _unmarked_ends(pieces: Pieces, sentences: Ints, sections: Sections) -> Ints:
+    """Where a section with a status ends: at a new paragraph, or at a label that is set like its own heading."""
+    lines = sentences[pieces.breaks_before[sentences] > 0]
+    own = sections.around(lines)
+    kept = own.among(WITH_STATUS) & (lines > own.bodies)
+    kept &= ~(opens_item(pieces) | pieces.among(f"{RELATIVES} maternal paternal"))[lines]
+    kept &= ~pieces.among(f"{RELATIVES} maternal paternal").take(lines + 1, mode="clip")
+    lines, bodies = lines[kept], own.bodies[kept]
+    paragraph, gap = pieces.breaks_before[lines] > 1, pieces.breaks_before[bodies]
+    ends = np.where(opens_heading(pieces, lines), paragraph | (gap == 0), paragraph & (gap <= 1))
+    return lines[ends]
+
+
+def _unnamed(firsts: Ints) -> Sections:
+    return Sections(firsts, firsts, np.full(len(firsts), NO_SECTION))
+
+
+def _merged(one: Sections, other: Sections) -> Sections:
+    """Where both start a section, the other's counts."""
+    both = Sections(*(np.concatenate(columns) for columns in zip(one, other, strict=True)))
+    return both.take(np.argsort(both.firsts, kind="stable"))

@@ -7,15 +7,20 @@ from caue_ehr.text.pieces import DIGIT, LOWER, MARK, UPPER, Flags, Ints, Pieces,
 CLOSERS = ")]}>\"'»”’"
 NEVER_FINAL = "dr drs mr mrs prof st vs approx fig figs cf"
 SELDOM_FINAL = "etc al sp spp pt pts no inc mg ml mcg min hr hrs wk yr tab tabs cap po ca ms hx dx inj vit"
-CONNECTIVES = "a an and as at by for from in no not of on or the to with without was were is are denies , / ( &"
-BULLETS = "-*#•·–"
+CONNECTIVES = (
+    "a an and any as at by for from in no nor not of on or the to with without was were is are has had have his her "
+    "denies denied including but , / ( &"
+)
+BULLETS = "-*#•·–●○▪◦+[☐□☑☒✓✔"
 SHORT_LINE = 40  # Text is wrapped at 60 to 80 characters, so a shorter line was ended on purpose.
+FULL_LINE = 60
 HEADING_PIECES = 6
 
 
 def sentence_starts(pieces: Pieces) -> Ints:
     """The first piece of every sentence."""
     starts = (previous(_final_marks(pieces)) & ~pieces.attached) | _new_lines(pieces)
+    starts[_after_unspaced_stops(pieces)] = True
     starts[pieces.first_pieces[pieces.first_pieces < len(pieces)]] = True
     return np.flatnonzero(starts)
 
@@ -27,6 +32,20 @@ def opens_heading(pieces: Pieces, firsts: Ints) -> Flags:
     return np.asarray(
         (pieces.initial_kinds[firsts] == UPPER) & (colons < np.minimum(firsts + HEADING_PIECES, next_lines))
     )
+
+
+def opens_item(pieces: Pieces) -> Flags:
+    """Whether each piece is the bullet, box or number that starts a line of a list."""
+    sign = pieces.marks("(") & following(pieces.marks("+-")) & following(pieces.marks(")"), 2)
+    return np.asarray(_list_numbers(pieces) | ((pieces.marks(BULLETS) | sign) & (pieces.breaks_before > 0)))
+
+
+def _after_unspaced_stops(pieces: Pieces) -> Ints:
+    """The "Reports" of "No rash.Reports headache", but not the "Coli" of "E.Coli"."""
+    at = np.flatnonzero(previous(pieces.marks(".") & pieces.attached) & pieces.attached)
+    capitalized = (pieces.initial_kinds[at] == UPPER) & (pieces.kinds[pieces.starts[at] + 1] == LOWER)
+    word = (pieces.ends[at - 2] - pieces.starts[at - 2] > 2) & ~pieces.among(NEVER_FINAL)[at - 2]
+    return at.compress(capitalized & word)
 
 
 def _list_numbers(pieces: Pieces) -> Flags:
@@ -49,9 +68,12 @@ def _new_lines(pieces: Pieces) -> Flags:
     firsts = np.flatnonzero(pieces.breaks_before)
     width = pieces.ends[firsts - 1] - pieces.starts[np.roll(firsts, 1)]
     kinds = pieces.initial_kinds[firsts]
-    runs_on = previous(pieces.among(CONNECTIVES))[firsts]
-    item = (_list_numbers(pieces) | pieces.marks(BULLETS))[firsts] | opens_heading(pieces, firsts)
-    ended = ((width < SHORT_LINE) & (kinds != MARK)) | (kinds == UPPER)
+    answer = pieces.among("no denies denied") & previous(pieces.marks(":?"))
+    runs_on = previous(pieces.among(CONNECTIVES) & ~answer)[firsts]
+    item = opens_item(pieces)[firsts] | opens_heading(pieces, firsts)
+    # In text that is all capitals, a capital says nothing.
+    all_capitals = (width >= FULL_LINE) & pieces.shouted(firsts) & pieces.shouted(firsts - 1)
+    ended = ((width < SHORT_LINE) & (kinds != MARK)) | ((kinds == UPPER) & ~all_capitals)
     starts = np.zeros(len(pieces), bool)
     starts[firsts] = (pieces.breaks_before[firsts] > 1) | item | (ended & ~runs_on)
     return starts

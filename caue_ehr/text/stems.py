@@ -40,7 +40,10 @@ ENDINGS = [
         (r"(?<=...)ae$", "a"),
     )
 ]
-BRITISH = re.compile(r"(?<=[hnkcmpsv])a(?=e[mdst].)|^o(?=e[ds])|(?<=[hnf])o(?=e[at])|(?<=..[mvli]o)u(?=r)")
+BRITISH = re.compile(
+    r"(?<=[a-z])a(?=emi|esth)|(?<=[hnkcmpsv])a(?=e[mdst].)|^o(?=e[ds])|(?<=...)o(?=edem)|(?<=[hnf])o(?=e[at])"
+    r"|(?<=..[mvli]o)u(?=r)"
+)
 
 _stemmers = threading.local()  # A stemmer holds state while it works.
 

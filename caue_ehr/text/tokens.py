@@ -86,7 +86,7 @@ def _doubled(mark: Flags, attached: Flags) -> Flags:
 
 def _sentence_final(pieces: Pieces, sentences: Ints, period: Flags) -> Flags:
     periods = np.flatnonzero(period)
-    closers = pieces.marks(CLOSERS)
+    closers = pieces.marks(CLOSERS).copy()
     closers[sentences] = False
     final = np.zeros(len(pieces), bool)
     next_word = earliest(np.flatnonzero(~closers), periods + 1, len(pieces))

@@ -47,3 +47,24 @@ def test_export_writes_one_item_a_line_and_replaces_nothing(write_corpus, tmp_pa
     written = [path.read_text() for path in sorted((tmp_path / "out").iterdir())]
     assert written == ["caue:a:0:0|Fever. Cough.\n", "caue:b:0:0|Gout\ncaue:b:1:0|Rash\n"]
     assert "holds something already" in run(*command, status=1).stderr
+
+
+def test_audit_lists_strings_flags_and_sentences_over_all_shards(write_corpus):
+    notes = {
+        "a": ["Seen today. Has a PE.\x1b", "No pulmonary embolism."],
+        "b": ["Risk of Pulmonary  embolism."],
+        "c": ["Gout."],
+    }
+    command = "audit", "--corpus", write_corpus(notes).folder
+    assert run(*command, "--top", "1").stdout.splitlines()[:7] == [
+        "Pulmonary embolism (HP:0002204): 2 patients, 3 mentions",
+        "  matched  pulmonary embolism 2, PE 1",
+        "  status   no flag 1, negated 1, hypothetical 1",
+        '    No [pulmonary embolism]. <- negated by "No"',
+        "    Has a [PE].",
+        '    Risk of [Pulmonary embolism]. <- hypothetical by "Risk of"',
+        "",
+    ]
+    (gout,) = json.loads(run(*command, "--concept", "GOUT", "--json").stdout)["concepts"]
+    assert (gout["strings"], gout["samples"][0]["note_id"]) == ({"Gout": 1}, "c-0")
+    assert "no concept found there" in run(*command, "--concept", "xqzzy", status=1).stderr

@@ -128,6 +128,14 @@ def test_a_patient_with_10000_notes_and_a_5_mb_line_are_kept_whole(build, tmp_pa
     assert sum("asthma" in text for text in stored.mentions["text"].to_pylist()) == 250_000
 
 
+def test_corrections_reach_the_tasks(build, tmp_path):
+    (tmp_path / "notes.csv").write_text("patient_id,text\n1,Nil wheezles.\n")
+    (tmp_path / "fixes.csv").write_text("action,text,meaning\nadd,wheezle,asthma\ncue,nil,negated\n")
+    corpus = build("notes", tmp_path / "notes.csv", {"concepts.corrections": str(tmp_path / "fixes.csv")})
+    (mention,) = corpus.notes_of(["1"]).mentions.to_pylist()
+    assert (mention["text"], mention["cues"]) == ("wheezles", [{"flag": "negated", "start": 0, "end": 3}])
+
+
 def test_a_worker_loads_the_tagger_once_for_all_its_tasks(spark, clean):
     folder = clean.folder / "tagger"
 

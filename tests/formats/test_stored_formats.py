@@ -9,6 +9,7 @@ import torch
 
 import caue_ehr
 from caue_ehr.concepts.normalizer.model import Normalizer
+from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.load import load_config
 from caue_ehr.config.train import TrainConfig
 from caue_ehr.corpus.reader import Corpus
@@ -77,3 +78,20 @@ def test_a_stored_run_is_searched(samples):
 def test_the_normalizer_links(samples):
     normalizer = Normalizer.load(samples / "normalizer")
     assert [normalizer.link(text).concept_ids for text in ("Heart Failure", "atrial fibrilation")] == [("C1",), ("C2",)]
+
+
+def test_flags_that_a_corpus_lacks_are_read_as_unset():
+    (mention,) = Corpus(RELEASES[0] / "corpus").notes_of(["002"]).mentions.to_pylist()
+    assert [mention[name] for name in ("historical", "hypothetical", "allergy", "cues")] == [False, False, False, []]
+
+
+def test_the_corpus_trains(samples, small_config, train_here):
+    run = train_here(Corpus(samples / "corpus"), small_config("pooled", dimensions=4, batch_size=4))
+    index = caue_ehr.load_index(run, corpus=samples / "corpus")
+    assert {match.patient_id for match in index.similar(text="asthma", k=3).matches} == {"002", "006", "010"}
+
+
+@pytest.mark.parametrize("folder", ["corpus", "pooled"])
+def test_corrections_travel_with_the_corpus_and_the_model(folder):
+    (mention,) = Tagger.load(RELEASES[1] / folder / "tagger").tag("Nil AF.")
+    assert (mention.concept_id, mention.negated) == ("C2", True)

@@ -70,7 +70,9 @@ def write_samples(work, folder):
     (work / "notes.csv").write_text("\n".join(["patient_id,text", *rows, ""]))
     (work / "labels.csv").write_text("".join(f"{id},{CONDITIONS[a]}\n" for id, a, _ in kinds))
     (work / "terms.csv").write_text(VOCABULARY)
+    (work / "fixes.csv").write_text("action,text,meaning\nadd,AF,C2\ncue,nil,negated\n")
     options = ["--input", "notes.csv", "--labels", "labels.csv", "--set", "concepts.vocabulary=terms.csv"]
+    options += ["--set", "concepts.corrections=fixes.csv"]
     caue("build", "--source", "notes", *options, "--output", "samples/corpus", cwd=work)
     caue("concepts", "fit", "--vocabulary", "terms.csv", "--output", "samples/normalizer", cwd=work)
 

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+import caue_ehr
 from benchmarks import faithfulness
+from caue_ehr.concepts.mention import flags_of
 
 
 def reasons_of(index, patient, **query):
@@ -66,3 +68,14 @@ def test_a_word_inside_a_mention_belongs_to_the_concept(index):
 def test_deleting_the_reasons_lowers_similarity_more_than_deleting_shared_tfidf_terms(run):
     figures = faithfulness.measure(run, pairs=40)
     assert figures["reasons"]["fall"] > figures["tfidf"]["fall"] > 0
+
+
+def test_a_quote_carries_every_flag_of_its_place(write_corpus, small_config, train_here, ward_notes):
+    notes = {"a": ["Allergies: digoxin.\n\nReturn if there is edema or quizziness.\nH/o asthma."]}
+    corpus = write_corpus(ward_notes | notes | {"b": ["Digoxin, edema, quizziness and asthma."]})
+    index = caue_ehr.load_index(train_here(corpus, small_config("pooled")), corpus=corpus.folder)
+    terms = index.terms(corpus.notes_of(["a"]))
+    evidence = [terms.evidence(number) for number, term in enumerate(terms.terms) if term.key and terms.places(number)]
+    flags = {own.name.lower(): flags_of(own) for own in evidence}
+    wanted = {"digoxin": "allergy", "edema": "hypothetical", "quizziness": "hypothetical", "asthma": "historical"}
+    assert {name: flags[name] for name in wanted} == {name: [flag] for name, flag in wanted.items()}

@@ -2,7 +2,7 @@ import pytest
 
 from caue_ehr.text.abbreviations import definitions
 from caue_ehr.text.pieces import Pieces
-from caue_ehr.text.sections import SECTIONS, section_ids
+from caue_ehr.text.sections import SECTIONS, find_sections
 from caue_ehr.text.sentences import sentence_starts
 from caue_ehr.text.stems import lemma
 
@@ -28,7 +28,7 @@ def test_sentences_end_at_stops_and_list_items_but_not_at_wrapped_lines(text, wo
 def test_a_section_runs_to_the_next_heading_and_any_heading_ends_a_family_history():
     pieces = Pieces(["Seen today.\n\nFAMILY HISTORY:\nGout.\n\nVaccines: none.\n\nPlan: rest."])
     sentences = sentence_starts(pieces)
-    found = [SECTIONS[at] if at >= 0 else None for at in section_ids(pieces, sentences, sentences)]
+    found = [SECTIONS[at] if at >= 0 else None for at in find_sections(pieces, sentences).around(sentences).kinds]
     assert found == [None, "family_history", "family_history", None, "assessment"]
 
 

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caue_ehr.concepts.keys import expand
 from caue_ehr.concepts.normalizer.cases import Case
 from caue_ehr.concepts.normalizer.names import Names, content_words
 from caue_ehr.concepts.normalizer.queries import Query
 from caue_ehr.concepts.normalizer.siamese import Encoder
 from caue_ehr.concepts.normalizer.spaces import Floats, Space, Spelling
-from caue_ehr.text.pieces import Ints
+from caue_ehr.text.pieces import Ints, expand
 
 FROM_EACH = 12  # Candidates from each way of searching
 NAMES_EACH = 3

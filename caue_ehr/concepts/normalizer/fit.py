@@ -37,7 +37,7 @@ def fit_folder(train: Sequence[Path], output: Path, config: FitConfig, overwrite
         answers = [mention.concept_ids or () for document in documents for mention in document.annotations]
         logger.info("Fitting to %d concepts and %d mentions.", len(vocabulary), len(answers))
         fit_normalizer(vocabulary, documents, config).save(folder)
-        tailored_tagger(vocabulary, documents).save(folder / TAGGER_FOLDER)
+        tailored_tagger(vocabulary, documents).corrected(config.concepts).save(folder / TAGGER_FOLDER)
         counts = {
             "concepts": len(vocabulary),
             "documents": len(documents),

@@ -8,9 +8,9 @@ from pyspark.sql import DataFrame
 
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus.folders import File, require_table
-from caue_ehr.corpus.tables import Column, Layout
 from caue_ehr.etl.inputs import Inputs
 from caue_ehr.etl.labels import CodeTables
+from caue_ehr.ingest.tables import Column, Layout
 
 PAPER_MIN_TOKENS = 40
 

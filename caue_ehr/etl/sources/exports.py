@@ -7,13 +7,13 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from caue_ehr.corpus import values
 from caue_ehr.corpus.exports import file_notes, notes_layout, table_notes
 from caue_ehr.corpus.folders import File, find_table, note_files, require_table
 from caue_ehr.corpus.sources import NOTE_ROWS
-from caue_ehr.corpus.tables import Column
-from caue_ehr.corpus.values import TIME, cells
 from caue_ehr.etl.sources.base import Request, Source
+from caue_ehr.ingest import values
+from caue_ehr.ingest.tables import Column
+from caue_ehr.ingest.values import TIME, cells
 
 PERSON_COLUMNS: list[str | Column] = [
     "person_id",

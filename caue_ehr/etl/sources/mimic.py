@@ -10,15 +10,15 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from caue_ehr.config.build import BuildConfig, NotesConfig
-from caue_ehr.corpus import values
 from caue_ehr.corpus.sources import LABEL_ROWS, NOTE_ROWS, is_wanted, note_rows
-from caue_ehr.corpus.tables import Column
-from caue_ehr.corpus.values import TIME, cells, parse_times, refuse_rows
 from caue_ehr.errors import CaueError
 from caue_ehr.etl.ccs import CcsTable, System
 from caue_ehr.etl.labels import label_rows, map_codes
 from caue_ehr.etl.sources.admissions import adult_admissions, benchmark_stays
 from caue_ehr.etl.sources.base import PAPER_MIN_TOKENS, Request, Source
+from caue_ehr.ingest import values
+from caue_ehr.ingest.tables import Column
+from caue_ehr.ingest.values import TIME, cells, parse_times, refuse_rows
 
 SUMMARY = "Discharge summary"
 MIMIC4_NOTE_TABLES = {"discharge": SUMMARY, "radiology": "Radiology"}

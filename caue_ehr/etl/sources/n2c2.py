@@ -16,12 +16,12 @@ from defusedxml import DefusedXmlException, ElementTree
 from caue_ehr.config.build import NotesConfig
 from caue_ehr.corpus.exports import file_id, read_document
 from caue_ehr.corpus.sources import LABEL_ROWS, NOTE_ROWS, note_rows
-from caue_ehr.corpus.tables import reading
-from caue_ehr.corpus.values import TIME
 from caue_ehr.errors import CaueError
 from caue_ehr.etl.inputs import Streams
 from caue_ehr.etl.labels import label_rows
 from caue_ehr.etl.sources.base import PAPER_MIN_TOKENS, Request, Source
+from caue_ehr.ingest.tables import reading
+from caue_ehr.ingest.values import TIME
 
 MAX_XML_DEPTH = 20
 MAX_XML_ELEMENTS = 10_000

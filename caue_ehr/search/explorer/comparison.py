@@ -64,7 +64,7 @@ def _pieces(text: str, marks: Marks) -> list[dict[str, Any]]:
     cursor = 0
     for place, reason in marks:
         if place.start >= cursor:
-            marked = {"text": text[place.start : place.end], "reasons": [reason], "negated": place.negated}
+            marked = {"text": text[place.start : place.end], "reasons": [reason], "flags": place.flags}
             pieces += [{"text": text[cursor : place.start]}, marked]
             cursor = place.end
         else:  # One term of the query can be the counterpart of several, and MetaMap's mentions overlap.

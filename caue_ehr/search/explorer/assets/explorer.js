@@ -43,8 +43,10 @@ function facts({age, sex}) {
   return [typeof age === "number" && `age ${Math.floor(age)}`, sex].filter(Boolean).join(", ");
 }
 
+const FLAGS = ["negated", "uncertain", "family", "historical", "hypothetical", "allergy"];
+
 function flagged(evidence) {
-  const flags = ["negated", "uncertain", "family"].filter(flag => evidence[flag]);
+  const flags = FLAGS.filter(flag => evidence[flag]);
   return flags.length ? `${evidence.name} (${flags.join(", ")})` : evidence.name;
 }
 
@@ -149,10 +151,10 @@ function goToMarks(reason, visit, outline) {
 }
 
 function showSide(article, side, reasons, isMatch) {
-  const piece = ({text, reasons: numbers, negated}) => {
+  const piece = ({text, reasons: numbers, flags}) => {
     if (!numbers) return text;
-    const title = numbers.map(number => reasons[number].name).join(", ") + (negated ? " (negated here)" : "");
-    const mark = element("mark", {className: negated ? "negated" : "", title}, text);
+    const title = numbers.map(number => reasons[number].name).join(", ") + (flags.length ? ` (here: ${flags.join(", ")})` : "");
+    const mark = element("mark", {className: flags.includes("negated") ? "negated" : "", title}, text);
     Object.assign(mark.dataset, {colour: numbers[0], reasons: numbers.join(" ")});
     return mark;
   };

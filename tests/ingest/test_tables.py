@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from caue_ehr.corpus import tables
-from caue_ehr.corpus.tables import LINE, Column, Layout, read_stream, read_table
 from caue_ehr.errors import CaueError
+from caue_ehr.ingest import tables
+from caue_ehr.ingest.tables import LINE, Column, Layout, read_stream, read_table
 
 ROWS = [{"patient_id": "007", "text": 'A 2\\" cut, "clean";\r\ncafé.'}, {"patient_id": "12", "text": "胸痛"}]
 QUOTED = '"A 2\\"" cut, ""clean"";\r\ncafé."'

@@ -3,8 +3,8 @@ from datetime import datetime
 import pyarrow as pa
 import pytest
 
-from caue_ehr.corpus.values import LINE, SOURCE, parse_flags, parse_numbers, parse_times
 from caue_ehr.errors import CaueError
+from caue_ehr.ingest.values import LINE, SOURCE, parse_flags, parse_numbers, parse_times
 
 
 def column(*cells):

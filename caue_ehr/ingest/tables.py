@@ -21,8 +21,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from caue_ehr.corpus.values import LINE, SOURCE, parse_flags, parse_numbers, parse_times, refuse_rows
 from caue_ehr.errors import CaueError
+from caue_ehr.ingest.values import LINE, SOURCE, parse_flags, parse_numbers, parse_times, refuse_rows
 
 __all__ = ["LINE", "parse_flags", "parse_numbers", "parse_times", "read_table"]
 

@@ -1,0 +1,58 @@
+"""From pieces of text to spans with their concepts: the steps of the tagger before it reads status."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from caue_ehr.concepts.choice import best_matches
+from caue_ehr.concepts.dictionary import Dictionary, Matches
+from caue_ehr.concepts.joining import Joiner
+from caue_ehr.concepts.keys import Words
+from caue_ehr.concepts.refine import ENDINGS, add_by_endings, drop_repeated_labels, follow_definitions
+from caue_ehr.concepts.results import ResultReader
+from caue_ehr.concepts.roles import Role
+from caue_ehr.concepts.sense_rules import NOTHING, UNDECIDED, SenseRule, SenseRules, builtin_sense_rules
+from caue_ehr.concepts.senses import SenseChooser
+from caue_ehr.concepts.vocabulary import Vocabulary
+from caue_ehr.text.layout import Layout
+
+
+class Finder:
+    def __init__(self, vocabulary: Vocabulary, dictionary: Dictionary, own_rules: Sequence[SenseRule]) -> None:
+        """A site's own rules name their concepts by id, and go before the built-in ones."""
+        self._dictionary, self._roles = dictionary, vocabulary.roles
+        rules = [*own_rules, *builtin_sense_rules()]
+        meanings = [rule.meaning or "" for rule in rules]
+        rows = np.concatenate(
+            [vocabulary.rows(meanings[: len(own_rules)]), vocabulary.rows_by_name(meanings[len(own_rules) :])]
+        )
+        concepts = np.select([np.array(meanings) == "", rows < 0], [NOTHING, UNDECIDED], rows)
+        self._rules = SenseRules(rules, concepts)
+        self._own_rules = SenseRules(own_rules, concepts[: len(own_rules)]) if own_rules else None
+        self._senses = SenseChooser(vocabulary)
+        self._results = ResultReader(vocabulary)
+        self._joiner = Joiner(dictionary, self._roles)
+        self._endings = dict(zip(ENDINGS, vocabulary.rows_by_name(list(ENDINGS.values())).tolist(), strict=True))
+
+    def find(self, layout: Layout) -> Matches:
+        """In order of their starts, and of their stops too."""
+        words = Words(layout.pieces, marks=True)
+        candidates = self._dictionary.find(words, layout.sentences)
+        firsts, stops, concepts, _ = candidates.matches
+        is_site = self._roles[concepts] == Role.SITE
+        # A name's rules hold for its other forms too, unless these have their own.
+        keys = np.where(self._rules.covers(candidates.written), candidates.written, candidates.named)
+        meanings = self._rules.meanings(layout, firsts, stops, keys, is_site)
+        matches = self._senses.choose(words, best_matches(layout, candidates, meanings))
+        matches = self._results.described(layout, add_by_endings(layout.pieces, matches, self._endings))
+        matches = follow_definitions(layout.pieces, self._joiner.join(layout, words, matches), self._roles)
+        matches = drop_repeated_labels(layout, self._without_dropped(layout, words, matches))
+        return self._results.measured(layout, matches)
+
+    def _without_dropped(self, layout: Layout, words: Words, matches: Matches) -> Matches:
+        """A site can also drop what the later steps make of endings, parts and definitions."""
+        if self._own_rules is None:
+            return matches
+        lowered = words.keys(*(np.searchsorted(words.positions, side) for side in matches[:2]))["lowered"]
+        meanings = self._own_rules.meanings(layout, matches.firsts, matches.stops, lowered, matches.firsts < 0)
+        return matches.take(meanings != NOTHING)

@@ -1,0 +1,173 @@
+"""Model-labelled texts. A mention stands in braces with its flags: "No {fever:negated}"."""
+
+import re
+
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from caue_ehr.concepts.mention import FLAGS, flags_of
+from caue_ehr.config.text import TextConfig
+from caue_ehr.corpus import schema
+from caue_ehr.corpus.annotate import annotate
+
+MARKED = re.compile(r"\{([^:}]+):?([^}]*)\}")
+KINDS = {
+    "negation after a heading": [
+        "Extremities: No {edema:negated}.",
+        "{Asthma}: denies {wheezing:negated}.",
+        "HEENT: no {icterus:negated} Neck: {goiter}",
+        "gen: no {distress:negated} skin: {rash}",
+    ],
+    "label and answer": [
+        "{Edema:negated}: none noted\n{Cough}: yes",
+        "{Fever:negated}: No {Cough}: Yes {Nausea:negated}: No",
+        "{Tobacco:negated}: never\r\n{Alcohol}: two beers a night",
+        "{Headache:negated} - denies",
+        "{HIV:negated}: negative. {Colonoscopy}: negative.",
+        "Any {seizures:negated}? None.",
+        "Smoking: has never {smoked:negated}",
+    ],
+    "boxes and signs": [
+        "☐ {Gout:negated} ☒ {Asthma} ☐ {Anemia:negated}",
+        "{Gout:negated} [ ]  {Asthma} [X]",
+        "{Stroke:negated}: [ ] Yes [x] No\n{Asthma}: [x] Yes [ ] No",
+        "{fever:negated} (-), {cough} (+)",
+        "ROS: +{cough} -{fever:negated} -{chills:negated}",
+        "Problems\n-{cough}\n- {fever}",
+        "{HIV:negated} -ve",
+    ],
+    "lists": [
+        "Negative for:\n1. {fever:negated}\n2. {rash:negated}\nHe has a {cough}.",
+        "Denies:\n{fever:negated}\n{chills:negated}\n\n{Cough} for a week",
+        "Findings:\n- no {fever:negated}\n- {cough}",
+        "No {fever:negated}, severe {pain:negated} or {rash:negated}.",
+        "No {rashes:negated}, {lesions:negated} were seen.",
+        "Denies {n/v:negated}/{cp:negated}/{sob:negated}.",
+        "{Nausea:negated}, {vomiting:negated} and {fever:negated} were absent.",
+    ],
+    "wrapped lines": [
+        "She says that over the last few weeks she has not had any\n{Raynaud phenomenon:negated}.",
+        "AT TODAY'S VISIT TO THE CLINIC THE PATIENT FIRMLY DENIES ALL {NAUSEA:negated}, SEVERE\n{COUGH:negated} OR {RASH:negated}.",
+        "No {fever:negated}\r{Cough}",
+    ],
+    "the end of a denial": [
+        "No {edema:negated}, mild {tenderness}.",
+        "No {fever:negated}, {cough} is worse.",
+        "No {distress:negated}, {alert} and {oriented}.",
+        "No {bleeding:negated} on {warfarin}.",
+        "No {pain:negated} after the {biopsy}, {nausea:negated} or {rash:negated}.",
+        "{Gout} (not {pseudogout:negated}) and {asthma}.",
+        "No {fever:negated} (but felt warm) or {chills:negated}.",
+        "{Asthma} without {exacerbation:negated}, {gout}.",
+        "No {fever:negated} and he has a {cough}.",
+        "No {rash:negated}.Has {gout}.",
+        "No {CT} evidence of {pneumonia:negated}.",
+        "No {mass:negated} in the {umbilicus}.",
+    ],
+    "pseudo-negation": [
+        "No improvement in her {asthma}.",
+        "No change in the {effusion}.",
+        "No {change in vision:negated}, {headache:negated} or {rash:negated}.",
+        "Not only {gout} but {anemia}.",
+        "Gram-negative rods and {sepsis}.",
+        "The {rash} has only partly resolved.",
+        "A 3-day history of {cough}.",
+        "A 60-year-old {smoker}.",
+        "The drill was used to make an {incision}.",
+    ],
+    "hedges": [
+        "{Pneumonia:uncertain} versus {atelectasis:uncertain}.",
+        "Possible {pneumonia:uncertain}, {gout}.",
+        "{Appendicitis:uncertain} cannot be excluded.",
+        "The differential includes {gout:uncertain}, {cellulitis:uncertain} and {fracture:uncertain}.",
+        "No findings suggestive of {pneumonia:negated}.",
+        "{Influenza:uncertain} swab was sent.",
+    ],
+    "relatives": [
+        "Her maternal aunt had {breast cancer:family}.",
+        "{Gout:family} in his father, and he has {asthma}.",
+        "Mother states that the {fever} began today.",
+        "Lives with her daughter and has {dementia}.",
+        "Mom has been giving {ibuprofen}.",
+        "No family history of {stroke:negated family historical}.",
+    ],
+    "the past": [
+        "H/o {stroke:historical}, now with {pneumonia}.",
+        "{Appendectomy:historical} ten years ago.",
+        "Former {smoker:historical}.",
+        "History of {gout:historical} on {allopurinol}.",
+        "The {pneumonia:negated historical} has resolved.",
+    ],
+    "risks, warnings and plans": [
+        "The risks were discussed. These include {bleeding:hypothetical} and {stroke:hypothetical}. He has {gout}.",
+        "Risks of surgery for his {hernia} include {infection:hypothetical}.",
+        "Call the office for {fever:hypothetical} or {vomiting:hypothetical}.",
+        "Return if:\n- {fever:hypothetical}\n- {rash:hypothetical}",
+        "{DVT:hypothetical} prophylaxis with {heparin}.",
+        "We will obtain an {MRI:hypothetical} for her {headache}.",
+        "{Ondansetron} as needed for {nausea:hypothetical}.",
+    ],
+    "drugs": [
+        "She is not taking {aspirin:negated} or {warfarin:negated}.",
+        "{Metformin:negated} was refused.",
+        "We stopped {lisinopril:historical} and started {losartan}.",
+        "Switched from {warfarin:historical} to {apixaban}.",
+        "{Warfarin:historical} (held), {aspirin}",
+        "No longer on {insulin:negated historical}.",
+        "Will start {metformin:hypothetical}. Will continue {aspirin}.",
+        "{Codeine:allergy} allergy. Takes {aspirin}.",
+    ],
+    "sections": [
+        "Allergies: {penicillin:allergy} ({rash:allergy}) Medications: {aspirin}",
+        "ALLERGIES:\n{Penicillin:allergy}: {hives:allergy}\n{Codeine:allergy}: {nausea:allergy}\n\nVaccines: {tdap}",
+        "Drug allergies - {codeine:allergy}, tolerates {morphine}",
+        "ALLERGIES: No known {drug allergies:negated}.",
+        "ALLERGIES {Codeine:allergy}\nMEDICATIONS {Aspirin}",
+        "## Family history\nMother: {gout:family}\n\nFather: {stroke:family}\n## Plan\nTreat {asthma}",
+        "pmh: {gout:historical} fh: {stroke:family}",
+        "FAMILY AND SOCIAL HISTORY: {Smokes} daily. Father had {gout:family}.",
+        "Past Medical and Surgical History:\n1. {Asthma:historical}\n2. Ongoing {back pain}",
+        "Discharge instructions: {fever:hypothetical} or {chills:hypothetical}. You were admitted for {pneumonia}.",
+        "Assessment:\n{PE}: continue {heparin}.",
+        "Seasonal history of {asthma:historical}: yes",
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    "marked", [pytest.param(text, id=f"{kind} {n}") for kind in KINDS for n, text in enumerate(KINDS[kind])]
+)
+def test_each_mention_has_exactly_its_flags(tagger, marked):
+    text = MARKED.sub(r"\1", marked)
+    found = {mention.start: (mention.text, " ".join(flags_of(mention))) for mention in tagger.tag(text)}
+    wanted = {len(MARKED.sub(r"\1", marked[: mark.start()])): mark.groups() for mark in MARKED.finditer(marked)}
+    assert {start: found.get(start) for start in wanted} == wanted
+
+
+def test_each_flag_keeps_the_span_of_its_nearest_cue_or_heading(tagger):
+    text = "Ça va.\nFamily History: Denies any rash, no possible gout. Mother had a stroke years ago."
+    cues = {m.text: {cue.flag: text[cue.start : cue.end] for cue in m.cues} for m in tagger.tag(text)}
+    assert cues == {
+        "rash": {"negated": "Denies any", "family": "Family History:"},
+        "gout": {"negated": "no", "family": "Family History:"},
+        "stroke": {"family": "Mother", "historical": "years ago"},
+    }
+
+
+PARTS = "no|denies|fever|gout|aspirin|: |, |. |\n|\n\n|- |(|)|[ ] |(-)|?|mother|Allergies|FH|if|was stopped|resolved| and |sodium|low|120|Dr|These include|PE"
+TEXTS = st.lists(st.sampled_from(PARTS.split("|")), max_size=12).map(" ".join)
+
+
+@given(st.lists(TEXTS, min_size=2, max_size=3))
+def test_a_note_is_read_alike_whatever_stands_beside_it_and_every_flag_has_a_cue(tagger, texts):
+    rows = [{"note_index": index, "text": text} for index, text in enumerate(texts)]
+    together = annotate(pa.Table.from_pylist(rows, schema.RAW_NOTES), TextConfig(), tagger).mentions.to_pylist()
+    alone = [(index, m) for index, text in enumerate(texts) for m in tagger.tag(text)]
+    assert [(m["note_index"], m["start"], m["concept_id"], m["section"], m["cues"]) for m in together] == [
+        (index, m.start, m.concept_id, m.section, list(map(vars, m.cues))) for index, m in alone
+    ]
+    for mention in together:
+        assert [cue["flag"] for cue in mention["cues"]] == [flag for flag in FLAGS if mention[flag]]
+        assert all(0 <= cue["start"] < cue["end"] <= len(texts[mention["note_index"]]) for cue in mention["cues"])
