@@ -72,7 +72,10 @@ def _everyday(layout: Layout, matches: Matches) -> Flags:
 
 def _best_senses(matches: Matches, weights: NDArray[np.float32]) -> Matches:
     """Sorts spans by start, longest first, and keeps each one's closest and then heaviest senses."""
-    order = np.lexsort((matches.concepts, -weights, matches.closeness, -matches.stops, matches.firsts))
+    sizes = matches.stops - matches.firsts
+    spans = matches.firsts * (sizes.max(initial=0) + 1) - sizes
+    senses = (matches.closeness * 2 + (weights == 0)) * (matches.concepts.max(initial=0) + 1) + matches.concepts
+    order = np.argsort(spans * (senses.max(initial=0) + 1) + senses)
     matches, weights = matches.take(order), weights[order]
     best = span_leaders(matches)
     kept = (matches.closeness == matches.closeness[best]) & (weights == weights[best])

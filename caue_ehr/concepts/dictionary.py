@@ -33,7 +33,8 @@ class Matches(NamedTuple):
     closeness: Ints
 
     def take(self, rows: Ints | Flags) -> "Matches":
-        return Matches(*(column[rows] for column in self))
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return Matches(*(column.take(rows) for column in self))
 
     def replaced_by(self, new: "Matches") -> "Matches":
         """The new spans, and the old ones that they do not touch, in order."""
@@ -130,27 +131,31 @@ class Dictionary:
 
     def concept_of(self, stems: Keys) -> Ints:
         """The concept that has a name of these stems in any order, or -1."""
-        spans, rows = expand(*self._rows_of(stems))
+        possible = np.flatnonzero(self._may_hold(stems))
+        spans, rows = expand(*self._rows_of(stems[possible]))
         entries = self.entries.take(rows)
         order = np.argsort(entries["weight"], kind="stable")
         order = order[entries["loosest"][order] == REORDERED]
         concepts = np.full(len(stems), -1)
-        concepts[spans[order]] = entries["concept"][order]
+        concepts[possible[spans[order]]] = entries["concept"][order]
         return concepts
+
+    def _may_hold(self, stems: Keys) -> Flags:
+        slots = (stems >> self._shift).view(np.int64)
+        return np.asarray((self._filter.take(slots >> 3) >> (slots & 7).astype(np.uint8)) & 1 > 0)
 
     def _known_spans(self, words: Words, sentences: Ints) -> tuple[Ints, Ints]:
         blocked = np.append(words.is_mark, True)
         blocked[np.searchsorted(words.positions, sentences)] = True
-        firsts = np.flatnonzero(~words.is_mark)
+        is_open, firsts = ~blocked, np.flatnonzero(~words.is_mark)
         sums = words.stems[firsts]
         found = []
         for size in range(1, MAX_WORDS + 1):
-            slots = (sums >> self._shift).view(np.int64)
-            hits = firsts[(self._filter.take(slots >> 3) >> (slots & 7).astype(np.uint8)) & 1 > 0]
+            hits = firsts.compress(self._may_hold(sums))
             found.append(np.stack([hits, hits + size]))
-            grows = ~blocked[firsts + size]
-            firsts = firsts[grows]
-            sums = sums[grows] + words.stems[firsts + size]
+            grows = is_open[size:].take(firsts)
+            firsts = firsts.compress(grows)
+            sums = sums.compress(grows) + words.stems[size:].take(firsts)
         starts, stops = np.concatenate(found, axis=1)
         return starts, stops
 

@@ -11,7 +11,7 @@ from caue_ehr.concepts.dictionary import LOWERED, STEMS, Matches
 from caue_ehr.concepts.roles import Role
 from caue_ehr.text.abbreviations import definitions
 from caue_ehr.text.layout import Layout
-from caue_ehr.text.pieces import Ints, Pieces, covered
+from caue_ehr.text.pieces import Flags, Ints, Pieces, covered
 
 ENDINGS = {
     "ectomy|ectomies": "Excision",
@@ -27,10 +27,15 @@ ENDINGS = {
 def add_by_endings(pieces: Pieces, matches: Matches, concepts: Mapping[str, int]) -> Matches:
     """`concepts` has the row of each ending's concept, or -1."""
     by_form = np.full(len(pieces.forms), -1)
+    fitting = np.flatnonzero(_ends_in(pieces.lowered_forms, "|".join(concepts)))
     for endings, concept in concepts.items():
-        by_form[np.asarray(pc.match_substring_regex(pieces.lowered_forms, f"..(?:{endings})$"))] = concept
+        by_form[fitting[_ends_in(pieces.lowered_forms.take(fitting), endings)]] = concept
     at = np.flatnonzero((by_form >= 0).take(pieces.form_ids) & ~covered(matches.firsts, matches.stops, len(pieces)))
     return matches.replaced_by(Matches(at, at + 1, by_form[pieces.form_ids[at]], np.full(len(at), STEMS)))
+
+
+def _ends_in(words: pa.Array, endings: str) -> Flags:
+    return np.asarray(pc.match_substring_regex(words, f"..(?:{endings})$"))
 
 
 def drop_repeated_labels(layout: Layout, matches: Matches) -> Matches:
@@ -44,7 +49,8 @@ def drop_repeated_labels(layout: Layout, matches: Matches) -> Matches:
 
 def follow_definitions(pieces: Pieces, matches: Matches, roles: Ints) -> Matches:
     """Throughout a text, a short form that it defines means what its long form means, or else nothing."""
-    starts, ends = pieces.starts[matches.firsts], pieces.ends[matches.stops - 1].tolist()
+    starts, ends = pieces.starts[matches.firsts].tolist(), pieces.ends[matches.stops - 1].tolist()
+    is_site = (roles[matches.concepts] == Role.SITE).tolist()
     text_starts = pieces.text_starts.tolist()
     meanings: dict[tuple[int, str], int] = {}
     for short, long_start, long_end in definitions(pieces.joined):
@@ -52,7 +58,7 @@ def follow_definitions(pieces: Pieces, matches: Matches, roles: Ints) -> Matches
         row = bisect_left(ends, long_end)
         # The long form's last words are its head, but a body site is only where: "resection of the prostate (TURP)".
         named = row < len(ends) and ends[row] == long_end
-        named = named and (roles[matches.concepts[row]] != Role.SITE or starts[row] <= (long_start + long_end) / 2)
+        named = named and (not is_site[row] or starts[row] <= (long_start + long_end) / 2)
         if long_start >= text_starts[text_id] and (named or row == 0 or ends[row - 1] <= long_start):
             meanings.setdefault((text_id, short.removesuffix("s")), int(matches.concepts[row]) if named else -1)
     uses = _uses(pieces, meanings)

@@ -23,7 +23,8 @@ MAX_PIECES = 26
 
 _NUMBER = r"\d{1,3}(?:[, ]\d{3}\b)+(?:\.\d+)?|\d+(?:\.\d+)?"
 _RESULT = (
-    r"(?i)^(?P<lead>(?:[\s:=()—]|\([a-z-]+\)|levels?|counts?|concentrations?|value|as (?:low|high) as|was|were|is|of|at)*)"
+    r"(?i)^(?P<lead>(?:[\s:=()—]|\([a-z-]+\)|levels?|counts?|concentrations?|value|was|were|is|of|at"
+    r"|as (?:low|high) as)*)"
     rf"(?P<value>{_NUMBER})"
     r"(?P<unit>\s?(?:degrees|[°º]\s?[cf]|[x×]\s?10\S*|[a-zµμ%]*/[a-zµμ]+3?|%|[cf]\b|fl\b|))"
     r"(?P<range>\s*[(\[][a-z\s:,.]*"

@@ -110,7 +110,7 @@ def _slots(words: Words) -> Ints:
 def _telling(words: Words) -> NDArray[np.bool_]:
     pieces = words.pieces
     vague = pieces.among("with without other disease diseases disorder disorders abnormal abnormality")
-    return np.asarray(((pieces.ends - pieces.starts > 3) & ~vague)[words.positions])
+    return np.asarray(((pieces.lengths > 3) & ~vague)[words.positions])
 
 
 def _window(pieces: Pieces, centres: Ints, positions: Ints, size: int) -> tuple[Ints, Ints, NDArray[np.float64]]:

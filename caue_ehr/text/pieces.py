@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -107,16 +107,43 @@ class Pieces:
         """How many line breaks lie between a piece and the one before it."""
         return np.bincount(np.searchsorted(self.starts, self.line_ends), minlength=len(self) + 1)[:-1]
 
+    @cached_property
+    def opens_line(self) -> Flags:
+        return self.breaks_before > 0
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return self.ends - self.starts
+
+    @cached_property
+    def starts_with_letter(self) -> Flags:
+        return np.asarray((self.initial_kinds == LOWER) | (self.initial_kinds == UPPER))
+
     def among(self, words: str) -> Flags:
         """Whether each piece, in lower case, is one of these words, which spaces part."""
         if words not in self._among:
-            found = pc.is_in(self.lowered_forms, _listed(words)).to_numpy(zero_copy_only=False)
-            self._among[words] = found.take(self.form_ids)
+            distinct, numbers = self._lowered_numbers
+            found = np.zeros(len(distinct) + 1, bool)
+            found[[distinct.get(word, -1) for word in words.split()]] = True
+            self._among[words] = found.take(numbers).take(self.form_ids)
             self._among[words].flags.writeable = False
         return self._among[words]
 
+    @cached_property
+    def _lowered_numbers(self) -> tuple[dict[str, int], Ints]:
+        """Each distinct form in lower case with a number, and that number for each form."""
+        encoded = self.lowered_forms.dictionary_encode()
+        distinct = encoded.dictionary.to_pylist()
+        return dict(zip(distinct, range(len(distinct)), strict=True)), encoded.indices.to_numpy().astype(np.int64)
+
     def marks(self, characters: str) -> Flags:
+        if len(characters) == 1 and characters != "'":
+            return np.asarray(self._initial_codes == ord(characters))
         return self.among(" ".join(characters))
+
+    @cached_property
+    def _initial_codes(self) -> NDArray[np.uint32]:
+        return self.codes.take(self.starts).astype(np.uint32)
 
     def numbered(self, words: pa.Array) -> Ints:
         """For each form, its place in lower case among these words, or else their number."""
@@ -125,11 +152,6 @@ class Pieces:
     def shouted(self, at: Ints) -> Flags:
         """Whether these pieces start and end with a capital."""
         return np.asarray((self.initial_kinds[at] == UPPER) & (self.kinds[self.ends[at] - 1] == UPPER))
-
-
-@cache
-def _listed(words: str) -> pa.Array:
-    return pa.array(words.split(), pa.string())
 
 
 def previous(flags: Flags, steps: int = 1) -> Flags:

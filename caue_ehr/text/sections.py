@@ -57,7 +57,7 @@ def _headings(pieces: Pieces, sentences: Ints) -> Sections:
     found = phrases.find(pieces, sentences).outermost()
     inside = covered(found.firsts, found.stops, len(pieces)) | pieces.among(FILLERS)
     inside &= pieces.attached | ~pieces.marks("-")
-    line_start = np.append(pieces.breaks_before > 0, True)
+    line_start = np.append(pieces.opens_line, True)
     parted = line_start.copy()
     parted[1:] |= ~inside
     parted[:-1] |= ~inside

@@ -28,7 +28,7 @@ def sentence_starts(pieces: Pieces) -> Ints:
 def opens_heading(pieces: Pieces, firsts: Ints) -> Flags:
     """Whether a few words and a colon start at these pieces, as in "Chief Complaint:"."""
     colons = earliest(np.flatnonzero(pieces.marks(":")), firsts, len(pieces) + HEADING_PIECES)
-    next_lines = earliest(np.flatnonzero(pieces.breaks_before), firsts + 1, len(pieces))
+    next_lines = earliest(np.flatnonzero(pieces.opens_line), firsts + 1, len(pieces))
     return np.asarray(
         (pieces.initial_kinds[firsts] == UPPER) & (colons < np.minimum(firsts + HEADING_PIECES, next_lines))
     )
@@ -37,7 +37,7 @@ def opens_heading(pieces: Pieces, firsts: Ints) -> Flags:
 def opens_item(pieces: Pieces) -> Flags:
     """Whether each piece is the bullet, box or number that starts a line of a list."""
     sign = pieces.marks("(") & following(pieces.marks("+-")) & following(pieces.marks(")"), 2)
-    return np.asarray(_list_numbers(pieces) | ((pieces.marks(BULLETS) | sign) & (pieces.breaks_before > 0)))
+    return np.asarray(_list_numbers(pieces) | ((pieces.marks(BULLETS) | sign) & pieces.opens_line))
 
 
 def _after_unspaced_stops(pieces: Pieces) -> Ints:
@@ -49,13 +49,13 @@ def _after_unspaced_stops(pieces: Pieces) -> Ints:
 
 
 def _list_numbers(pieces: Pieces) -> Flags:
-    number = (pieces.initial_kinds == DIGIT) & (pieces.ends - pieces.starts <= 2) & (pieces.breaks_before > 0)
+    number = (pieces.initial_kinds == DIGIT) & (pieces.lengths <= 2) & pieces.opens_line
     return np.asarray(number & following(pieces.marks(".)")) & ~following(pieces.attached, 2))
 
 
 def _final_marks(pieces: Pieces) -> Flags:
     period = pieces.marks(".")
-    letter = (pieces.ends - pieces.starts == 1) & np.isin(pieces.initial_kinds, (LOWER, UPPER))
+    letter = (pieces.lengths == 1) & pieces.starts_with_letter
     shortened = previous(letter | pieces.among(SELDOM_FINAL)) & ~following(pieces.initial_kinds == UPPER)
     latin = previous(pieces.among("g e")) & previous(period, 2) & previous(pieces.among("e i"), 3)  # e.g. and i.e.
     inner = shortened | latin | previous(pieces.among(NEVER_FINAL) | _list_numbers(pieces))
@@ -65,7 +65,7 @@ def _final_marks(pieces: Pieces) -> Flags:
 
 
 def _new_lines(pieces: Pieces) -> Flags:
-    firsts = np.flatnonzero(pieces.breaks_before)
+    firsts = np.flatnonzero(pieces.opens_line)
     width = pieces.ends[firsts - 1] - pieces.starts[np.roll(firsts, 1)]
     kinds = pieces.initial_kinds[firsts]
     answer = pieces.among("no denies denied") & previous(pieces.marks(":?"))

@@ -71,7 +71,7 @@ def _fast_tokens(pieces: Pieces, sentences: Ints) -> tuple[pa.Array, Ints]:
     alone |= apostrophe & ~clitic & (last_of_token | ~attached | previous(alone))
     opens = ~attached | alone | previous(alone) | clitic
     negation = apostrophe & ~opens & following(attached & pieces.among("t") & last_of_token)
-    negation &= (pieces.codes[pieces.starts - 1] | 32 == ord("n")) & previous(pieces.ends - pieces.starts > 1)
+    negation &= (pieces.codes[pieces.starts - 1] | 32 == ord("n")) & previous(pieces.lengths > 1)
     firsts = np.flatnonzero(opens | negation)
     starts = pieces.starts[firsts] - negation[firsts]  # The n of n't leaves the word before it.
     ends = pieces.ends[np.roll(firsts, -1) - 1] - np.roll(negation[firsts], -1)

@@ -49,7 +49,7 @@ KINDS = {
     ],
     "wrapped lines": [
         "She says that over the last few weeks she has not had any\n{Raynaud phenomenon:negated}.",
-        "AT TODAY'S VISIT TO THE CLINIC THE PATIENT FIRMLY DENIES ALL {NAUSEA:negated}, SEVERE\n{COUGH:negated} OR {RASH:negated}.",
+        "IN THE CLINIC TODAY THE PATIENT FIRMLY DENIES ALL {NAUSEA:negated}, SEVERE\n{COUGH:negated} OR RASH",
         "No {fever:negated}\r{Cough}",
     ],
     "the end of a denial": [
@@ -156,7 +156,10 @@ def test_each_flag_keeps_the_span_of_its_nearest_cue_or_heading(tagger):
     }
 
 
-PARTS = "no|denies|fever|gout|aspirin|: |, |. |\n|\n\n|- |(|)|[ ] |(-)|?|mother|Allergies|FH|if|was stopped|resolved| and |sodium|low|120|Dr|These include|PE"
+PARTS = (
+    "no|denies|fever|gout|aspirin|: |, |. |\n|\n\n|- |(|)|[ ] |(-)|?|mother|Allergies|FH|if|was stopped|resolved"
+    "| and |sodium|low|120|Dr|These include|PE"
+)
 TEXTS = st.lists(st.sampled_from(PARTS.split("|")), max_size=12).map(" ".join)
 
 

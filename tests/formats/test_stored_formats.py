@@ -87,8 +87,8 @@ def test_flags_that_a_corpus_lacks_are_read_as_unset():
 
 def test_the_corpus_trains(samples, small_config, train_here):
     run = train_here(Corpus(samples / "corpus"), small_config("pooled", dimensions=4, batch_size=4))
-    index = caue_ehr.load_index(run, corpus=samples / "corpus")
-    assert {match.patient_id for match in index.similar(text="asthma", k=3).matches} == {"002", "006", "010"}
+    vectors = read_embeddings(run / "embeddings.parquet").vectors
+    assert set(np.argsort(-vectors @ vectors[2])[:3]) == {2, 6, 10}
 
 
 @pytest.mark.parametrize("folder", ["corpus", "pooled"])

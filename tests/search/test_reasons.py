@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-import caue_ehr
 from benchmarks import faithfulness
 from caue_ehr.concepts.mention import flags_of
+from caue_ehr.embed.saved import SavedModel
+from caue_ehr.search.terms import Terms
 
 
 def reasons_of(index, patient, **query):
@@ -73,8 +74,7 @@ def test_deleting_the_reasons_lowers_similarity_more_than_deleting_shared_tfidf_
 def test_a_quote_carries_every_flag_of_its_place(write_corpus, small_config, train_here, ward_notes):
     notes = {"a": ["Allergies: digoxin.\n\nReturn if there is edema or quizziness.\nH/o asthma."]}
     corpus = write_corpus(ward_notes | notes | {"b": ["Digoxin, edema, quizziness and asthma."]})
-    index = caue_ehr.load_index(train_here(corpus, small_config("pooled")), corpus=corpus.folder)
-    terms = index.terms(corpus.notes_of(["a"]))
+    terms = Terms(SavedModel.load(train_here(corpus, small_config("pooled"))), corpus.notes_of(["a"]), {})
     evidence = [terms.evidence(number) for number, term in enumerate(terms.terms) if term.key and terms.places(number)]
     flags = {own.name.lower(): flags_of(own) for own in evidence}
     wanted = {"digoxin": "allergy", "edema": "hypothetical", "quizziness": "hypothetical", "asthma": "historical"}

@@ -3,14 +3,14 @@
 import numpy as np
 
 from caue_ehr.text.layout import Layout
-from caue_ehr.text.pieces import DIGIT, MARK, Flags, Ints, following, latest, previous
+from caue_ehr.text.pieces import Flags, Ints, following, latest, previous
 
 
 def is_answer(layout: Layout, firsts: Ints, stops: Ints) -> Flags:
     """The "no" of "Edema: no" answers its label. That of "Extremities: no edema" opens a statement of its own."""
     pieces = layout.pieces
-    dash = pieces.marks("-–—") & (pieces.breaks_before == 0)
-    closes = np.append(pieces.marks(".,;)|(") | (dash & ~pieces.attached) | (pieces.breaks_before > 0), True)
+    dash = pieces.marks("-–—") & ~pieces.opens_line
+    closes = np.append(pieces.marks(".,;)|(") | (dash & ~pieces.attached) | pieces.opens_line, True)
     closes[layout.sentences] = closes[layout.labels] = True
     asked = previous(pieces.marks(":?=|") | dash)[firsts] & ~np.isin(firsts, pieces.first_pieces)
     return np.asarray(asked & closes[stops])
@@ -19,8 +19,7 @@ def is_answer(layout: Layout, firsts: Ints, stops: Ints) -> Flags:
 def is_sign(layout: Layout, firsts: Ints, stops: Ints) -> Flags:
     """A bare minus is mostly a bullet or a hyphen. It is a sign in "+cough -fever" and in "-fever, -chills"."""
     pieces = layout.pieces
-    word = ~np.isin(pieces.initial_kinds, (MARK, DIGIT))
-    prefix = ~pieces.attached & following(pieces.attached & word) & (pieces.breaks_before == 0)
+    prefix = ~pieces.attached & following(pieces.attached & pieces.starts_with_letter) & ~pieces.opens_line
     telling = prefix & (pieces.marks("+") | (pieces.marks("-") & previous(pieces.marks(","))))
     signed = np.isin(layout.sentence_ids[firsts], layout.sentence_ids[telling])
     return np.asarray((stops - firsts > 1) | ~pieces.marks("+-")[firsts] | (prefix[firsts] & signed))

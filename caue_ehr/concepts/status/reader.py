@@ -14,7 +14,7 @@ from caue_ehr.concepts.status.forms import follows_its_term, is_answer, is_sign
 from caue_ehr.concepts.status.scopes import Marks, Scopes, lanes
 from caue_ehr.text.layout import Layout
 from caue_ehr.text.phrases import Found, Phrases
-from caue_ehr.text.pieces import DIGIT, LOWER, UPPER, Flags, Ints, covered, earliest, expand, latest, previous
+from caue_ehr.text.pieces import DIGIT, Flags, Ints, covered, earliest, expand, latest, previous
 from caue_ehr.text.sections import SECTIONS
 
 REACH = {"next": 0, "item": 3, "list": 5, "clause": 40, "sentence": 150}
@@ -118,10 +118,10 @@ class StatusReader:
         cues, backward = self._find_cues(layout, mentions)
         effects, edges = cues.phrases, self._boundaries.find_all(layout, mentions, _statements_with(layout, cues))
         # The "for" of "negative for" is no boundary. That of "for his" is one, though these words also affirm.
-        hiding = cues.take(~self._sets[effects, len(FLAGS) :].any(axis=1))
+        hiding = cues.take(np.flatnonzero(~self._sets[effects, len(FLAGS) :].any(axis=1)))
         edges = edges.take(~_inside(edges, hiding.firsts, hiding.stops, whole=True))
         pieces = layout.pieces
-        counted = np.isin(pieces.initial_kinds, (LOWER, UPPER)) & ~pieces.among(SMALL_WORDS)
+        counted = pieces.starts_with_letter & ~pieces.among(SMALL_WORDS)
         words_before = np.append(0, np.cumsum(counted & ~covered(mentions.firsts, mentions.stops, len(pieces))))
         joiners = np.flatnonzero(pieces.among(", and"))
 
@@ -173,10 +173,11 @@ class StatusReader:
         return found.take(order), backward[order]
 
     def _scopes(self, layout: Layout, mentions: Spans, ending: Marks, edges: Found, is_backward: bool) -> Scopes:
-        applies = self._boundary_direction != ("forward" if is_backward else "backward")
+        edges = edges.take((self._boundary_direction != ("forward" if is_backward else "backward"))[edges.phrases])
         stop, verb, item, aside = (
-            _marks(edges, (self._boundary_ends & (applies & (self._boundary_kind == kind))[:, None])[edges.phrases])[0]
+            _marks(own, self._boundary_ends[own.phrases])[0]
             for kind in ("stop", "verb", "item", "aside")
+            for own in [edges.take((self._boundary_kind == kind)[edges.phrases])]
         )
         # A normal finding or a measurement is no part of a list of denials: "no distress, alert", "no rash, pulse 80".
         pieces = layout.pieces
