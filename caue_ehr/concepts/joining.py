@@ -30,7 +30,7 @@ class Joiner:
         first, stop = np.searchsorted(words.positions, matches.firsts), np.searchsorted(words.positions, matches.stops)
         beside = np.concatenate([latest(others, first - 1), earliest(others, stop, -1)])
         free = np.zeros(len(pieces), bool)
-        free[words.positions[beside[(beside >= 0) & ~words.is_mark[beside]]]] = True
+        free[words.positions[beside[(beside >= 0) & pieces.starts_with_letter[words.positions[beside]]]]] = True
         parts = _with_words(matches, free & ~covered(matches.firsts, matches.stops, len(pieces)))
         firsts, stops = np.searchsorted(words.positions, parts.firsts), np.searchsorted(words.positions, parts.stops)
         near = (firsts[1:] - stops[:-1] <= MAX_BETWEEN) & (latest(others, firsts[1:] - 1) < stops[:-1])

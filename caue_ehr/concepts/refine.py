@@ -56,9 +56,13 @@ def follow_definitions(pieces: Pieces, matches: Matches, roles: Ints) -> Matches
     for short, long_start, long_end in definitions(pieces.joined):
         text_id = bisect_left(text_starts, long_end) - 1
         row = bisect_left(ends, long_end)
-        # The long form's last words are its head, but a body site is only where: "resection of the prostate (TURP)".
         named = row < len(ends) and ends[row] == long_end
-        named = named and (not is_site[row] or starts[row] <= (long_start + long_end) / 2)
+        if named and starts[row] > (long_start + long_end) / 2:
+            # Only the head of the long form is known. That is worth less than a known short form, and a body site is
+            # no head: "resection of the prostate (TURP)".
+            is_known = row + 1 < len(ends) and pieces.joined[starts[row + 1] : ends[row + 1]] == short
+            if is_known or is_site[row]:
+                continue
         if long_start >= text_starts[text_id] and (named or row == 0 or ends[row - 1] <= long_start):
             meanings.setdefault((text_id, short.removesuffix("s")), int(matches.concepts[row]) if named else -1)
     uses = _uses(pieces, meanings)

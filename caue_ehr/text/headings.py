@@ -7,7 +7,7 @@ HEADINGS = {
     "present_illness": f"{HISTORY} of {{the|}} {{present|presenting|current}} {{illness|complaint|problem|condition}}"
     "|hpi|hpc|hopi|present illness|subjective|history|hx|interval events|overnight events|identifying data",
     "past_history": f"{{past|previous|prior|medical|surgical|personal|psychiatric|oncologic|obstetric}} {HISTORY}"
-    f"|{{gynecologic|ob/gyn|obgyn|ob|gyn|ocular|cardiac|birth|med|surg}} {HISTORY}|problem list|comorbidities"
+    f"|{{gynecologic|ob/gyn|obgyn|ob|gyn|ocular|cardiac|birth|med|surg}} {HISTORY}|comorbidities"
     "|{past|previous|prior} {medical|surgical|psychiatric|surgeries|surgery|operations|illnesses|procedures}"
     "|pmh|pmhx|psh|pshx|mhx|medhx|surghx|phx|surgeries|illnesses|hospitalizations|childhood illnesses",
     "family_history": f"{{family|fam|familial}} {{medical|psychiatric|cancer|health|}} {HISTORY}|fh|fhx|fmh|fmhx|famhx"
@@ -29,7 +29,7 @@ HEADINGS = {
     "hospital_course": "course",
     "assessment": "assessment|a/p|a&p|impression|impressions|plan|plans|recommendation|recommendations|conclusion"
     "|conclusions|medical decision making|mdm|discussion|opinion|formulation|prognosis|active issues",
-    "diagnoses": "diagnosis|diagnoses|dx|problems",
+    "diagnoses": "diagnosis|diagnoses|dx|problems|problem list",
     "discharge_medications": "discharge {medications|medication|meds|prescriptions}"
     "|{medications|medication|meds} {on|at|upon} discharge",
     "discharge_condition": "condition|disposition|discharge status",

@@ -44,6 +44,7 @@ KINDS = {
         "Findings:\n- no {fever:negated}\n- {cough}",
         "No {fever:negated}, severe {pain:negated} or {rash:negated}.",
         "No {rashes:negated}, {lesions:negated} were seen.",
+        "Does not {consume alcohol:negated} or {smoke:negated}.",
         "Denies {n/v:negated}/{cp:negated}/{sob:negated}.",
         "{Nausea:negated}, {vomiting:negated} and {fever:negated} were absent.",
     ],

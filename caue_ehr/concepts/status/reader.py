@@ -123,7 +123,7 @@ class StatusReader:
         pieces = layout.pieces
         counted = pieces.starts_with_letter & ~pieces.among(SMALL_WORDS)
         words_before = np.append(0, np.cumsum(counted & ~covered(mentions.firsts, mentions.stops, len(pieces))))
-        joiners = np.flatnonzero(pieces.among(", and"))
+        joiners, last_pieces = np.flatnonzero(pieces.among(", and")), np.maximum.accumulate(mentions.stops) - 1
 
         reached = []
         for is_backward in (False, True):
@@ -132,14 +132,17 @@ class StatusReader:
             own, lane = effects[rows], lanes(layout, marks)
             starts, stops = scopes.backward(marks) if is_backward else (marks.stops, scopes.forward(marks))
             starts, stops = _without_overlap(starts, stops, lane + own * (2 * len(STATUSES) * (len(pieces) + 1)))
-            cue, mention = expand(*(np.searchsorted(mentions.firsts, side) for side in (starts, stops)))
+            # A name may share its first word with the cue: "does not consume alcohol".
+            first = np.searchsorted(mentions.firsts, starts) if is_backward else np.searchsorted(last_pieces, starts)
+            cue, mention = expand(first, np.maximum(first, np.searchsorted(mentions.firsts, stops)))
             near, far = (
                 (mentions.stops[mention], marks.firsts[cue])
                 if is_backward
-                else (marks.stops[cue], mentions.firsts[mention])
+                else (marks.stops[cue], np.maximum(mentions.firsts[mention], marks.stops[cue]))
             )
             reach = self._reach[own[cue]]
             fits = (mentions.roles[mention] & self._roles[own[cue]] > 0) & (far >= near)
+            fits &= is_backward | (mentions.firsts[mention] > marks.firsts[cue])
             fits &= np.where(reach > 0, words_before[far] - words_before[near] <= reach, far == near)
             fits &= (reach > REACH["item"]) | (latest(joiners, far - 1 - is_backward) < near)
             fits &= ~scopes.in_aside(lane[cue], starts[cue], mentions.firsts[mention])

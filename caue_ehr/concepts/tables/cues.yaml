@@ -44,6 +44,7 @@ cues:
       {<not>} {appear|seem} to {have|be|be in}|{<not>} {think|believe|feel} {that|} {he|she|this|it} {has|had|is|was}
       {<not>} {consistent|compatible} with|{<not>} {suggestive|indicative|diagnostic} of|{<not>} {been|} any
       {<not>} {demonstrated|exhibited|displayed|revealed|infected with|typical for|typical of}
+      unable to {appreciate|palpate|elicit|detect|identify}|{<not>} {palpate|elicit}
       {<not>} {require|required|requiring|need|undergo|undergone}
   - sets: negated
     reach: list
@@ -58,7 +59,11 @@ cues:
     roles: problem procedure normal
     ends: historical
     phrases: |
-      {<not>}|{<not>} in {any|}|absent|negative|neg|rather than|instead of|no longer
+      {<not>}|{<not>} in {any|}|rather than|instead of|no longer
+  - sets: negated
+    reach: item
+    roles: problem
+    phrases: absent|negative|neg
   - sets: negated
     reach: next
     roles: problem drug procedure
@@ -174,7 +179,7 @@ cues:
     reach: item
     roles: problem
     phrases: |
-      possible|possibly|probable|probably|likely|suspected|suspect|questionable|presumed|presumptive|presumably|equivocal
+      possible|possibly|probable|probably|likely|suspected|suspect|questionable|questionably|presumed|presumptive|presumably|equivocal
       query|maybe|perhaps|versus|vs|vs.|?
   - sets: uncertain
     direction: backward
@@ -288,6 +293,7 @@ cues:
     ends: present own
     phrases: |
       risks|{possible|potential} {complications|complication|side effects|adverse effects}|not limited to
+      {explained|discussed|reviewed} {to him|to her|to the patient|with him|with her|with the patient|} {the|all|} {complications|side effects}
       {complications|side effects} {include|can include|may include|were explained|were discussed}|warned {of|about}
       {return|come back|call|notify|contact} {immediately|also|us|sooner|back|} {for|with} {any|}
       {return|come|go|back|report} to {the|} {emergency room|emergency department|er|ed|clinic|hospital|office} {immediately|} {for|with}
@@ -354,7 +360,7 @@ cues:
   - sets: present
     ends: historical hypothetical family allergy
     roles: problem procedure drug
-    phrases: now {with|has|having}|{patient|he|she} {currently|now} {has|is}|{is|was} {currently|now} {on|taking}
+    phrases: complains of|continues to|now {with|has|having}|{patient|he|she} {currently|now} {has|is}|{is|was} {currently|now} {on|taking}
   - sets: present
     reach: item
     ends: historical
@@ -390,6 +396,7 @@ cues:
       {as|even} if|if {any|so|not|possible|at all}|{as soon|as much|as far|as near|as close} as possible|{<not>} possible|possible to
       risk factors {for|include|are}|{cardiac|coronary} risk factors|{cut|break|broke|broken|take|wiped|dropped|tied|clamped|closed|walled|branching|comes|coming} off
       {left|right} to {left|right}|{trace|mild|moderate|small} to {mild|moderate|severe|large}|had to undergo
+      off {in|at|for|after}|holding {area|room|bay|unit}|{i|we} suspect {that|} {i|we}
       off and on|on and off|held in|{free|} {air|fluid|flap} free|free {air|fluid|t4}|non {-|} {insulin|contrast|tender}|{will|to} continue
       {test|tests|testing|swab|culture|cultures|panel|serology|pcr|antibody|antigen} {is|was|were|came back|} positive
       considered {to be|a|an|normal}|{<be>} considered {to be|as|a|an}
