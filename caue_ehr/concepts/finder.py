@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from caue_ehr.concepts.choice import best_matches
-from caue_ehr.concepts.dictionary import Dictionary, Matches
+from caue_ehr.concepts.dictionary import STEMS, Dictionary, Matches
 from caue_ehr.concepts.joining import Joiner
-from caue_ehr.concepts.keys import Words
+from caue_ehr.concepts.keys import Words, name_keys
 from caue_ehr.concepts.refine import ENDINGS, add_by_endings, drop_repeated_labels, follow_definitions
 from caue_ehr.concepts.results import ResultReader
 from caue_ehr.concepts.roles import Role
@@ -28,7 +28,7 @@ class Finder:
         )
         concepts = np.select([np.array(meanings) == "", rows < 0], [NOTHING, UNDECIDED], rows)
         self._rules = SenseRules(rules, concepts)
-        self._own_rules = SenseRules(own_rules, concepts[: len(own_rules)]) if own_rules else None
+        self._corrected_names = name_keys([rule.name for rule in own_rules])[0]["lowered"]
         self._senses = SenseChooser(vocabulary)
         self._results = ResultReader(vocabulary)
         self._joiner = Joiner(dictionary, self._roles)
@@ -50,9 +50,10 @@ class Finder:
         return self._results.measured(layout, matches)
 
     def _without_dropped(self, layout: Layout, words: Words, matches: Matches) -> Matches:
-        """A site can also drop what the later steps make of endings, parts and definitions."""
-        if self._own_rules is None:
-            return matches
-        lowered = words.keys(*(np.searchsorted(words.positions, side) for side in matches[:2]))["lowered"]
-        meanings = self._own_rules.meanings(layout, matches.firsts, matches.stops, lowered, matches.firsts < 0)
-        return matches.take(meanings != NOTHING)
+        """Rules also drop what the later steps made of parts and endings, and a site's rules drop anything."""
+        rows = np.flatnonzero((matches.closeness >= STEMS) | bool(len(self._corrected_names)))
+        late = matches.take(rows)
+        keys = words.keys(*(np.searchsorted(words.positions, side) for side in (late.firsts, late.stops)))["lowered"]
+        dropped = self._rules.meanings(layout, late.firsts, late.stops, keys, late.firsts < 0) == NOTHING
+        dropped &= (late.closeness >= STEMS) | np.isin(keys, self._corrected_names)
+        return matches.take(np.delete(np.arange(len(matches.firsts)), rows[dropped]))

@@ -45,7 +45,7 @@ def unaccented(word: str) -> str:
 def stem(word: str) -> str:
     """Snowball's, except where it would join strangers: prostate and prostatitis, family and familial."""
     root = stem_words([word])[0]
-    return word if len(root) <= 4 or word.endswith(("itis", "ism", "family")) else root
+    return word if len(root) <= 4 or word.endswith(("itis", "ism", "family", "dissected")) else root
 
 
 def plain_word(lowered: str) -> str:

@@ -77,6 +77,8 @@ def phenotypes(lines: list[str]) -> Source:
         kept |= found
         waiting += found
     for concept in kept.values():
+        if concept.names[0].startswith("Fractured"):  # Some have the bare bone as an exact synonym.
+            concept.names = [name for name in concept.names if not name.lower().startswith("bone ")]
         concept.names += [spoken for name in concept.names if " " in (spoken := _UNSPOKEN.sub("", name)) != name]
     related = {term.concept_id: term.names[1:] for term in parse_obo(lines, ("RELATED", "NARROW"))}
     return Source([kept[key] for key in sorted(kept)], related)

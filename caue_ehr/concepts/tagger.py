@@ -20,7 +20,8 @@ from caue_ehr.concepts.finder import Finder
 from caue_ehr.concepts.keys import key_rules
 from caue_ehr.concepts.mention import CueSpan, Mention
 from caue_ehr.concepts.reading import Reading, complete
-from caue_ehr.concepts.status.reader import Spans, StatusReader, status_reader
+from caue_ehr.concepts.status.reach import Spans
+from caue_ehr.concepts.status.reader import StatusReader, status_reader
 from caue_ehr.concepts.vocabulary import Vocabulary
 from caue_ehr.concepts.vocabulary_files import read_vocabulary
 from caue_ehr.config.concepts import ConceptsConfig

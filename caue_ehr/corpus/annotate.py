@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 
 from caue_ehr.concepts.metamap import place_records
 from caue_ehr.concepts.roles import roles_of
-from caue_ehr.concepts.status.reader import Spans, status_reader
+from caue_ehr.concepts.status.reach import Spans
+from caue_ehr.concepts.status.reader import status_reader
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.concepts import ConceptsConfig
 from caue_ehr.config.text import TextConfig

@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from caue_ehr.concepts.mention import FLAGS
 from caue_ehr.concepts.roles import Role
-from caue_ehr.concepts.status.reader import Spans, status_reader
+from caue_ehr.concepts.status.reach import Spans
+from caue_ehr.concepts.status.reader import status_reader
 from caue_ehr.corpus.reader import AnnotatedNotes
 from caue_ehr.embed.pooled import Pooling
 from caue_ehr.embed.saved import SavedModel

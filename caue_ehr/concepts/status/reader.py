@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,31 +11,18 @@ from caue_ehr.concepts.mention import FLAGS
 from caue_ehr.concepts.roles import Role
 from caue_ehr.concepts.status.cues import STATUSES, Cue, builtin_rules
 from caue_ehr.concepts.status.forms import follows_its_term, is_answer, is_sign
+from caue_ehr.concepts.status.reach import REACH, Reach, Spans
 from caue_ehr.concepts.status.scopes import Marks, Scopes, lanes
 from caue_ehr.text.layout import Layout
 from caue_ehr.text.phrases import Found, Phrases
-from caue_ehr.text.pieces import DIGIT, Flags, Ints, covered, earliest, expand, latest, previous
+from caue_ehr.text.pieces import DIGIT, Flags, Ints, covered, earliest, expand, previous
 from caue_ehr.text.sections import SECTIONS
 
-REACH = {"next": 0, "item": 3, "list": 5, "clause": 40, "sentence": 150}
-"""How many words may stand between a cue and a mention. Other mentions and SMALL_WORDS do not count."""
 FORMS = ("answer", "sign")
-SMALL_WORDS = "a an the any and or nor of other his her s left right mg"
 NEGATED, UNCERTAIN = FLAGS.index("negated"), FLAGS.index("uncertain")
 CUE = pa.struct([("flag", pa.string()), ("start", pa.int32()), ("end", pa.int32())])
 
 R = TypeVar("R", bound=Hashable)
-
-
-class Spans(NamedTuple):
-    """Mentions as spans of pieces, in order."""
-
-    firsts: Ints
-    stops: Ints
-    roles: Ints
-
-    def take(self, rows: Flags) -> "Spans":
-        return Spans(*(column[rows] for column in self))
 
 
 class _Table:
@@ -120,36 +107,22 @@ class StatusReader:
         # The "for" of "negative for" is no boundary. That of "for his" is one, though these words also affirm.
         hiding = cues.take(np.flatnonzero(~self._sets[effects, len(FLAGS) :].any(axis=1)))
         edges = edges.take(~_inside(edges, hiding.firsts, hiding.stops, whole=True))
-        pieces = layout.pieces
-        counted = pieces.starts_with_letter & ~pieces.among(SMALL_WORDS)
-        words_before = np.append(0, np.cumsum(counted & ~covered(mentions.firsts, mentions.stops, len(pieces))))
-        joiners, last_pieces = np.flatnonzero(pieces.among(", and")), np.maximum.accumulate(mentions.stops) - 1
-
+        reach, ending = Reach(layout.pieces, mentions), _marks(cues, self._ends[effects])[0]
         reached = []
         for is_backward in (False, True):
-            scopes = self._scopes(layout, mentions, _marks(cues, self._ends[effects])[0], edges, is_backward)
+            scopes = self._scopes(layout, mentions, ending, edges, is_backward)
             marks, rows = _marks(cues, self._sets[effects] & (backward == is_backward)[:, None])
             own, lane = effects[rows], lanes(layout, marks)
             starts, stops = scopes.backward(marks) if is_backward else (marks.stops, scopes.forward(marks))
-            starts, stops = _without_overlap(starts, stops, lane + own * (2 * len(STATUSES) * (len(pieces) + 1)))
-            # A name may share its first word with the cue: "does not consume alcohol".
-            first = np.searchsorted(mentions.firsts, starts) if is_backward else np.searchsorted(last_pieces, starts)
-            cue, mention = expand(first, np.maximum(first, np.searchsorted(mentions.firsts, stops)))
-            near, far = (
-                (mentions.stops[mention], marks.firsts[cue])
-                if is_backward
-                else (marks.stops[cue], np.maximum(mentions.firsts[mention], marks.stops[cue]))
+            stops = _without_overlap(starts, stops, lane * len(self._sets) + own)
+            limits = self._reach[own], self._roles[own]
+            pairs = (
+                reach.backward(marks, starts, stops, *limits) if is_backward else reach.forward(marks, stops, *limits)
             )
-            reach = self._reach[own[cue]]
-            fits = (mentions.roles[mention] & self._roles[own[cue]] > 0) & (far >= near)
-            fits &= is_backward | (mentions.firsts[mention] > marks.firsts[cue])
-            fits &= np.where(reach > 0, words_before[far] - words_before[near] <= reach, far == near)
-            fits &= (reach > REACH["item"]) | (latest(joiners, far - 1 - is_backward) < near)
-            fits &= ~scopes.in_aside(lane[cue], starts[cue], mentions.firsts[mention])
-            reached.append(np.stack([mention, far - near, *marks.take(cue)])[:, fits])
-
-        pairs = np.concatenate(reached, axis=1)
-        mention, _, firsts, stops, statuses = pairs[:, np.argsort(-pairs[1], kind="stable")]
+            pairs = pairs.take(~scopes.in_aside(lane[pairs.cues], starts[pairs.cues], mentions.firsts[pairs.mentions]))
+            reached.append(np.stack([pairs.mentions, pairs.gap_stops - pairs.gap_starts, *marks.take(pairs.cues)]))
+        columns = np.concatenate(reached, axis=1)
+        mention, _, firsts, stops, statuses = columns[:, np.argsort(-columns[1], kind="stable")]
         spans = np.full((2, len(mentions.firsts), len(STATUSES)), -1)
         spans[:, mention, statuses] = firsts, stops  # The last to be written is the nearest.
         return spans[0], spans[1]
@@ -235,11 +208,11 @@ def _inside(found: Found, firsts: Ints, stops: Ints, *, whole: bool) -> Flags:
     return np.asarray((stop >= found.stops) & (whole | (stop - first > found.stops - found.firsts)))
 
 
-def _without_overlap(starts: Ints, stops: Ints, groups: Ints) -> tuple[Ints, Ints]:
+def _without_overlap(starts: Ints, stops: Ints, groups: Ints) -> Ints:
     """A scope stops where the next of its group starts. That keeps the work linear in a run of "no no no"."""
     order = np.lexsort((starts, groups))
     same = np.flatnonzero(np.diff(groups[order]) == 0)
     stops = stops.copy()
     one, other = order[same], order[same + 1]
     stops[one] = np.minimum(stops[one], np.where(stops[other] >= stops[one], starts[other], stops[one]))
-    return starts, np.maximum(starts, stops)
+    return np.maximum(starts, stops)

@@ -161,20 +161,25 @@ cues:
     roles: problem
     phrases: |
       {suspect|suspects|suspicion|suspicious|suspected} {of|for|to be|to have|of having}|we {suspect|suspected}|i suspect
-      {concern|concerns|concerning|worrisome|concerned|worried} {for|about|that}|c/f|{question|possibility|likelihood} of
+      {concern|concerns|concerning|worrisome|concerned} {for|that}|c/f|{question|possibility|likelihood} of
       {suggestive|suggestion} of|suggesting|suggests|suggest|suggested {a|an}|under the impression of
       {may|might|could} {also|well|} {be|have|have had|represent|reflect|indicate}|{probably|likely|possibly|potentially} {has|had|represents|representing|reflects|reflecting}
       rule out|r/o|to exclude|to be {ruled out|excluded} {is|are}|{<not>} {entirely|completely|definitely|} {exclude|rule out}
       {<not>} {allow|permit|enable} {us|one|} to {exclude|rule out}|{unable|difficult|hard} to {exclude|rule out}
       {evaluate|evaluated|evaluation|assess|workup|work-up|work up|worked up|look|looking|search|test|tested|testing} for
-      {thought|felt|believed|presumed|unlikely|likely} to {be|have|represent}|{unclear|unsure|uncertain|not sure|not clear} {if|whether}
-      {see|determine|know} {if|whether}|whether|doubt
+      {thought|felt|believed|presumed|unlikely|likely} to {be|have|represent}|doubt
+  - sets: uncertain
+    roles: problem procedure test
+    phrases: |
+      {unclear|unsure|uncertain|not sure|not clear|see|determine|know} if {he|she|the patient|there|this|it|} {has|had|is|are|was|were|}
+      whether {he|she|the patient|there|this|it|} {ever|} {has|had|is|are|was|were|}
   - sets: uncertain
     reach: sentence
     roles: problem
     ends: historical negated
     phrases: |
-      {differential|differentials|differential diagnosis|differential diagnoses|ddx} {|include|includes|included|is|are|was|were|would include}
+      {differential diagnosis|differential diagnoses|ddx} {|include|includes|included|is|are|was|were|would include}
+      {differential|differentials} {include|includes|included|would include}
   - sets: uncertain
     reach: item
     roles: problem
@@ -303,7 +308,7 @@ cues:
     ends: present own
     roles: problem
     phrases: |
-      risk {of|for|including|that}|{watch|watched|watching|monitor|monitored|monitoring|observe|observed|vigilant} {closely|carefully|out|} for
+      risk {of|for|including|that}|{watch|watched|watching|monitor|monitored|monitoring|observe|observed|vigilant} {closely|carefully|out|him|her|} for
       {chance|chances|danger|fear|potential} {of|for}|{can|could|may|might} {cause|lead to|result in|develop|experience}
   - sets: hypothetical
     reach: list
@@ -330,8 +335,9 @@ cues:
       offer|consider|considering|consideration {of|for}|{recommend|recommends|recommended|recommending|suggest|advise|advised|offered}
       {plan|plans|planned|planning|scheduled|schedule} {for|to|on|is for|is to|}|{candidate|referred|due|need|arrangements} for|awaiting
       {will|would|'ll|may|might|could|going to|plan to|like to|should} {also|then|likely|probably|now|go ahead and|} {start|begin|add|try|give|get|obtain|order|check|recheck|repeat|schedule|do|perform|need|require|have a|have an|undergo|use|prescribe|proceed with|arrange|benefit from|initiate}
-      {will|would|may|might|should|to} be {started on|placed on|given|scheduled for|set up for}|to undergo|{wishes|wants|elected|decided|agreed|is} to have
-      {possible|possibility of|option of|options include|in preparation for|in anticipation of}
+      {will|would|may|might|should|to} be {started on|placed on|given|scheduled for|set up for}|to undergo|should be allowed
+      {recommend|recommended|suggest|suggested} that {he|she|the patient} {have|try|get|start|undergo}|{wishes|wants|elected|decided|agreed|is} to have
+      {possible|possibility of|option of|options {would|} include|in preparation for|in anticipation of}
   - sets: hypothetical
     direction: backward
     reach: list
@@ -396,7 +402,7 @@ cues:
       {as|even} if|if {any|so|not|possible|at all}|{as soon|as much|as far|as near|as close} as possible|{<not>} possible|possible to
       risk factors {for|include|are}|{cardiac|coronary} risk factors|{cut|break|broke|broken|take|wiped|dropped|tied|clamped|closed|walled|branching|comes|coming} off
       {left|right} to {left|right}|{trace|mild|moderate|small} to {mild|moderate|severe|large}|had to undergo
-      off {in|at|for|after}|holding {area|room|bay|unit}|{i|we} suspect {that|} {i|we}
+      no {question|doubt}|off {in|at|for|after}|holding {area|room|bay|unit}|{i|we} suspect {that|} {i|we}
       off and on|on and off|held in|{free|} {air|fluid|flap} free|free {air|fluid|t4}|non {-|} {insulin|contrast|tender}|{will|to} continue
       {test|tests|testing|swab|culture|cultures|panel|serology|pcr|antibody|antigen} {is|was|were|came back|} positive
       considered {to be|a|an|normal}|{<be>} considered {to be|as|a|an}
@@ -417,6 +423,7 @@ boundaries:
       patient|pt|he|she|him|i|we|baby|infant|the child|;|however|but
       says|said|states|stated|reports|reported|notes|noted|noticed|notices|brought|brings|called|calls|found|witnessed|denies
       describes|described|narrated|recalls|explains|thinks|thought|feels|felt|believes|concerned|worried|present|accompanies|agrees|agreed|understands
+      {came|comes} in|presents|presented|is here|{is|was} {admitted|referred} {for|to|with}
       asked|requests|requested|gave|took|tried|giving|saw|observed|tells|told|relates|provides|consented|at bedside|visited
   - kind: stop
     ends: hypothetical
