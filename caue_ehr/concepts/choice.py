@@ -23,22 +23,23 @@ def best_matches(layout: Layout, candidates: Candidates, meanings: Ints) -> Matc
     kept = (meanings != NOTHING) & (meant | ~np.isin(spans, spans[meant]))
     kept &= (meanings != UNDECIDED) | ~_everyday(layout, matches)
     kept &= ~layout.personal_names[matches.firsts] & (matches.firsts >= layout.sections.around(matches.firsts).bodies)
-    kept &= ~_names_a_thing(layout, matches.stops)
+    kept &= ~names_a_thing(layout, matches.stops)
     kept &= ~((matches.closeness == REORDERED) & qualifies_next_word(layout.pieces, matches.stops))
     matches = matches._replace(closeness=np.maximum(matches.closeness, LOWERED))
     return _longest(_best_senses(matches.take(kept), candidates.weights[kept]))
 
 
-def _names_a_thing(layout: Layout, stops: Ints) -> Flags:
+def names_a_thing(layout: Layout, stops: Ints) -> Flags:
     thing = np.append(layout.pieces.among(word_list("things")), False)
     thing[layout.sentences] = False
     return np.asarray(thing[stops])
 
 
 def qualifies_next_word(pieces: Pieces, stops: Ints) -> Flags:
-    """Whether spans end in a site's adjective that belongs to the next word: "lesion at the splenic flexure"."""
+    """Whether a span's last word belongs to the next: "lesion at the splenic flexure", "anemia secondary to"."""
     goes_on = np.append((pieces.initial_kinds != MARK) & ~pieces.among(f"{STOP_WORDS} and or with is was"), False)
-    return np.asarray(pieces.among(_adjectives())[stops - 1] & goes_on[stops])
+    gives_cause = pieces.among("secondary")[stops - 1] & np.append(pieces.among("to"), False)[stops]
+    return np.asarray((pieces.among(_adjectives())[stops - 1] & goes_on[stops]) | gives_cause)
 
 
 @cache

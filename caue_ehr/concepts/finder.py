@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from caue_ehr.concepts.choice import best_matches
+from caue_ehr.concepts.choice import best_matches, names_a_thing
 from caue_ehr.concepts.dictionary import STEMS, Dictionary, Matches
 from caue_ehr.concepts.joining import Joiner
 from caue_ehr.concepts.keys import Words, name_keys
@@ -55,5 +55,6 @@ class Finder:
         late = matches.take(rows)
         keys = words.keys(*(np.searchsorted(words.positions, side) for side in (late.firsts, late.stops)))["lowered"]
         dropped = self._rules.meanings(layout, late.firsts, late.stops, keys, late.firsts < 0) == NOTHING
+        dropped |= names_a_thing(layout, late.stops)
         dropped &= (late.closeness >= STEMS) | np.isin(keys, self._corrected_names)
         return matches.take(np.delete(np.arange(len(matches.firsts)), rows[dropped]))

@@ -29,6 +29,14 @@ KINDS = {
         "Any {seizures:negated}? None.",
         "Smoking: has never {smoked:negated}",
     ],
+    "what is likely": [
+        "{Pneumonia:uncertain} is likely",
+        "{Pneumonia:uncertain} is possible given the {cough}.",
+        "The {opacity} is likely {pneumonia:uncertain}.",
+        "Her {pain} is most likely muscular.",
+        "There is probable bilateral {pneumonia:uncertain}.",
+        "There could be an increased risk of {incontinence:hypothetical}.",
+    ],
     "boxes and signs": [
         "☐ {Gout:negated} ☒ {Asthma} ☐ {Anemia:negated}",
         "{Gout:negated} [ ]  {Asthma} [X]",

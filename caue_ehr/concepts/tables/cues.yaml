@@ -98,7 +98,7 @@ cues:
     direction: backward
     reach: item
     roles: problem
-    phrases: negative|neg|-ve|-negative|absent|nonreactive
+    phrases: negative|neg|-ve|-negative|absent|nonreactive|none .
   - sets: negated
     direction: backward
     reach: next
@@ -191,6 +191,11 @@ cues:
     reach: item
     roles: problem
     phrases: versus|vs|vs.|(?)|(possible)|(probable)|(suspected)|, {possible|probable|suspected|likely} .
+  # "Pneumonia is likely" doubts its subject. "The opacity is likely pneumonia" does not.
+  - sets: uncertain
+    direction: answer
+    roles: problem
+    phrases: "{is|are|was|were|remains|seems|} {also|very|more|most|} {possible|likely|probable}"
   # A disease that only names a test
   - sets: uncertain
     direction: backward
@@ -202,7 +207,8 @@ cues:
     roles: problem
     phrases: |
       {<be>} {also|highly|strongly|initially|clinically|} {suspected|considered|questioned|entertained}
-      {is|are|was|were|remains|seems} {also|very|less|more|most|} {possible|likely|unlikely|probable|a possibility|a consideration|a concern}
+      {is|are|was|were|remains|seems} {also|very|} {unlikely|less likely|a possibility|a consideration|a concern}
+      {is|are|was|were|remains|seems} {also|very|more|most|} {possible|likely|probable} {given|but|because|based|since|as|at|in}
       {cannot|can't|can not|could not|couldn't} be {entirely|completely|definitely|totally|} {excluded|ruled out}
       {<be>|} not {entirely|completely|yet|been|yet been|} {excluded|ruled out}|{should|must|to} be {excluded|ruled out|considered}
 
@@ -308,7 +314,7 @@ cues:
     ends: present own
     roles: problem
     phrases: |
-      risk {of|for|including|that}|{watch|watched|watching|monitor|monitored|monitoring|observe|observed|vigilant} {closely|carefully|out|him|her|} for
+      {may be|might be|could be|} {an|a|} {increased|higher|} risk {of|for}|risk {including|that}|{watch|watched|watching|monitor|monitored|monitoring|observe|observed|vigilant} {closely|carefully|out|him|her|} for
       {chance|chances|danger|fear|potential} {of|for}|{can|could|may|might} {cause|lead to|result in|develop|experience}
   - sets: hypothetical
     reach: list
@@ -336,7 +342,8 @@ cues:
       {plan|plans|planned|planning|scheduled|schedule} {for|to|on|is for|is to|}|{candidate|referred|due|need|arrangements} for|awaiting
       {will|would|'ll|may|might|could|going to|plan to|like to|should} {also|then|likely|probably|now|go ahead and|} {start|begin|add|try|give|get|obtain|order|check|recheck|repeat|schedule|do|perform|need|require|have a|have an|undergo|use|prescribe|proceed with|arrange|benefit from|initiate}
       {will|would|may|might|should|to} be {started on|placed on|given|scheduled for|set up for}|to undergo|should be allowed
-      {recommend|recommended|suggest|suggested} that {he|she|the patient} {have|try|get|start|undergo}|{wishes|wants|elected|decided|agreed|is} to have
+      that {he|she} {have|try|get|start|undergo}|{recommend|recommended|suggest|suggested} that the patient {have|try|get|start|undergo}
+      {wishes|wants|elected|decided|agreed|is} to {have|get}|defer|deferred|postpone
       {possible|possibility of|option of|options {would|} include|in preparation for|in anticipation of}
   - sets: hypothetical
     direction: backward
@@ -403,7 +410,7 @@ cues:
       risk factors {for|include|are}|{cardiac|coronary} risk factors|{cut|break|broke|broken|take|wiped|dropped|tied|clamped|closed|walled|branching|comes|coming} off
       {left|right} to {left|right}|{trace|mild|moderate|small} to {mild|moderate|severe|large}|had to undergo
       no {question|doubt}|off {in|at|for|after}|holding {area|room|bay|unit}|{i|we} suspect {that|} {i|we}
-      off and on|on and off|held in|{free|} {air|fluid|flap} free|free {air|fluid|t4}|non {-|} {insulin|contrast|tender}|{will|to} continue
+      off and on|on and off|held in|{free|} {air|fluid|flap} free|free {air|fluid|t4}|non {-|} {insulin|contrast}|{will|to} continue
       {test|tests|testing|swab|culture|cultures|panel|serology|pcr|antibody|antigen} {is|was|were|came back|} positive
       considered {to be|a|an|normal}|{<be>} considered {to be|as|a|an}
 
@@ -448,7 +455,7 @@ boundaries:
     direction: forward
     phrases: |
       is|are|was|were|has|had|presents|presented|presenting|admitted|comes|came|developed|develops|complains|complaining
-      reports|states|returns|referred|underwent|undergoing|here|today|now|new|newly|{,|and|with} {a|} {recent|recently}|seen|transferred|found|brought|showed
+      reports|states|experiences|returns|referred|underwent|undergoing|here|today|now|new|newly|{,|and|with} {a|} {recent|recently}|seen|transferred|found|brought|showed
   - kind: stop
     ends: negated historical allergy
     phrases: |
