@@ -29,6 +29,16 @@ KINDS = {
         "Any {seizures:negated}? None.",
         "Smoking: has never {smoked:negated}",
     ],
+    "a name within its cue": [
+        "She does not {smoke:negated} and she does not {drink:negated}.",
+        "We went over the potential {complications:hypothetical}.",
+    ],
+    "what a stop or a risk leaves alone": [
+        "It rose despite stopping {warfarin:historical} and administering {vitamin K}.",
+        "Next month I would discontinue the {prednisone}.",
+        "The risks of the {injection} include {infection:hypothetical}.",
+        "She was observed for several minutes and had {nausea}.",
+    ],
     "what is likely": [
         "{Pneumonia:uncertain} is likely",
         "{Pneumonia:uncertain} is possible given the {cough}.",

@@ -43,9 +43,9 @@ class Reach:
         self._commas, self._joiners = np.flatnonzero(pieces.marks(",")), np.flatnonzero(pieces.among(", and"))
 
     def forward(self, cues: Marks, stops: Ints, reach: Ints, roles: Ints) -> Pairs:
-        """A name may share its first word with its cue, as in "does not consume alcohol"."""
+        """A name may share words with the end of its cue, as in "does not drink" and "does not consume alcohol"."""
         mentions = self._mentions
-        ends_after = np.searchsorted(np.maximum.accumulate(mentions.stops), cues.stops, "right")
+        ends_after = np.searchsorted(np.maximum.accumulate(mentions.stops), cues.stops)
         first = np.maximum(ends_after, np.searchsorted(mentions.firsts, cues.firsts, "right"))
         cue, mention = expand(first, np.maximum(first, np.searchsorted(mentions.firsts, stops)))
         pairs = Pairs(cue, mention, cues.stops[cue], np.maximum(mentions.firsts[mention], cues.stops[cue]))

@@ -59,7 +59,7 @@ cues:
     roles: problem procedure normal
     ends: historical
     phrases: |
-      {<not>}|{<not>} in {any|}|rather than|instead of|no longer
+      {<not>}|{<not>} {in|in any|from|due to}|rather than|instead of|no longer
   - sets: negated
     reach: item
     roles: problem
@@ -167,7 +167,7 @@ cues:
       rule out|r/o|to exclude|to be {ruled out|excluded} {is|are}|{<not>} {entirely|completely|definitely|} {exclude|rule out}
       {<not>} {allow|permit|enable} {us|one|} to {exclude|rule out}|{unable|difficult|hard} to {exclude|rule out}
       {evaluate|evaluated|evaluation|assess|workup|work-up|work up|worked up|look|looking|search|test|tested|testing} for
-      {thought|felt|believed|presumed|unlikely|likely} to {be|have|represent}|doubt
+      {thought|felt|believed|presumed|unlikely|likely} to {be|have|represent}|doubt|{doubtful|unlikely} that {he|she|this|it|} {has|is|}
   - sets: uncertain
     roles: problem procedure test
     phrases: |
@@ -303,7 +303,7 @@ cues:
     reach: sentence
     ends: present own
     phrases: |
-      risks|{possible|potential} {complications|complication|side effects|adverse effects}|not limited to
+      risks|{possible|potential} {risks|risk|complications|complication|side effects|adverse effects}|not limited to
       {explained|discussed|reviewed} {to him|to her|to the patient|with him|with her|with the patient|} {the|all|} {complications|side effects}
       {complications|side effects} {include|can include|may include|were explained|were discussed}|warned {of|about}
       {return|come back|call|notify|contact} {immediately|also|us|sooner|back|} {for|with} {any|}
@@ -340,8 +340,8 @@ cues:
     phrases: |
       offer|consider|considering|consideration {of|for}|{recommend|recommends|recommended|recommending|suggest|advise|advised|offered}
       {plan|plans|planned|planning|scheduled|schedule} {for|to|on|is for|is to|}|{candidate|referred|due|need|arrangements} for|awaiting
-      {will|would|'ll|may|might|could|going to|plan to|like to|should} {also|then|likely|probably|now|go ahead and|} {start|begin|add|try|give|get|obtain|order|check|recheck|repeat|schedule|do|perform|need|require|have a|have an|undergo|use|prescribe|proceed with|arrange|benefit from|initiate}
-      {will|would|may|might|should|to} be {started on|placed on|given|scheduled for|set up for}|to undergo|should be allowed
+      {will|would|'ll|may|might|could|going to|plan to|like to|should} {also|then|likely|probably|now|go ahead and|} {start|begin|add|try|give|get|obtain|order|check|recheck|repeat|schedule|do|perform|need|require|have a|have an|undergo|use|prescribe|proceed with|receive|arrange|benefit from|initiate}
+      {will|would|may|might|could|should|to} be {started on|placed on|given|scheduled for|set up for}|to undergo|should be allowed
       that {he|she} {have|try|get|start|undergo}|{recommend|recommended|suggest|suggested} that the patient {have|try|get|start|undergo}
       {wishes|wants|elected|decided|agreed|is} to {have|get}|defer|deferred|postpone
       {possible|possibility of|option of|options {would|} include|in preparation for|in anticipation of}
@@ -412,6 +412,8 @@ cues:
       no {question|doubt}|off {in|at|for|after}|holding {area|room|bay|unit}|{i|we} suspect {that|} {i|we}
       off and on|on and off|held in|{free|} {air|fluid|flap} free|free {air|fluid|t4}|non {-|} {insulin|contrast}|{will|to} continue
       {test|tests|testing|swab|culture|cultures|panel|serology|pcr|antibody|antigen} {is|was|were|came back|} positive
+      {would|may|might|could|consider|eventually} {then|} {stop|stopping|discontinue|discontinuing|hold|holding|stay off|come off}
+      {observed|monitored|watched} for {several|a few|about|approximately|one|two|an hour|over|the next}
       considered {to be|a|an|normal}|{<be>} considered {to be|as|a|an}
 
 # Where scopes end. A boundary does not count inside a cue or a mention.
@@ -455,12 +457,12 @@ boundaries:
     direction: forward
     phrases: |
       is|are|was|were|has|had|presents|presented|presenting|admitted|comes|came|developed|develops|complains|complaining
-      reports|states|experiences|returns|referred|underwent|undergoing|here|today|now|new|newly|{,|and|with} {a|} {recent|recently}|seen|transferred|found|brought|showed
+      reports|states|experiences|returns|referred|underwent|undergoing|here|today|now|new|newly|{,|and|with} {a|} {recent|recently}|seen|transferred|found|brought|showed|showing|scheduled|, possibly
   - kind: stop
     ends: negated historical allergy
     phrases: |
       continue|continuing|start|started|starting|begin|began|resume|resumed|restart|restarted|given|switched to|changed to
-      replaced {by|with}|in favor of|will|treated with|receiving|taking|unable
+      administering|administration of|replaced {by|with}|in favor of|will|treated with|receiving|taking|unable
   - kind: stop
     ends: negated allergy
     phrases: "{consistent|compatible} with|, with|due to|secondary to|caused by|+"
@@ -476,7 +478,7 @@ boundaries:
       {of|for} {<own>|this|the known}|of the|due to {the|<own>}|{growth|progression|worsening|area|region|level|size|cause|explanation|etiology|origin} {of|for}
   - kind: aside
     ends: hypothetical
-    phrases: "{of|for|given|regarding|with|from} {<own>|this|the known}|to treat|{treatment|repair|removal|excision|evaluation|management} of"
+    phrases: "{of|for|given|regarding|with|from|to} {<own>|this|the known}|{of|given} the|to treat|{treatment|repair|removal|excision|evaluation|management} of"
 
 # The status that a section gives, unless a cue gives one of those under `unless`.
 sections:
