@@ -35,6 +35,8 @@ KINDS = {
     ],
     "what a stop or a risk leaves alone": [
         "It rose despite stopping {warfarin:historical} and administering {vitamin K}.",
+        "I told him to quit {smoking}.",
+        "Options such as {brachytherapy:hypothetical} were discussed.",
         "Next month I would discontinue the {prednisone}.",
         "The risks of the {injection} include {infection:hypothetical}.",
         "She was observed for several minutes and had {nausea}.",

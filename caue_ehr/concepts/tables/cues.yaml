@@ -41,7 +41,7 @@ cues:
       {<not>} {report|reported|endorse|describe|notice|noticed|note|experience|develop|developed|suffer|feel any|hear}
       {<not>} {complain|complained|complaining} of|{<not>} {give|recall|remember} {a|any|having}|{<not>} aware of|unaware of
       {<not>} {been|} {diagnosed with|associated with|accompanied by|found to have|noted to have|known to have}
-      {<not>} {appear|seem} to {have|be|be in}|{<not>} {think|believe|feel} {that|} {he|she|this|it} {has|had|is|was}
+      {<not>} {appear|seem} to {have|be|be in}|{<not>} {think|believe|feel} {that|} {he|she|this|it} {has|had|has had|is|was}
       {<not>} {consistent|compatible} with|{<not>} {suggestive|indicative|diagnostic} of|{<not>} {been|} any
       {<not>} {demonstrated|exhibited|displayed|revealed|infected with|typical for|typical of}
       unable to {appreciate|palpate|elicit|detect|identify}|{<not>} {palpate|elicit}
@@ -344,7 +344,7 @@ cues:
       {will|would|may|might|could|should|to} be {started on|placed on|given|scheduled for|set up for}|to undergo|should be allowed
       that {he|she} {have|try|get|start|undergo}|{recommend|recommended|suggest|suggested} that the patient {have|try|get|start|undergo}
       {wishes|wants|elected|decided|agreed|is} to {have|get}|defer|deferred|postpone
-      {possible|possibility of|option of|options {would|} include|in preparation for|in anticipation of}
+      {possible|possibility of|option of|options {would|} include|options {such as|including|of|are|were}|in preparation for|in anticipation of}
   - sets: hypothetical
     direction: backward
     reach: list
@@ -399,7 +399,7 @@ cues:
 
   # These look like cues, but are none.
   - phrases: |
-      {no|without} {significant|interval|significant interval|} {improvement|response|relief}
+      {no|without} {significant|interval|significant interval|long-term|lasting|much|any|adequate|} {improvement|response|relief}
       {<not>} {only|at all|necessarily|just|certain|improve|improved|improving|respond|responding|help|helped|relieve|relieved|control|controlled|changed|to mention|feeling well|well}
       {<not>} {yet|completely|fully|entirely|} {resolved|resolve|healed|gone|subsided|ceased}|{partial|partially|partly|near complete|nearly|almost|incomplete} {resolution of|resolved}
       without {difficulty|incident|success|delay|contrast|iv contrast}|with {and|or} without|whether or not|{do not|don't} {stop|hesitate}
@@ -407,12 +407,13 @@ cues:
       {<period>} {-|} {<history>} of|{<period>} ' {s|} history of|{history of|} {the|} present illness|history and physical|natural history
       {year|years|month|months|week|weeks|day|days|yr|y} {-|} old|{<be>|be|then|and} used to
       {as|even} if|if {any|so|not|possible|at all}|{as soon|as much|as far|as near|as close} as possible|{<not>} possible|possible to
-      risk factors {for|include|are}|{cardiac|coronary} risk factors|{cut|break|broke|broken|take|wiped|dropped|tied|clamped|closed|walled|branching|comes|coming} off
+      risk factors {for|include|are}|{ongoing|his|her|cardiac} risks {include|including}|{cardiac|coronary} risk factors|{cut|break|broke|broken|take|wiped|dropped|tied|clamped|closed|walled|branching|comes|coming} off
       {left|right} to {left|right}|{trace|mild|moderate|small} to {mild|moderate|severe|large}|had to undergo
       no {question|doubt}|off {in|at|for|after}|holding {area|room|bay|unit}|{i|we} suspect {that|} {i|we}
       off and on|on and off|held in|{free|} {air|fluid|flap} free|free {air|fluid|t4}|non {-|} {insulin|contrast}|{will|to} continue
       {test|tests|testing|swab|culture|cultures|panel|serology|pcr|antibody|antigen} {is|was|were|came back|} positive
       {would|may|might|could|consider|eventually} {then|} {stop|stopping|discontinue|discontinuing|hold|holding|stay off|come off}
+      {to|must|should} {quit|stop} {smoking|drinking|using}|as previously|previously {stated|mentioned|noted|described|indicated|discussed}
       {observed|monitored|watched} for {several|a few|about|approximately|one|two|an hour|over|the next}
       considered {to be|a|an|normal}|{<be>} considered {to be|as|a|an}
 
