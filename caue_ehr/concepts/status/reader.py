@@ -164,9 +164,8 @@ class StatusReader:
         commas = earliest(np.flatnonzero(pieces.marks(",")), qualified.stops, len(pieces))
         commas = commas[commas < layout.sentence_around(qualified.firsts)[1]]
         at = np.concatenate([mentions.firsts[affirmed], commas])
-        return Scopes(
-            layout, _joined(stop, ending), verb, _joined(item, Marks(at, at + 1, np.full(len(at), NEGATED))), aside
-        )
+        item = _joined(item, Marks(at, at + 1, np.full(len(at), NEGATED)))
+        return Scopes(layout, _whole_labels(layout, mentions), _joined(stop, ending), verb, item, aside)
 
 
 @lru_cache(maxsize=4)
@@ -181,6 +180,13 @@ def _statements_with(layout: Layout, cues: Found) -> Flags:
     ends = np.maximum.accumulate(layout.statement_ends[sentences])
     ends[:-1] = np.minimum(ends[:-1], starts[1:])
     return covered(starts, ends, len(layout.pieces))
+
+
+def _whole_labels(layout: Layout, mentions: Spans) -> Ints:
+    """A label starts with the name that holds its last capital, as in "Chest Pain: no"."""
+    around = np.searchsorted(mentions.firsts, layout.labels, side="right") - 1
+    first, stop = np.append(mentions.firsts, 0)[around], np.append(mentions.stops, 0)[around]
+    return np.where(stop > layout.labels, first, layout.labels)
 
 
 def _numbered(records: Iterable[R]) -> dict[R, int]:

@@ -45,8 +45,8 @@ def lanes(layout: Layout, marks: Marks) -> Ints:
 class Scopes:
     """The scopes of cues in one direction. There is one set of walls for each kind of boundary."""
 
-    def __init__(self, layout: Layout, stop: Marks, verb: Marks, item: Marks, aside: Marks) -> None:
-        self._layout = layout
+    def __init__(self, layout: Layout, labels: Ints, stop: Marks, verb: Marks, item: Marks, aside: Marks) -> None:
+        self._layout, self._labels = layout, labels
         self._stop, self._verb, self._item, self._aside = (Walls(layout, own) for own in (stop, verb, item, aside))
         pieces = layout.pieces
         self._commas = np.flatnonzero(pieces.marks(","))
@@ -59,7 +59,7 @@ class Scopes:
         layout, lane = self._layout, lanes(self._layout, cues)
         limit = layout.statement_ends[layout.sentence_ids[cues.firsts]]
         limit = np.minimum(limit, layout.bracket_around(cues.firsts)[1])
-        limit = np.minimum(limit, earliest(layout.labels, cues.stops + 1, len(layout.pieces)))
+        limit = np.minimum(limit, earliest(self._labels, cues.stops + 1, len(layout.pieces)))
         limit = self._stop.after(lane, cues.stops, limit)
         # A verb has a subject, which the scope must leave out too: "no fever, lungs are clear".
         verb = self._verb.after(lane, cues.stops, limit)
@@ -77,7 +77,7 @@ class Scopes:
         lane = lanes(layout, Marks(stop, cues.stops, cues.statuses))
         limit = np.maximum(layout.sentence_around(stop)[0], layout.bracket_around(stop)[0])
         limit = np.maximum(limit, latest(np.flatnonzero(layout.colons), stop - 1))
-        limit = np.maximum(limit, latest(layout.labels, stop))
+        limit = np.maximum(limit, latest(self._labels, stop))
         limit = self._item.before(lane, stop, self._stop.before(lane, stop, limit))
         # What follows a verb is its object, up to the last "and": "she has a cough and fever has resolved".
         verb = self._verb.before(lane, stop, limit)

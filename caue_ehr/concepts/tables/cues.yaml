@@ -163,7 +163,7 @@ cues:
       {suspect|suspects|suspicion|suspicious|suspected} {of|for|to be|to have|of having}|we {suspect|suspected}|i suspect
       {concern|concerns|concerning|worrisome|concerned} {for|that}|c/f|{question|possibility|likelihood} of
       {suggestive|suggestion} of|suggesting|suggests|suggest|suggested {a|an}|under the impression of
-      {may|might|could} {also|well|} {be|have|have had|represent|reflect|indicate}|{probably|likely|possibly|potentially} {has|had|represents|representing|reflects|reflecting}
+      {may|might|could} {also|well|} {be|have|have a|have an|have had|represent|reflect|indicate}|{probably|likely|possibly|potentially} {has|had|represents|representing|reflects|reflecting}
       rule out|r/o|to exclude|to be {ruled out|excluded} {is|are}|{<not>} {entirely|completely|definitely|} {exclude|rule out}
       {<not>} {allow|permit|enable} {us|one|} to {exclude|rule out}|{unable|difficult|hard} to {exclude|rule out}
       {evaluate|evaluated|evaluation|assess|workup|work-up|work up|worked up|look|looking|search|test|tested|testing} for
@@ -179,7 +179,7 @@ cues:
     ends: historical negated
     phrases: |
       {differential diagnosis|differential diagnoses|ddx} {|include|includes|included|is|are|was|were|would include}
-      {differential|differentials} {include|includes|included|would include}
+      {differential|differentials} {entertained|considered|} {include|includes|included|would include}
   - sets: uncertain
     reach: item
     roles: problem
@@ -309,7 +309,7 @@ cues:
       {return|come back|call|notify|contact} {immediately|also|us|sooner|back|} {for|with} {any|}
       {return|come|go|back|report} to {the|} {emergency room|emergency department|er|ed|clinic|hospital|office} {immediately|} {for|with}
       {call|notify|contact} {the|your|his|her|our} {doctor|physician|office|clinic|surgeon|provider} {immediately|} {for|with|of}
-      seek {immediate|} {medical|} {attention|care|help} for|return precautions|{warning|danger} signs
+      {to|should|please} report {to us|immediately|} any|seek {immediate|} {medical|} {attention|care|help} for|return precautions|{warning|danger} signs
   - sets: hypothetical
     ends: present own
     roles: problem
@@ -341,7 +341,7 @@ cues:
       offer|consider|considering|consideration {of|for}|{recommend|recommends|recommended|recommending|suggest|advise|advised|offered}
       {plan|plans|planned|planning|scheduled|schedule} {for|to|on|is for|is to|}|{candidate|referred|due|need|arrangements} for|awaiting
       {will|would|'ll|may|might|could|going to|plan to|like to|should} {also|then|likely|probably|now|go ahead and|} {start|begin|add|try|give|get|obtain|order|check|recheck|repeat|schedule|do|perform|need|require|have a|have an|undergo|use|prescribe|proceed with|receive|arrange|benefit from|initiate}
-      {will|would|may|might|could|should|to} be {started on|placed on|given|scheduled for|set up for}|to undergo|should be allowed
+      advised to go on|{will|would|may|might|could|should|to} be {started on|placed on|given|scheduled for|set up for}|to undergo|should be allowed
       that {he|she} {have|try|get|start|undergo}|{recommend|recommended|suggest|suggested} that the patient {have|try|get|start|undergo}
       {wishes|wants|elected|decided|agreed|is} to {have|get}|defer|deferred|postpone
       {possible|possibility of|option of|options {would|} include|options {such as|including|of|are|were}|in preparation for|in anticipation of}
@@ -350,7 +350,7 @@ cues:
     reach: list
     roles: drug procedure test
     phrases: |
-      {<be>|is being} {planned|scheduled|recommended|advised|offered|considered|suggested}|if {needed|necessary|indicated|required}
+      {<be>|is being} {planned|scheduled|recommended|advised|offered|considered|suggested|deferred|postponed|pending}|if {needed|necessary|indicated|required}
       {will|would|may|might|should|could|can|to} be {performed|done|obtained|ordered|started|scheduled|considered|needed|required|necessary|helpful|checked|repeated|arranged}
 
   # Allergy
@@ -413,6 +413,7 @@ cues:
       off and on|on and off|held in|{free|} {air|fluid|flap} free|free {air|fluid|t4}|non {-|} {insulin|contrast}|{will|to} continue
       {test|tests|testing|swab|culture|cultures|panel|serology|pcr|antibody|antigen} {is|was|were|came back|} positive
       {would|may|might|could|consider|eventually} {then|} {stop|stopping|discontinue|discontinuing|hold|holding|stay off|come off}
+      {dissected|cut|pulled|teased|dissect} free {from|of}|no {significant|interval|} change {from|since|compared}
       {to|must|should} {quit|stop} {smoking|drinking|using}|as previously|previously {stated|mentioned|noted|described|indicated|discussed}
       {observed|monitored|watched} for {several|a few|about|approximately|one|two|an hour|over|the next}
       considered {to be|a|an|normal}|{<be>} considered {to be|as|a|an}
