@@ -32,6 +32,11 @@ KINDS = {
         "Any {seizures:negated}? None.",
         "Smoking: has never {smoked:negated}",
     ],
+    "wordy denials": [
+        "Has not noted any {fever:negated} or {chills:negated}.",
+        "At no time was there a {CSF leak:negated}.",
+        "The {leg pain:negated historical} is no longer present.",
+    ],
     "a name within its cue": [
         "She does not {smoke:negated} and she does not {drink:negated}.",
         "We went over the potential {complications:hypothetical}.",

@@ -8,12 +8,12 @@ from caue_ehr.text.pieces import Flags, Ints, following, latest, previous
 LINKING_VERBS = "is are was were remains seems"
 
 
-def is_answer(layout: Layout, firsts: Ints, stops: Ints) -> Flags:
+def is_answer(layout: Layout, labels: Ints, firsts: Ints, stops: Ints) -> Flags:
     """The "no" of "Edema: no" answers its label. That of "Extremities: no edema" opens a statement of its own."""
     pieces = layout.pieces
     dash = pieces.marks("-–—") & ~pieces.opens_line
     closes = np.append(pieces.marks(".,;)|(") | (dash & ~pieces.attached) | pieces.opens_line, True)
-    closes[layout.sentences] = closes[layout.labels] = True
+    closes[layout.sentences] = closes[labels] = True
     asked = previous(pieces.marks(":?=|") | dash)[firsts] | pieces.among(LINKING_VERBS)[firsts]
     return np.asarray(asked & ~np.isin(firsts, pieces.first_pieces) & closes[stops])
 

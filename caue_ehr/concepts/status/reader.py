@@ -132,7 +132,7 @@ class StatusReader:
         forms = self._forms.find(layout, mentions)
         answer = (self._direction == "answer")[forms.phrases]
         answers, signs = forms.take(answer), forms.take(~answer)
-        answers = answers.take(is_answer(layout, answers.firsts, answers.stops))
+        answers = answers.take(is_answer(layout, _whole_labels(layout, mentions), answers.firsts, answers.stops))
         signs = signs.take(is_sign(layout, signs.firsts, signs.stops))
         cues = self._cues.find(layout, mentions)
         cues = cues.take(cues.firsts >= layout.sections.around(cues.firsts).bodies)

@@ -41,8 +41,9 @@ cues:
       {<not>} {report|reported|endorse|describe|notice|noticed|note|experience|develop|developed|suffer|feel any|hear}
       {<not>} {complain|complained|complaining} of|{<not>} {give|recall|remember} {a|any|having}|{<not>} aware of|unaware of
       {<not>} {been|} {diagnosed with|associated with|accompanied by|found to have|noted to have|known to have}
-      {<not>} {appear|seem} to {have|be|be in}|{<not>} {think|believe|feel} {that|} {he|she|this|it} {has|had|has had|is|was}
-      {<not>} {consistent|compatible} with|{<not>} {suggestive|indicative|diagnostic} of|{<not>} {been|} any
+      {<not>} {appear|seem|look} to {have|be|be in}|{<not>} {think|believe|feel} {that|} {he|she|this|it} {has|had|has had|is|was}
+      {<not>} {consistent|compatible} with|{<not>} {suggestive|indicative|diagnostic} of|{<not>} {been|noted|seen|found|observed|felt|} any
+      at no {time|point} {was|were|did|} {there|}|nor {is|are|was|were} there
       {<not>} {demonstrated|exhibited|displayed|revealed|infected with|typical for|typical of}
       unable to {appreciate|palpate|elicit|detect|identify}|{<not>} {palpate|elicit}
       {<not>} {require|required|requiring|need|undergo|undergone}
@@ -145,7 +146,7 @@ cues:
     phrases: |
       {which|that|} {has|have|had|is|was|were|} {now|since|completely|fully|all|gradually|spontaneously|} {resolved|disappeared|subsided|ceased}
       {appears|appeared|seems|seemed} {to|} have resolved|{that|which} {appears|appeared|seems|seemed} to have resolved
-      cleared {up|with}|{has|have|had} {cleared|gone away}|{is|are|was|were} {gone|cured}|went away
+      {is|are|was|were} no longer {present|seen|visible|evident}|cleared {up|with}|{has|have|had} {cleared|gone away}|{is|are|was|were} {gone|cured}|went away
   - sets: negated historical
     reach: list
     roles: problem
@@ -344,7 +345,7 @@ cues:
       advised to go on|{will|would|may|might|could|should|to} be {started on|placed on|given|scheduled for|set up for}|to undergo|should be allowed
       that {he|she} {have|try|get|start|undergo}|{recommend|recommended|suggest|suggested} that the patient {have|try|get|start|undergo}
       {wishes|wants|elected|decided|agreed|is} to {have|get}|defer|deferred|postpone
-      {possible|possibility of|option of|options {would|} include|options {such as|including|of|are|were}|in preparation for|in anticipation of}
+      {possible|possibility of|option of|options {would|} include|options {were given|} {such as|including}|options {of|are|were}|in preparation for|in anticipation of}
   - sets: hypothetical
     direction: backward
     reach: list
@@ -459,7 +460,7 @@ boundaries:
     direction: forward
     phrases: |
       is|are|was|were|has|had|presents|presented|presenting|admitted|comes|came|developed|develops|complains|complaining
-      reports|states|experiences|returns|referred|underwent|undergoing|here|today|now|new|newly|{,|and|with} {a|} {recent|recently}|seen|transferred|found|brought|showed|showing|scheduled|, possibly
+      reports|states|experiences|returns|referred|underwent|undergoing|here|today|now|new|newly|{,|and|with} {a|} {recent|recently}|seen|requires|transferred|found|brought|showed|showing|scheduled|, possibly
   - kind: stop
     ends: negated historical allergy
     phrases: |
