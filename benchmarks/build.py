@@ -32,7 +32,7 @@ SAMPLE_SECONDS = 1
 def generate(source: Path, admissions: int) -> None:
     """In parts on every core, joined into one file for each table, as MIMIC's are."""
     from caue_ehr.config.build import DemoConfig
-    from caue_ehr.etl.demo.mimic3 import HEADERS, write_mimic3
+    from caue_ehr.etl.demo.mimic3_files import HEADERS, write_mimic3
     from caue_ehr.etl.demo.write import write_demo
 
     write_demo(source, DemoConfig(patients=1, note_tokens=NOTE_TOKENS))

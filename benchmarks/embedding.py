@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 
 import caue_ehr
-from caue_ehr.baselines.documents import Inputs
-from caue_ehr.baselines.sentence import load_sentence_model, sentence
-from caue_ehr.config.baseline import BaselineConfig
-from caue_ehr.config.train import TrainConfig
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.embed.export import write_run
-from caue_ehr.train.prepare import prepare
+from caue_ehr.embed.finishing import write_run
+from caue_ehr.recipes.baselines.baseline_settings import BaselineConfig
+from caue_ehr.recipes.baselines.documents import BaselineInputs
+from caue_ehr.recipes.baselines.sentence import load_sentence_model, sentence
+from caue_ehr.recipes.catalog import TrainConfig
+from caue_ehr.recipes.preparation import prepare
 
 
 def measure(corpus: Path) -> dict[str, float]:
@@ -28,14 +28,14 @@ def measure(corpus: Path) -> dict[str, float]:
     texts = [text for shard in source.shards() for text in shard.notes["text"].to_pylist()]
     with tempfile.TemporaryDirectory(prefix="caue-benchmark-") as scratch:
         prepare(source, config, Path(scratch, "prepared"))
-        write_run(Path(scratch, "prepared"), None, source, config, Path(scratch))
+        write_run(Path(scratch, "prepared"), {}, source, config, Path(scratch))
         model = caue_ehr.load(scratch)
         model.embed(texts[:1])
         start = time.perf_counter()
         model.embed(texts)
         ours = time.perf_counter() - start
 
-    inputs = Inputs(source, np.ones(len(source.patients), bool), BaselineConfig())
+    inputs = BaselineInputs(source, np.ones(len(source.patients), bool), BaselineConfig())
     load_sentence_model(inputs.config.sentence.model)  # The first load also imports torch.
     start = time.perf_counter()
     load_sentence_model(inputs.config.sentence.model)

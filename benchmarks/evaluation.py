@@ -22,8 +22,8 @@ from threadpoolctl import threadpool_limits
 
 from caue_ehr.config.evaluate import EvaluateConfig
 from caue_ehr.corpus import schema
-from caue_ehr.evaluate.cohort import Cohort
 from caue_ehr.evaluate.folds import subject_folds
+from caue_ehr.evaluate.scored_patients import ScoredPatients
 from caue_ehr.evaluate.tasks import Tasks
 
 Vectors = NDArray[np.float32]
@@ -48,7 +48,7 @@ def ours(vectors: Vectors, truth: Labels, resamples: int) -> Figures:
         {"patient_id": id, "subject_id": id, "labels": list(map(str, np.flatnonzero(own)))}
         for id, own in zip(ids, truth, strict=True)
     ]
-    tasks = Tasks(Cohort(pa.Table.from_pylist(rows, schema.PATIENTS), EvaluateConfig(resamples=resamples)))
+    tasks = Tasks(ScoredPatients(pa.Table.from_pylist(rows, schema.PATIENTS), EvaluateConfig(resamples=resamples)))
     return {name: estimate.value for name, estimate in tasks.score(vectors).metrics.items()}
 
 

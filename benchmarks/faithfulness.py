@@ -21,7 +21,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import caue_ehr
 from caue_ehr.search.explain import strongest_links
 from caue_ehr.search.terms import Terms
-from caue_ehr.storage import home
+from caue_ehr.storage.home import home
 
 TERMS = 3
 WORD = re.compile(r"\b\w\w+\b")  # scikit-learn's

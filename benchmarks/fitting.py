@@ -4,15 +4,14 @@ from pathlib import Path
 
 import torch
 
-from caue_ehr.config.train import TrainConfig
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.embed.export import corpus_embeddings
-from caue_ehr.embeddings import Embeddings
-from caue_ehr.train.loop import Trainer
+from caue_ehr.embed.finishing import corpus_embeddings
+from caue_ehr.recipes.catalog import TrainConfig
+from caue_ehr.recipes.trainers import new_trainer
+from caue_ehr.storage.embeddings import Embeddings
 
 
 def trained(prepared: Path, corpus: Corpus, config: TrainConfig) -> Embeddings:
-    trainer = Trainer(prepared, config, torch.device("cpu"))
-    for _ in range(config.epochs):
-        trainer.run_epoch()
-    return corpus_embeddings(prepared, trainer.model, corpus, config)
+    trainer = new_trainer(prepared, config, torch.device("cpu"))
+    trainer.finish()
+    return corpus_embeddings(prepared, trainer.model.weights(), corpus, config)

@@ -11,13 +11,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from caue_ehr.config.train import TrainConfig
-from caue_ehr.model.pretrained import fetch_bert
-from caue_ehr.train.lexicon import Lexicon
-from caue_ehr.train.paper.batches import SnippetBatches
-from caue_ehr.train.paper.coding import hide_words
-from caue_ehr.train.ragged import Ints
-from caue_ehr.train.steps import Share
+from caue_ehr.features.lexicon import Lexicon
+from caue_ehr.features.ragged import Ints
+from caue_ehr.recipes.catalog import TrainConfig
+from caue_ehr.recipes.paper.coding import hide_words
+from caue_ehr.recipes.paper.pretrained import fetch_bert
+from caue_ehr.recipes.paper.snippet_batches import SnippetBatches
+from caue_ehr.training.steps import Share
 
 PADDED_TO = 512
 
@@ -58,7 +58,7 @@ def accept_first(patient_BD: Tensor, items_BKD: Tensor) -> Tensor:
 def plain_step(prepared: Path, config: TrainConfig, patients: int, device: torch.device) -> Callable[[], int]:
     """A function that takes one step and returns its count of own snippets. It makes no corrupted copies."""
     concepts = len(Lexicon.load(prepared / "model").concepts)
-    data, rng = SnippetBatches(prepared, config, Share(), concepts), np.random.default_rng(0)
+    data, rng = SnippetBatches(prepared, config, Share()), np.random.default_rng(0)
     owner, start, end = data.snippets(rng)
     alphabet, size = data.alphabet, config.batch_size
     encoder = PlainGRU(alphabet.size, concepts, config) if config.encoder == "gru" else PlainBert(config)

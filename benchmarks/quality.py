@@ -14,20 +14,20 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.fitting import trained
-from caue_ehr.baselines.fit import fit_baseline
-from caue_ehr.config.baseline import BaselineConfig
 from caue_ehr.config.evaluate import EvaluateConfig
 from caue_ehr.config.load import with_values
-from caue_ehr.config.train import TrainConfig
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.corpus.split import assign_split
-from caue_ehr.embeddings import Embeddings, write_embeddings
 from caue_ehr.evaluate.alignment import vectors_of
 from caue_ehr.evaluate.bootstrap import Estimate, average
-from caue_ehr.evaluate.cohort import Cohort
+from caue_ehr.evaluate.scored_patients import ScoredPatients
 from caue_ehr.evaluate.similarity import Similarity
 from caue_ehr.evaluate.tasks import Tasks
-from caue_ehr.train.prepare import prepare
+from caue_ehr.ingest.splitting import assign_split
+from caue_ehr.recipes.baselines.baseline_settings import BaselineConfig
+from caue_ehr.recipes.baselines.by_name import fit_baseline
+from caue_ehr.recipes.catalog import TrainConfig
+from caue_ehr.recipes.preparation import prepare
+from caue_ehr.storage.embeddings import Embeddings, write_embeddings
 
 METRICS = ("map", "jaccard_at_10")
 HELD_OUT_SHARE = 0.2
@@ -62,7 +62,7 @@ def held_out(corpus: Corpus, seed: int, whole: Embeddings, scratch: Path) -> lis
     """The same patients' Jaccard@10, from the model that was trained on them and from one that was not."""
     config = with_values(TrainConfig(seed=seed), {"split.test_share": HELD_OUT_SHARE, "split.seed": seed})
     prepare(corpus, config, scratch)
-    task = Similarity(Cohort(corpus.patients, EvaluateConfig(), assign_split(corpus.patients, config.split)))
+    task = Similarity(ScoredPatients(corpus.patients, EvaluateConfig(), assign_split(corpus.patients, config.split)))
     runs = (whole, trained(scratch, corpus, config))
     return [task.score(vectors_of(run, corpus.patients)).metrics["jaccard_at_10"] for run in runs]
 
@@ -73,7 +73,7 @@ def means(seeds: Sequence[dict[str, Estimate]]) -> dict[str, Estimate]:
 
 def measure(corpus: Path, seeds: int = 3, keep: Path | None = None) -> dict[str, Any]:
     source = Corpus(corpus)
-    tasks = Tasks(Cohort(source.patients, EvaluateConfig()))
+    tasks = Tasks(ScoredPatients(source.patients, EvaluateConfig()))
     scores, pairs = defaultdict(list), []
     with tempfile.TemporaryDirectory(prefix="caue-benchmark-") as scratch:
         for seed in range(seeds):

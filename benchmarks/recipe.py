@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.build import watched
-from caue_ehr.config.train import TrainConfig
+from caue_ehr.recipes.catalog import TrainConfig
 
 
 def measure(corpus: Path, baseline: bool = True, epochs: int = TrainConfig.epochs) -> dict[str, Any]:

@@ -22,11 +22,11 @@ from playwright.sync_api import sync_playwright
 from benchmarks.evaluation import Labels, generate
 from caue_ehr.config.evaluate import ReportConfig
 from caue_ehr.corpus import schema
+from caue_ehr.corpus.manifest import CorpusManifest, Statistics
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.embeddings import Embeddings
 from caue_ehr.evaluate.comparison import compare, prepare_tasks
 from caue_ehr.evaluate.report.page import report_html
-from caue_ehr.storage import write_manifest
+from caue_ehr.storage.embeddings import Embeddings
 
 PAINTED = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
@@ -44,9 +44,10 @@ def corpus_of(truth: Labels, folder: Path) -> Corpus:
     ]
     (folder / "patients").mkdir()
     pq.write_table(pa.Table.from_pylist(rows, schema.PATIENTS), folder / "patients" / "part.parquet")
-    statistics = dict.fromkeys(["patients", "subjects", "notes", "tokens"], len(rows))
-    about = {"fingerprint": "benchmark", "synthetic": True, "label_names": {}, "dropped": {}}
-    write_manifest(folder, "corpus", about | {"statistics": statistics | {"concepts": 0, "labels": truth.shape[1]}})
+    statistics = Statistics(
+        **dict.fromkeys(["patients", "subjects", "notes", "tokens"], len(rows)), labels=truth.shape[1]
+    )
+    CorpusManifest(fingerprint="benchmark", source="notes", synthetic=True, statistics=statistics).write(folder)
     return Corpus(folder)
 
 

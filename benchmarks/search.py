@@ -19,7 +19,7 @@ import pyarrow as pa
 from playwright.sync_api import sync_playwright
 
 from caue_ehr.corpus import schema
-from caue_ehr.search.explorer.server import Server
+from caue_ehr.explorer.server import Server
 from caue_ehr.search.index import Index
 from caue_ehr.search.people import People
 

@@ -17,11 +17,11 @@ import numpy as np
 import pyarrow as pa
 from nltk.tokenize import NLTKWordTokenizer
 
-from caue_ehr.concepts import keys
+from caue_ehr.concepts.annotate import annotate
 from caue_ehr.concepts.tagger import Tagger
+from caue_ehr.concepts.tagging import keys
 from caue_ehr.config.text import TextConfig
 from caue_ehr.corpus import schema
-from caue_ehr.corpus.annotate import annotate
 from caue_ehr.text import tokens
 from caue_ehr.text.pieces import Pieces
 from caue_ehr.text.sentences import sentence_starts

@@ -21,16 +21,16 @@ import pyarrow.parquet as pq
 
 from benchmarks.fitting import trained
 from benchmarks.quality import shown
-from caue_ehr.baselines.fit import fit_baseline
-from caue_ehr.config.baseline import BaselineConfig
 from caue_ehr.config.evaluate import EvaluateConfig
-from caue_ehr.config.train import TrainConfig
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.evaluate.alignment import vectors_of
 from caue_ehr.evaluate.bootstrap import Estimate, average
-from caue_ehr.evaluate.cohort import Cohort
+from caue_ehr.evaluate.scored_patients import ScoredPatients
 from caue_ehr.evaluate.similarity import Similarity
-from caue_ehr.train.prepare import prepare
+from caue_ehr.recipes.baselines.baseline_settings import BaselineConfig
+from caue_ehr.recipes.baselines.by_name import fit_baseline
+from caue_ehr.recipes.catalog import TrainConfig
+from caue_ehr.recipes.preparation import prepare
 
 
 def wrapped(notes: pa.Table, count: int) -> pa.Table:
@@ -62,7 +62,7 @@ def jaccards(corpus: Corpus, task: Similarity, seeds: int, scratch: Path) -> dic
 
 def measure(corpus: Path, templates: int = 5, seeds: int = 3) -> dict[str, Any]:
     clean = Corpus(corpus)
-    task = Similarity(Cohort(clean.patients, EvaluateConfig()))
+    task = Similarity(ScoredPatients(clean.patients, EvaluateConfig()))
     with tempfile.TemporaryDirectory(prefix="caue-benchmark-") as scratch:
         notes, built = Path(scratch, "notes.parquet"), Path(scratch, "corpus")
         pq.write_table(wrapped(pa.concat_tables(shard.notes for shard in clean.shards()), templates), notes)

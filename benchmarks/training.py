@@ -26,10 +26,10 @@ import torch.distributed as dist
 
 from benchmarks.plain_training import plain_step
 from caue_ehr.config.load import load_config, with_values
-from caue_ehr.config.train import TrainConfig
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.train.loop import Trainer
-from caue_ehr.train.prepare import prepare
+from caue_ehr.recipes.catalog import TrainConfig
+from caue_ehr.recipes.preparation import prepare
+from caue_ehr.recipes.trainers import new_trainer
 
 SMALL_BERT = "google/bert_uncased_L-2_H-128_A-2"
 LARGE_BATCH = 128
@@ -47,7 +47,7 @@ def prepare_with_rows(corpus: Corpus, config: TrainConfig, patients: int, folder
 
 
 def our_step(prepared: Path, config: TrainConfig, device: torch.device) -> Callable[[], int]:
-    trainer = Trainer(prepared, config, device)
+    trainer = new_trainer(prepared, config, device)
     trainer.model.train()
     batches = chain.from_iterable(trainer.batches.epoch(number)[1] for number in count())
 

@@ -1,6 +1,7 @@
 """Keep the libraries from contacting outside hosts. Apply this before importing any of them."""
 
 import os
+import re
 import site
 import sys
 from collections.abc import Iterator, Mapping
@@ -57,3 +58,7 @@ def environment(values: Mapping[str, str]) -> Iterator[None]:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
+
+
+def without_password(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)

@@ -11,16 +11,16 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import settings
 
+from caue_ehr.concepts.annotate import annotate
 from caue_ehr.concepts.tagger import Tagger
-from caue_ehr.config.build import BuildConfig
-from caue_ehr.config.load import load_config, to_mapping, with_values
+from caue_ehr.config.load import load_config, with_values
 from caue_ehr.config.text import TextConfig
-from caue_ehr.config.train import TrainConfig
 from caue_ehr.corpus import schema
-from caue_ehr.corpus.annotate import annotate
+from caue_ehr.corpus.manifest import CorpusManifest
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.privacy import turn_off_telemetry
-from caue_ehr.storage import fingerprint, write_manifest
+from caue_ehr.recipes.catalog import TrainConfig
+from caue_ehr.storage.fingerprints import fingerprint
 
 turn_off_telemetry()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -110,10 +110,7 @@ def write_corpus(caue_home, tmp_path_factory):
             (folder / name).mkdir(parents=True)
             pq.write_table(table, folder / name / "part.parquet")
         tagger.save(folder / "tagger")
-        about = {"source": "notes", "synthetic": True, "concept_source": "tagger", "has_discharge_summaries": False}
-        empty = {key: {} for key in ("inputs", "vocabulary_versions", "statistics", "dropped", "label_names")}
-        settings = {"settings": to_mapping(BuildConfig()), "fingerprint": fingerprint([notes, subjects, labels])}
-        write_manifest(folder, "corpus", about | empty | settings)
+        CorpusManifest(fingerprint=fingerprint([notes, subjects, labels]), source="notes", synthetic=True).write(folder)
         return Corpus(folder)
 
     return write
@@ -183,18 +180,16 @@ def train_here(tmp_path_factory):
     """Trains in this process, without Ray, and returns a folder with the model, its tagger and the embeddings."""
     import torch
 
-    from caue_ehr.embed.export import write_run
-    from caue_ehr.train.loop import Trainer
-    from caue_ehr.train.prepare import prepare
+    from caue_ehr.embed.finishing import write_run
+    from caue_ehr.recipes.preparation import prepare
+    from caue_ehr.recipes.trainers import new_trainer
 
     def train(corpus, config):
         work, run = tmp_path_factory.mktemp("work"), tmp_path_factory.mktemp("run")
         prepare(corpus, config, work / "prepared")
-        trainer = Trainer(work / "prepared", config, torch.device("cpu"))
-        for _ in range(config.epochs):
-            trainer.run_epoch()
-        trainer.save_checkpoint(work / "checkpoint")
-        write_run(work / "prepared", work / "checkpoint", corpus, config, run)
+        trainer = new_trainer(work / "prepared", config, torch.device("cpu"))
+        trainer.finish()
+        write_run(work / "prepared", trainer.model.weights(), corpus, config, run)
         return run
 
     return train

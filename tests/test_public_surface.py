@@ -15,17 +15,17 @@ from caue_ehr.config.load import config_keys, recipe_folder
 
 PINNED = Path(__file__).with_name("public_surface.txt")
 SETTINGS = {
-    "build": "build:BuildConfig",
-    "train": "train:TrainConfig",
-    "baseline": "baseline:BaselineConfig",
-    "evaluate": "evaluate:EvaluateConfig",
-    "report": "evaluate:ReportConfig",
-    "sweep": "sweep:SweepConfig",
-    "tables": "tables:TablesConfig",
-    "similar": "search:SearchConfig",
-    "concepts tag": "concepts:TagConfig",
-    "concepts fit": "concepts:FitConfig",
-    "concepts link": "concepts:LinkConfig",
+    "build": "config.build:BuildConfig",
+    "train": "recipes.catalog:TrainConfig",
+    "baseline": "recipes.baselines.baseline_settings:BaselineConfig",
+    "evaluate": "config.evaluate:EvaluateConfig",
+    "report": "config.evaluate:ReportConfig",
+    "sweep": "config.sweep:SweepConfig",
+    "tables": "jobs.tables_settings:TablesConfig",
+    "similar": "config.search:SearchConfig",
+    "concepts tag": "config.concepts:TagConfig",
+    "concepts fit": "config.concepts:FitConfig",
+    "concepts link": "config.concepts:LinkConfig",
 }
 CALLS = {
     "embed.embedder:Embedder": ["embed", "fit", "transform", "get_feature_names_out"],
@@ -69,7 +69,7 @@ def surface():
     yield from commands(main, "caue")
     yield from (f"--config {path.stem}" for path in sorted(recipe_folder().glob("*.yaml")))
     for command, name in SETTINGS.items():
-        keys = config_keys(pkgutil.resolve_name(f"caue_ehr.config.{name}"))
+        keys = config_keys(pkgutil.resolve_name(f"caue_ehr.{name}"))
         yield from (f"caue {command} --set {key}" for key in keys)
     for name in caue_ehr.__all__:
         found = getattr(caue_ehr, name)

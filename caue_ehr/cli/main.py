@@ -5,19 +5,19 @@ from importlib import import_module
 import click
 
 COMMANDS = {
-    "demo": "demo",
-    "build": "build",
-    "train": "train",
-    "evaluate": "evaluate",
-    "embed": "embed",
-    "similar": "search",
-    "explore": "search",
-    "report": "report",
-    "baseline": "baseline",
-    "sweep": "sweep",
-    "tables": "tables",
-    "concepts": "concepts",
-    "log": "log",
+    "demo": "demo_command",
+    "build": "build_command",
+    "train": "train_command",
+    "evaluate": "evaluate_command",
+    "embed": "embed_command",
+    "similar": "search_commands",
+    "explore": "search_commands",
+    "report": "report_command",
+    "baseline": "baseline_command",
+    "sweep": "sweep_command",
+    "tables": "tables_command",
+    "concepts": "concepts_commands",
+    "log": "log_command",
 }
 
 

@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 
 import click
 
-from caue_ehr.cli.remote import InputFolder
+from caue_ehr.cli.input_folder import InputFolder
 from caue_ehr.errors import CaueError
 from caue_ehr.privacy import turn_off_telemetry
-from caue_ehr.storage import home
+from caue_ehr.storage.home import home
 
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
@@ -40,6 +40,7 @@ class Job(click.Command):
         _show_progress()
         as_json = ctx.params.pop("as_json")
         try:
+            _spare_config_file(ctx.params.get("config"), ctx.params.get("output"))
             with redirect_stdout(sys.stderr):  # Ray, MLflow and transformers print as they please.
                 result = super().invoke(ctx)
         except CaueError as error:
@@ -49,6 +50,16 @@ class Job(click.Command):
             raise click.ClickException(f"{place}{error.strerror or error}") from None
         if result is not None:
             click.echo(json.dumps(result.document, indent=2, default=str) if as_json else result.text)
+
+
+def _spare_config_file(config: str | None, output: str | Path | None) -> None:
+    """Jobs see only the settings, so the file is checked here. A run writes its own config.yaml again."""
+    if config and output and Path(config).is_file():
+        from caue_ehr.storage.overlap import refuse_overlap
+        from caue_ehr.storage.run_manifest import CONFIG_FILE
+
+        if Path(config).resolve() != Path(output, CONFIG_FILE).resolve():
+            refuse_overlap(output, [config])
 
 
 def _show_progress() -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from caue_ehr.concepts.mention import Mention
 from caue_ehr.concepts.quantities import Quantity, find_quantities
 from caue_ehr.concepts.relations import Relation, is_measured, quantity_relations, treatments
-from caue_ehr.concepts.vocabulary import Vocabulary
+from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)

@@ -2,30 +2,35 @@
 
 import hashlib
 import logging
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from caue_ehr import storage
-from caue_ehr.concepts.builtin import builtin_versions, builtin_vocabulary
-from caue_ehr.concepts.corrections import Correction, cues_of, read_corrections, sense_rules_of
-from caue_ehr.concepts.dictionary import ENTRIES, Dictionary, make_entries
-from caue_ehr.concepts.finder import Finder
-from caue_ehr.concepts.keys import key_rules
 from caue_ehr.concepts.mention import CueSpan, Mention
+from caue_ehr.concepts.normalizer.normalizer_manifest import NormalizerManifest
 from caue_ehr.concepts.reading import Reading, complete
+from caue_ehr.concepts.status.flagging import StatusReader, status_reader
 from caue_ehr.concepts.status.reach import Spans
-from caue_ehr.concepts.status.reader import StatusReader, status_reader
-from caue_ehr.concepts.vocabulary import Vocabulary
-from caue_ehr.concepts.vocabulary_files import read_vocabulary
+from caue_ehr.concepts.tagging.corrections import Correction, cues_of, read_corrections, sense_rules_of
+from caue_ehr.concepts.tagging.dictionary import ENTRIES, Dictionary, make_entries
+from caue_ehr.concepts.tagging.finder import Finder
+from caue_ehr.concepts.tagging.keys import key_rules
+from caue_ehr.concepts.vocabularies.builtin import builtin_versions, builtin_vocabulary
+from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
+from caue_ehr.concepts.vocabularies.vocabulary_files import read_vocabulary
 from caue_ehr.config.concepts import ConceptsConfig
 from caue_ehr.errors import CaueError
+from caue_ehr.storage.damage import stored_file
+from caue_ehr.storage.fingerprints import fingerprint
+from caue_ehr.storage.home import home
+from caue_ehr.storage.manifests import Manifest
+from caue_ehr.storage.outputs import FolderOutput
+from caue_ehr.storage.places import LocalPlace
 from caue_ehr.text.identifiers import blank_identifiers, mark_dates
 from caue_ehr.text.layout import Layout
 from caue_ehr.text.pieces import Ints, Pieces, check_length
@@ -37,10 +42,20 @@ TAGGER_FOLDER = "tagger"
 VOCABULARY_FILE = "vocabulary.parquet"
 DICTIONARY_FILE = "dictionary.npy"
 _COMPILED_FROM = (
-    "text/pieces.py text/stems.py concepts/tables/* concepts/builtin.py concepts/dictionary.py concepts/keys.py "
-    "concepts/merging.py concepts/obo.py concepts/open_sources.py concepts/own_terms.py concepts/roles.py "
-    "concepts/results.py concepts/sense_rules.py concepts/vocabulary.py text/phrases.py"
+    "text/pieces.py text/stems.py text/phrases.py concepts/tables/* concepts/roles.py concepts/vocabularies/*.py "
+    "concepts/tagging/dictionary.py concepts/tagging/keys.py concepts/tagging/lab_results.py "
+    "concepts/tagging/sense_rules.py"
 )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaggerManifest(Manifest):
+    kind: str = "tagger"
+    format_version: int = 2
+    fingerprint: str
+    versions: dict[str, str]
+    key_rules: str | None = None
+    corrections: list[Correction] = field(default_factory=list)
 
 
 class Tagger:
@@ -59,7 +74,7 @@ class Tagger:
         if config.vocabulary:
             return cls.of(read_vocabulary(Path(config.vocabulary), config)).corrected(config)
         if config.model:
-            storage.read_manifest(Path(config.model), "normalizer")
+            NormalizerManifest.read(Path(config.model))
         tagger = cls.load(Path(config.model) / TAGGER_FOLDER) if config.model else cls._builtin()
         if config.types:
             tagger = cls.of(tagger.vocabulary.of_types(config.types), tagger.corrections)
@@ -75,16 +90,14 @@ class Tagger:
     @classmethod
     def _builtin(cls) -> "Tagger":
         """It is kept under CAUE_HOME once compiled."""
-        cached = storage.home() / "cache" / f"tagger-{_rules_fingerprint()}"
+        cached = home() / "cache" / f"tagger-{_rules_fingerprint()}"
         with suppress(CaueError):
             return cls.load(cached)
         logger.info("Compiling the built-in vocabulary. This happens once.")
         tagger = cls.of(builtin_vocabulary())
-        with suppress(OSError):  # A home that cannot be written, or another process that was quicker.
-            cached.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=cached.parent) as scratch:
-                tagger.save(Path(scratch) / "tagger")
-                (Path(scratch) / "tagger").rename(cached)
+        # The home may be read-only, or another process may be writing the same.
+        with suppress(OSError, CaueError), FolderOutput(LocalPlace.at(cached), TaggerManifest, True).staged() as result:
+            tagger.save(result.local)
         return tagger
 
     @classmethod
@@ -93,8 +106,8 @@ class Tagger:
         weights = (np.diff(concepts, prepend=-1) > 0).astype(np.float32)
         dictionary = Dictionary(make_entries(names.to_pylist(), concepts, weights, vocabulary.roles[concepts]))
         digest = hashlib.sha256(dictionary.entries.tobytes()).hexdigest()
-        fingerprint = storage.fingerprint([vocabulary.digest(), digest, *map(asdict, corrections)])
-        return cls(vocabulary, dictionary, fingerprint, corrections)
+        content = [vocabulary.digest(), digest, *map(asdict, corrections)]
+        return cls(vocabulary, dictionary, fingerprint(content), corrections)
 
     @cached_property
     def _finder(self) -> Finder:
@@ -109,14 +122,18 @@ class Tagger:
         folder.mkdir(parents=True, exist_ok=True)
         self.vocabulary.write(folder / VOCABULARY_FILE)
         np.save(folder / DICTIONARY_FILE, self._dictionary.entries)
-        about = {"fingerprint": self.fingerprint, "versions": self.vocabulary.versions, "key_rules": key_rules()}
-        storage.write_manifest(folder, "tagger", about | {"corrections": list(map(asdict, self.corrections))})
+        TaggerManifest(
+            fingerprint=self.fingerprint,
+            versions=self.vocabulary.versions,
+            key_rules=key_rules(),
+            corrections=list(self.corrections),
+        ).write(folder)
 
     @classmethod
     def load(cls, folder: Path | str) -> "Tagger":
         """A process reads each saved tagger once, however many tasks ask for it."""
         folder = Path(folder).resolve()
-        return _load(folder, str(storage.read_manifest(folder, "tagger").get("fingerprint")))
+        return _load(folder, TaggerManifest.read(folder).fingerprint)
 
     def tag(self, text: str) -> list[Mention]:
         """The mentions in one text, in order."""
@@ -171,18 +188,13 @@ def configured_vocabulary(config: ConceptsConfig) -> Vocabulary:
 
 @lru_cache(maxsize=2)
 def _load(folder: Path, fingerprint: str) -> Tagger:
-    manifest = storage.read_manifest(folder, "tagger")
-    try:
-        vocabulary = Vocabulary.read(folder / VOCABULARY_FILE, manifest["versions"])
-        corrections = [Correction(**row) for row in manifest.get("corrections", ())]
-        if manifest.get("key_rules") != key_rules():  # Another release or stemmer made the keys, but names last.
-            return Tagger(vocabulary, Tagger.of(vocabulary)._dictionary, fingerprint, corrections)
-        entries = np.load(folder / DICTIONARY_FILE, allow_pickle=False).astype(ENTRIES, casting="equiv", copy=False)
-        if entries.ndim != 1 or ((entries["concept"] < 0) | (entries["concept"] >= len(vocabulary))).any():
-            raise ValueError(f"{DICTIONARY_FILE} is another vocabulary's")
-    except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
-        raise CaueError(f"{folder}: damaged tagger: {error}") from None
-    return Tagger(vocabulary, Dictionary(entries), fingerprint, corrections)
+    manifest = TaggerManifest.open(folder)
+    vocabulary = Vocabulary.read(folder / VOCABULARY_FILE, manifest.versions)
+    if manifest.key_rules != key_rules():  # Another release or stemmer made the keys, but names last.
+        return Tagger(vocabulary, Tagger.of(vocabulary)._dictionary, fingerprint, manifest.corrections)
+    with stored_file(folder / DICTIONARY_FILE) as path:
+        entries = np.load(path, allow_pickle=False).astype(ENTRIES, casting="equiv", copy=False)
+    return Tagger(vocabulary, Dictionary(entries), fingerprint, manifest.corrections)
 
 
 def _rules_fingerprint() -> str:
@@ -190,4 +202,4 @@ def _rules_fingerprint() -> str:
     package = Path(__file__).parents[1]
     files = sorted(path for pattern in _COMPILED_FROM.split() for path in package.glob(pattern))
     code = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
-    return storage.fingerprint([code, builtin_versions(), key_rules()])
+    return fingerprint([code, builtin_versions(), key_rules()])

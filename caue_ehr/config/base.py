@@ -1,6 +1,13 @@
 """What all settings classes share. It imports no library, so that training can run on a bare GPU host."""
 
-from typing import Any, ClassVar
+from collections.abc import Iterator
+from dataclasses import fields
+from typing import Annotated, Any, ClassVar
+
+InputPath = Annotated[str | None, "path"]
+"""A file or folder that a job reads, and so must not write over."""
+ModelName = Annotated[str, "path"]
+"""A pretrained model's name, or its folder."""
 
 
 class Settings:
@@ -11,6 +18,14 @@ class Settings:
         "coerce_numbers_to_str": True,
         "allow_inf_nan": False,
     }
+
+    def input_paths(self) -> Iterator[str]:
+        for field in fields(self):  # type: ignore[arg-type]
+            value = getattr(self, field.name)
+            if isinstance(value, Settings):
+                yield from value.input_paths()
+            elif value and field.type in (InputPath, ModelName):
+                yield value
 
     def require(self, key: str, holds: bool, expectation: str) -> None:
         """For `__post_init__`: refuse a value of the right type that makes no sense."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from caue_ehr.config.base import Settings
+from caue_ehr.config.base import InputPath, Settings
 from caue_ehr.config.concepts import ConceptsConfig
 from caue_ehr.config.text import TextConfig
 
@@ -63,13 +63,13 @@ class LabelsConfig(Settings):
     """The `--labels` file holds diagnosis codes of this system: map them to CCS."""
     prefix: int | None = None
     """Cut each code of the `--labels` file to this many characters, ignoring dots and case."""
-    ccs_icd9_diagnoses: str | None = None
+    ccs_icd9_diagnoses: InputPath = None
     """AHRQ's `$dxref` file, in place of the built-in table."""
-    ccs_icd10_diagnoses: str | None = None
+    ccs_icd10_diagnoses: InputPath = None
     """AHRQ's CCS for ICD-10-CM, in place of mapping through ICD-9."""
-    ccs_icd9_procedures: str | None = None
+    ccs_icd9_procedures: InputPath = None
     """AHRQ's `$prref` file. Adds MIMIC's procedures as labels."""
-    ccs_icd10_procedures: str | None = None
+    ccs_icd10_procedures: InputPath = None
     """AHRQ's CCS for ICD-10-PCS. Adds MIMIC-IV's ICD-10 procedures as labels."""
 
     def __post_init__(self) -> None:

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from caue_ehr.config.base import Settings
+from caue_ehr.config.base import InputPath, Settings
 
 
 @dataclass(frozen=True)
 class ConceptsConfig(Settings):
-    vocabulary: str | None = None
+    vocabulary: InputPath = None
     """A UMLS folder, or an OBO, CTD, MEDIC or two-column file. Unset, the built-in vocabulary."""
-    model: str | None = None
+    model: InputPath = None
     """A folder from `caue concepts fit`, in place of a vocabulary."""
-    corrections: str | None = None
+    corrections: InputPath = None
     """A table of names to add or drop, senses of short forms and cues. The corpus and the model keep its rows."""
     types: tuple[str, ...] = ()
     """Semantic types to keep. Empty keeps all."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
-from caue_ehr.config.base import Settings
+from caue_ehr.config.base import InputPath, Settings
 from caue_ehr.config.build import is_text_encoding
 
 
@@ -11,7 +11,7 @@ from caue_ehr.config.build import is_text_encoding
 class SplitConfig(Settings):
     """At most one way is set. With none, every patient is trained on."""
 
-    file: str | None = None
+    file: InputPath = None
     """A table of `patient_id` and `split` (train or test)."""
     test_from: date | None = None
     """Patients whose index time, or else last note, is on or after this day are the test set."""

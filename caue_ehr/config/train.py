@@ -1,9 +1,8 @@
-"""The settings of `caue train`. The defaults are the default recipe; conf/ holds the paper's."""
+"""The settings that all recipes share. Each recipe adds its own in its folder."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
-from caue_ehr.config.base import Settings
+from caue_ehr.config.base import InputPath, Settings
 from caue_ehr.config.split import SplitConfig
 
 
@@ -27,7 +26,7 @@ class CopiedConfig(Settings):
 class WordsConfig(Settings):
     limit: int = 40_000
     """How many of the most frequent words the model knows."""
-    vectors: str | None = None
+    vectors: InputPath = None
     """For the GRU: a word2vec file, binary if its name ends in .bin or .bin.gz. Without one, gensim trains vectors."""
     size: int = 200
     """The size of the vectors that gensim trains."""
@@ -57,53 +56,6 @@ class ConceptUseConfig(Settings):
 
 
 @dataclass(frozen=True)
-class PoolingConfig(Settings):
-    """For the default recipe."""
-
-    concept_scale: float = 0.7
-    """The length of a typical patient's concept features, where that of the word features is 1."""
-    ancestors: bool = True
-    """Whether a mention also counts for every concept above its own."""
-    temperature: float = 0.4
-    """Of the softmax over a batch. Lower values tell individuals apart; higher ones draw kinds of patient together."""
-
-    def __post_init__(self) -> None:
-        self.require("concept_scale", self.concept_scale > 0, "above 0")
-        self.require("temperature", self.temperature > 0, "above 0")
-
-
-@dataclass(frozen=True)
-class SnippetsConfig(Settings):
-    """For the GRU and BERT."""
-
-    min_tokens: int = 200
-    """The shortest piece that a long note is cut into."""
-    max_tokens: int = 512
-    """The longest piece. BERT's own limit lowers it."""
-    negatives: int = 3
-    """Other people's snippets to reject for each own one."""
-    corrupted_share: float = 0.2
-    """The share of snippets that get a copy with replaced tokens, as one more negative."""
-    dropout: float = 0.2
-    """Dropout on a snippet's vector."""
-
-    def __post_init__(self) -> None:
-        self.require("min_tokens", self.min_tokens >= 1, "at least 1")
-        self.require("max_tokens", self.max_tokens >= 2 * self.min_tokens, "at least twice min_tokens")
-        self.require("negatives", self.negatives >= 1, "at least 1")
-        self.require("corrupted_share", 0 <= self.corrupted_share <= 1, "from 0 to 1")
-        self.require("dropout", 0 <= self.dropout < 1, "from 0 to below 1")
-
-
-@dataclass(frozen=True)
-class BertConfig(Settings):
-    model: str = "emilyalsentzer/Bio_ClinicalBERT"
-    """A Hugging Face encoder's name or folder."""
-    mixed_precision: bool | None = None
-    """Compute in bfloat16. If unset, on a GPU that supports it."""
-
-
-@dataclass(frozen=True)
 class ClusterConfig(Settings):
     """Where training runs. It does not change what is computed."""
 
@@ -120,11 +72,11 @@ class ClusterConfig(Settings):
 
 
 @dataclass(frozen=True)
-class TrainConfig(Settings):
+class CommonSettings(Settings):
     name: str = "caue"
     """What tables and MLflow call the run."""
-    encoder: Literal["pooled", "gru", "bert"] = "pooled"
-    """`pooled` computes a patient's vector from words and concepts. The paper's two keep a table of patients."""
+    encoder: str = "pooled"
+    """The recipe, by its name in recipes/catalog.py."""
     dimensions: int = 300
     epochs: int = 4
     """With 0 the result is the untrained start."""
@@ -133,17 +85,10 @@ class TrainConfig(Settings):
     learning_rate: float = 1e-3
     concept_weight: float = 0.3
     """λ: the share of the patient-concept task. The patient-document task has the rest."""
-    mask_weight: float = 0.03
-    """α: the weight of BERT's masked-word loss."""
-    counterfactuals: bool = True
-    """For the GRU and BERT: the paper's CT. Without it a snippet has one random negative."""
     seed: int = 0
     words: WordsConfig = WordsConfig()
     concepts: ConceptUseConfig = ConceptUseConfig()
     copied: CopiedConfig = CopiedConfig()
-    pooling: PoolingConfig = PoolingConfig()
-    snippets: SnippetsConfig = SnippetsConfig()
-    bert: BertConfig = BertConfig()
     split: SplitConfig = field(default_factory=SplitConfig)
     cluster: ClusterConfig = ClusterConfig()
 
@@ -153,5 +98,4 @@ class TrainConfig(Settings):
         self.require("batch_size", self.batch_size >= 2, "at least 2, since negatives come from the batch")
         self.require("learning_rate", self.learning_rate > 0, "above 0")
         self.require("concept_weight", 0 <= self.concept_weight <= 1, "from 0 to 1")
-        self.require("mask_weight", self.mask_weight >= 0, "at least 0")
         self.require("seed", 0 <= self.seed < 2**32, "from 0 to 4294967295")

@@ -1,1 +1,1 @@
-"""The stored corpus, and the rules for reading users' tables."""
+"""The stored corpus and its reader."""

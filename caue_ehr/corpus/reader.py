@@ -1,21 +1,27 @@
 """Read a finished corpus, a shard of whole patients at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Protocol, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from caue_ehr.corpus import schema
-from caue_ehr.errors import CaueError
-from caue_ehr.storage import read_manifest
+from caue_ehr.corpus.manifest import CorpusManifest
+from caue_ehr.corpus.version_1 import unlisted_parts
+from caue_ehr.storage.damage import stored_file
+from caue_ehr.storage.run_manifest import CorpusRecord
 
 NOTE_ORDER = [("patient_id", "ascending"), ("note_index", "ascending")]
 MENTION_ORDER = [*NOTE_ORDER, ("start", "ascending"), ("concept_id", "ascending")]
+CHECKED_PARQUET = ds.ParquetFileFormat(page_checksum_verification=True)
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -29,56 +35,87 @@ class AnnotatedNotes:
         return AnnotatedNotes(self.notes.sort_by(NOTE_ORDER), self.mentions.sort_by(MENTION_ORDER))
 
 
-class Corpus:
-    """The manifest holds `fingerprint`, `source`, `synthetic`, `settings`, `inputs`, `concept_source`,
-    `vocabulary_versions`, `statistics`, `dropped`, `label_names` and `has_discharge_summaries`.
-    """
+@dataclass(frozen=True)
+class Shard:
+    """Where some whole patients' notes lie. It is small, so that it can be sent to the process that reads them."""
 
+    note_files: list[Path]
+    mention_files: list[Path]
+    format_version: int
+    patient_ids: list[str] | None
+    """None for all."""
+
+    def read(self, with_text: bool = True) -> AnnotatedNotes:
+        """Sorted by patient and time."""
+        rows = None if self.patient_ids is None else pc.field("patient_id").isin(self.patient_ids)
+        columns = schema.NOTES if with_text else schema.NOTES.remove(schema.NOTES.get_field_index("text"))
+        mentions = _read(self.mention_files, schema.MENTIONS, rows)
+        if self.format_version == 1:
+            for name, value in schema.MENTIONS_SINCE_2.items():
+                field = schema.MENTIONS.field(name)
+                filled = pa.repeat(pa.scalar(value, field.type), len(mentions))
+                mentions = mentions.set_column(schema.MENTIONS.get_field_index(name), field, filled)
+        return AnnotatedNotes(_read(self.note_files, columns, rows), mentions).sorted()
+
+
+class Map(Protocol):
+    """The built-in `map`, or one that runs the function in other processes. Results come in order."""
+
+    def __call__(self, function: Callable[[Shard], T], shards: Iterable[Shard], /) -> Iterable[T]: ...
+
+
+class Corpus:
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder).absolute()
-        self.manifest: dict[str, Any] = read_manifest(self.folder, "corpus")
-        self.fingerprint: str = self.manifest["fingerprint"]
-        self.synthetic: bool = self.manifest["synthetic"]
+        self.manifest = CorpusManifest.open(self.folder)
+        self.fingerprint, self.synthetic = self.manifest.fingerprint, self.manifest.synthetic
+        self.record = CorpusRecord(str(self.folder), self.fingerprint, self.synthetic)
+        self._files: dict[str, list[Path]] = defaultdict(list)
+        for name in unlisted_parts(self.folder, self.manifest) if self.manifest.parts is None else self.manifest.parts:
+            self._files[name.rpartition("/")[0]].append(self.folder / name)
 
     @cached_property
     def patients(self) -> pa.Table:
         """Sorted by `patient_id`. Every patient has at least one note."""
-        return self._read("patients", schema.PATIENTS).sort_by("patient_id")
+        return _read(self._files["patients"], schema.PATIENTS).sort_by("patient_id")
 
     @cached_property
     def concepts(self) -> pa.Table:
         """The concepts found and their ancestors, sorted by `concept_id`."""
-        return self._read("concepts", schema.CONCEPTS).sort_by("concept_id")
+        return _read(self._files["concepts"], schema.CONCEPTS).sort_by("concept_id")
 
     def shards(self, with_text: bool = True) -> Iterator[AnnotatedNotes]:
         """Every note once, sorted by patient and time within each shard."""
-        for number in sorted(pc.unique(self.patients["shard"]).to_pylist()):
-            yield self._shard(number, with_text)
+        return (shard.read(with_text) for shard in self.shards_of())
+
+    def shards_of(self, patient_ids: Sequence[str] | None = None) -> list[Shard]:
+        """Those that hold these patients, and limited to them. By default all."""
+        patients = self.patients.select(["shard", "patient_id"])
+        if patient_ids is not None:
+            patients = patients.filter(pc.field("patient_id").isin(pa.array(patient_ids, pa.string())))
+        is_all = len(patients) == len(self.patients)
+        groups = patients.group_by("shard").aggregate([] if is_all else [("patient_id", "list")])
+        return [
+            Shard(
+                self._files[f"notes/shard={group['shard']}"],
+                self._files[f"mentions/shard={group['shard']}"],
+                self.manifest.format_version,
+                group.get("patient_id_list"),
+            )
+            for group in groups.sort_by("shard").to_pylist()
+        ]
 
     def notes_of(self, patient_ids: Sequence[str]) -> AnnotatedNotes:
-        wanted = pc.field("patient_id").isin(pa.array(patient_ids, pa.string()))
-        numbers = pc.unique(self.patients.filter(wanted)["shard"]).to_pylist()
-        parts = [self._shard(number, with_text=True, rows=wanted) for number in numbers]
+        parts = [shard.read() for shard in self.shards_of(patient_ids)]
         return AnnotatedNotes(
             pa.concat_tables([schema.NOTES.empty_table(), *(part.notes for part in parts)]),
             pa.concat_tables([schema.MENTIONS.empty_table(), *(part.mentions for part in parts)]),
         ).sorted()
 
-    def _shard(self, number: int, with_text: bool, rows: pc.Expression | None = None) -> AnnotatedNotes:
-        columns = schema.NOTES if with_text else schema.NOTES.remove(schema.NOTES.get_field_index("text"))
-        notes = self._read(f"notes/shard={number}", columns, rows)
-        name = f"mentions/shard={number}"
-        has_mentions = (self.folder / name).exists()
-        mentions = self._read(name, schema.MENTIONS, rows) if has_mentions else schema.MENTIONS.empty_table()
-        if self.manifest["format_version"] == 1:
-            for name, value in schema.MENTIONS_SINCE_2.items():
-                field = schema.MENTIONS.field(name)
-                filled = pa.repeat(pa.scalar(value, field.type), len(mentions))
-                mentions = mentions.set_column(schema.MENTIONS.get_field_index(name), field, filled)
-        return AnnotatedNotes(notes, mentions).sorted()
 
-    def _read(self, name: str, columns: pa.Schema, rows: pc.Expression | None = None) -> pa.Table:
-        try:
-            return ds.dataset(self.folder / name, schema=columns, format="parquet").to_table(filter=rows)
-        except (OSError, pa.ArrowInvalid) as error:
-            raise CaueError(f"{self.folder / name}: missing or damaged ({error}). Build the corpus again.") from None
+def _read(files: list[Path], columns: pa.Schema, rows: pc.Expression | None = None) -> pa.Table:
+    tables = []
+    for file in files:
+        with stored_file(file):
+            tables.append(ds.dataset(file, schema=columns, format=CHECKED_PARQUET).to_table(filter=rows))
+    return pa.concat_tables(tables) if tables else columns.empty_table()

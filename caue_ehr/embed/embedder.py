@@ -12,8 +12,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from caue_ehr.corpus import schema
-from caue_ehr.embed.inputs import whole_patients
-from caue_ehr.embed.saved import SavedModel
+from caue_ehr.embed.bulk import whole_patients
+from caue_ehr.embed.saved_model import SavedModel
 from caue_ehr.errors import CaueError
 
 Notes = Iterable[str | Iterable[str]]
@@ -46,9 +46,8 @@ class Embedder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise CaueError(f'unknown must be "error" or "nan", not {unknown!r}.')
         table, count = notes_table(notes)
         vectors = np.full((count, self._model.config.dimensions), np.nan, np.float32)
-        for shard in whole_patients(table):
-            content = self._model.read(self._model.annotate(shard))
-            vectors[[int(patient) for patient in content.patient_ids]] = self._model.encoder.vectors(content)
+        for patient_ids, own in map(self._model.embed_raw, whole_patients(table)):
+            vectors[list(map(int, patient_ids))] = own
         if unknown == "error" and (empty := np.flatnonzero(np.isnan(vectors[:, 0]))).size:
             more = f" and {len(empty) - 1} more" if len(empty) > 1 else ""
             raise CaueError(
@@ -56,6 +55,16 @@ class Embedder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 'Leave such patients out, or call embed with unknown="nan".'
             )
         return vectors
+
+    def set_params(self, **params: Any) -> Self:
+        """Another folder, given without a fingerprint, is taken with the model that it holds."""
+        if params.get("folder", self.folder) != self.folder:
+            params.setdefault("fingerprint", None)
+        before = self.get_params()
+        super().set_params(**params)
+        if self.get_params() != before:
+            self.__dict__.pop("_model", None)
+        return self
 
     def fit(self, X: Notes, y: object = None) -> Self:
         return self

@@ -3,25 +3,27 @@
 import io
 import re
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
 
-from caue_ehr.corpus.folders import File, is_hidden
 from caue_ehr.errors import CaueError
+from caue_ehr.ingest.input_files import File, is_hidden
+from caue_ehr.storage.places import Place
 
 
 def local_path(path: str) -> Path | None:
-    """A path without a scheme is local, whatever Hadoop's default file system is."""
+    """The local path, or None for a URI. A path without a scheme is local, whatever Hadoop's default file system is."""
     if path.startswith("file:"):
         return Path(re.sub(r"^file:(//)?", "", path))
     return None if re.match(r"[a-zA-Z][\w+.-]+:/", path) else Path(path).absolute()
 
 
-class RemotePath:
+class HadoopPlace(Place):
     def __init__(self, spark: SparkSession, uri: str) -> None:
         self.uri = uri.rstrip("/")
         self._spark = spark
@@ -35,8 +37,11 @@ class RemotePath:
         jvm: Any = self._spark.sparkContext._jvm
         return jvm.org.apache.hadoop.fs.Path(uri)
 
-    def __add__(self, ending: str) -> "RemotePath":
-        return RemotePath(self._spark, self.uri + ending)
+    def __str__(self) -> str:
+        return self.uri
+
+    def __add__(self, ending: str) -> Self:
+        return type(self)(self._spark, self.uri + ending)
 
     def exists(self) -> bool:
         return bool(self._system.exists(self._path))
@@ -67,7 +72,27 @@ class RemotePath:
     def upload(self, source: Path) -> None:
         self._system.copyFromLocalFile(self._hadoop_path(f"file://{source}"), self._path)
 
-    def rename(self, target: "RemotePath") -> None:
+    def sizes(self) -> dict[str, int]:
+        if not self._system.isDirectory(self._path):
+            return {}
+        folder, sizes = f"{self._system.makeQualified(self._path).toString()}/", {}
+        found = self._system.listFiles(self._path, True)
+        while found.hasNext():
+            status = found.next()
+            sizes[status.getPath().toString().removeprefix(folder)] = status.getLen()
+        return sizes
+
+    def read(self) -> bytes | None:
+        if not self._system.isFile(self._path):
+            return None
+        with closing(self._system.open(self._path)) as stream:
+            return bytes(stream.readAllBytes())
+
+    def write(self, data: bytes) -> None:
+        with closing(self._system.create(self._path, True)) as stream:
+            stream.write(data)
+
+    def _rename(self, target: Self) -> None:
         if not self._system.rename(self._path, target._path):
             raise CaueError(f"{self.uri}: could not be renamed to {target.uri}.")
 

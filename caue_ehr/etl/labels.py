@@ -11,11 +11,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from caue_ehr.config.build import BuildConfig
-from caue_ehr.corpus.sources import LABEL_ROWS, Dropped, first_reason, rows_of
 from caue_ehr.errors import CaueError
 from caue_ehr.etl import ccs
-from caue_ehr.etl.inputs import Inputs
-from caue_ehr.ingest.tables import Column, Layout
+from caue_ehr.etl.spark_inputs import SparkInputs
+from caue_ehr.ingest.source_rows import LABEL_ROWS, Dropped, first_reason, rows_of
+from caue_ehr.ingest.table_reader import Column, TableLayout
 from caue_ehr.ingest.values import cells
 
 ID_HEADERS = {"visit": ("visit_id", "visit_occurrence_id", "hadm_id"), "person": ("person_id", "subject_id")}
@@ -51,8 +51,11 @@ class CodeTables:
         return {label: name for table in self._loaded.values() for label, name in table.names.items()}
 
 
-def user_labels(inputs: Inputs, path: str, config: BuildConfig, tables: CodeTables, unit: str | None) -> DataFrame:
-    """`unit` says whether a patient is a person or a visit, if that is known. The two are often numbered alike."""
+def user_labels(inputs: SparkInputs, path: str, config: BuildConfig, tables: CodeTables, unit: str | None) -> DataFrame:
+    """Read the table that `--labels` names.
+
+    `unit` says whether a patient is a person or a visit, if that is known. The two are often numbered alike.
+    """
     own, other = ("person", "visit") if unit == "person" else ("visit", "person")
     system, prefix = config.labels.code_system, config.labels.prefix
     label_of: Callable[[str], str | None] = str
@@ -70,21 +73,24 @@ def user_labels(inputs: Inputs, path: str, config: BuildConfig, tables: CodeTabl
         return label_rows(cells(table, "patient_id"), codes, map_codes(codes, label_of))
 
     ids = Column("patient_id", ("patient_id", *ID_HEADERS[own], "id", *ID_HEADERS[other]))
-    layout = Layout(
+    layout = TableLayout(
         (ids, LABEL, Column("other_id", ID_HEADERS[other], required=False)), config.encoding, header_optional=True
     )
     return inputs.table(inputs.files(path), layout, convert, LABEL_ROWS)
 
 
 def routed_labels(labels: DataFrame, windows: DataFrame) -> DataFrame:
-    """Labels name a cohort's rows, whose notes may be filed under another key."""
+    """Give each label the key of its notes. Labels name a cohort's rows, whose notes may be filed under another key."""
     owners = windows.select("source_id", F.col("key").alias("owner")).distinct()
     joined = labels.join(owners, "source_id", "left")
     return joined.withColumn("key", F.coalesce("owner", "key")).select(*LABEL_ROWS.names)
 
 
 def _icd9_category(code: str, table: ccs.CcsTable) -> str | None:
-    """A spreadsheet turns 038.9, sepsis, into 38.9 or 38,9. Without its dot that would be 389, hearing loss."""
+    """A code's CCS category, with a lost leading zero put back.
+
+    A spreadsheet turns 038.9, sepsis, into 38.9 or 38,9. Without its dot that would be 389, hearing loss.
+    """
     if dotted := re.fullmatch(r"(\d{1,3})(?:[.,](\d*))?", code):
         return table.category(f"{dotted[1]:0>3}{dotted[2] or ''}")
     return table.category(re.sub(r"^(\d+)\.0$", r"\1", code))

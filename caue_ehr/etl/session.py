@@ -123,7 +123,10 @@ def shared(name: str) -> Path:
 
 
 def _ship(spark: SparkSession, folder: Path, name: str) -> None:
-    """Each executor fetches and unpacks the archive once. Spark deletes its own folder when it stops."""
+    """Send a folder to the executors.
+
+    Each executor fetches and unpacks the archive once. Spark deletes its own folder when it stops.
+    """
     scratch = tempfile.mkdtemp(dir=SparkFiles.getRootDirectory())
     archive = shutil.make_archive(f"{scratch}/{name}", "zip", folder)  # Hadoop refuses the "./" entry of a tar.
     spark.sparkContext.addArchive(f"{Path(archive).as_uri()}#{name}")

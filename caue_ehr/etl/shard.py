@@ -7,20 +7,20 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from caue_ehr.concepts.annotate import annotate, join_metamap
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus import schema
-from caue_ehr.corpus.annotate import annotate, join_metamap
-from caue_ehr.corpus.selection import Patient, Row, Selection, group_by, refuse_lost_zeros, select
-from caue_ehr.corpus.sources import Dropped
 from caue_ehr.etl.session import shared
 from caue_ehr.etl.statistics import count_shard
+from caue_ehr.ingest.selection import Patient, Row, Selection, group_by, refuse_lost_zeros, select
+from caue_ehr.ingest.source_rows import Dropped
 
 DAYS_PER_YEAR = 365.25
 
 
 @dataclass(frozen=True)
-class Shard:
+class BuiltShard:
     number: int
     notes: pa.Table
     mentions: pa.Table
@@ -36,7 +36,7 @@ class ShardBuilder:
     tagger: str | None
     """Its shared folder, or None where MetaMap found the concepts."""
 
-    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Shard]:
+    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[BuiltShard]:
         """Each input row has its shard, and one of the structs `notes`, `patients`, `windows`, `labels`, `metamap`."""
         received = [batch for batch in batches if len(batch)]
         if not received:
@@ -47,7 +47,7 @@ class ShardBuilder:
         del received, mixed
         yield self.build(number, rows)
 
-    def build(self, number: int, rows: dict[str, pa.Table]) -> Shard:
+    def build(self, number: int, rows: dict[str, pa.Table]) -> BuiltShard:
         separator = self.config.notes.line_separator
         selection = select(rows["notes"], rows.get("patients"), rows.get("windows"), separator, self.source)
         tagger = None if self.tagger is None else Tagger.load(shared(self.tagger))
@@ -62,7 +62,9 @@ class ShardBuilder:
         labels = _labels(rows["labels"], selection) if "labels" in rows else {}
         described = [_describe(patient, selection, labels, number) for patient in selection.patients]
         patients = pa.Table.from_pylist(described, schema.PATIENTS)
-        return Shard(number, notes, mentions, patients, count_shard(selection, notes, mentions, patients, concepts))
+        return BuiltShard(
+            number, notes, mentions, patients, count_shard(selection, notes, mentions, patients, concepts)
+        )
 
 
 def _unpack(structs: pa.ChunkedArray) -> pa.Table:
@@ -85,7 +87,10 @@ def _labels(rows: pa.Table, selection: Selection) -> dict[str, list[str]]:
 
 
 def _describe(patient: Patient, selection: Selection, labels: dict[str, list[str]], shard: int) -> Row:
-    """What the source does not say of a patient comes from the last of its notes that does."""
+    """A patient's row of `schema.PATIENTS`.
+
+    What the source does not say of a patient comes from the last of its notes that does.
+    """
     rows = [patient.facts, *(selection.notes[place] for place in reversed(patient.notes))]
     age, birth, sex, last_time = (
         next((row[name] for row in rows if row.get(name) is not None), None) for name in ("age", "birth", "sex", "time")

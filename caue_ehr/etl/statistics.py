@@ -13,7 +13,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from caue_ehr.corpus import schema
-from caue_ehr.corpus.selection import Selection
+from caue_ehr.corpus.manifest import Statistics
+from caue_ehr.ingest.selection import Selection
 
 COUNTS = pa.schema([("kind", pa.string()), ("name", pa.string()), ("count", pa.int64())])
 ONLY_HOW_MANY = ("word", "subject")  # These grow with the corpus, and never reach the driver.
@@ -64,7 +65,10 @@ def _counted(kind: str, values: pa.ChunkedArray) -> pa.Table:
 
 
 def _digest(notes: pa.Table, patients: pa.Table) -> int:
-    """A sum over rows, so that it does not depend on how they are sharded. Nor does it on line ends."""
+    """A digest of a shard's notes and patients.
+
+    A sum over rows, so that it does not depend on how they are sharded. Nor does it on line ends.
+    """
     rows = notes.select(["patient_id", "note_index", "note_id", "category", "time", "text"]).to_pylist()
     total = 0
     for row in rows + patients.drop_columns("shard").to_pylist():
@@ -95,27 +99,26 @@ def named_concepts(sums: Sums) -> pa.Table:
     return pa.Table.from_pylist(list(concepts.values()), schema.CONCEPTS).sort_by("concept_id")
 
 
-def statistics(sums: Sums, concepts: pa.Table) -> dict[str, Any]:
-    """The columns of the paper's Table 1, and a few more."""
+def statistics(sums: Sums, concepts: pa.Table) -> Statistics:
     total = sums["total"]
     lengths, notes = np.array(sorted((int(length), count) for length, count in sums["length"].items())).T
     middle = np.searchsorted(notes.cumsum(), [(notes.sum() + 1) // 2, notes.sum() // 2 + 1])
     found = concepts.filter(pc.field("concept_id").isin(pa.array(sums["concept"], pa.string())))
-    return {
-        "notes": int(notes.sum()),
-        "vocabulary": sums["word"]["distinct"],
-        "tokens": int(lengths @ notes),
-        "tokens_max": int(lengths[-1]),
-        "tokens_median": float(lengths[middle].mean()),
-        "tokens_min": int(lengths[0]),
-        "patients": total["patients"],
-        "subjects": sums["subject"]["distinct"],
-        "mean_age": round(total["age_thousandths"] / total["ages"] / 1000, 2) if total["ages"] else None,
-        "female_share": round(sums["sex"]["F"] / sums["sex"].total(), 4) if sums["sex"] else None,
-        "deaths": sums["died"]["true"] if sums["died"] else None,
-        "labels": len(sums["label"]),
-        "labelled_patients": total["labelled"],
-        "mentions": sums["concept"].total(),
-        "concepts": len(sums["concept"]),
-        "concept_types": len(pc.unique(pc.list_flatten(found["types"]))),
-    }
+    return Statistics(
+        notes=int(notes.sum()),
+        vocabulary=sums["word"]["distinct"],
+        tokens=int(lengths @ notes),
+        tokens_max=int(lengths[-1]),
+        tokens_median=float(lengths[middle].mean()),
+        tokens_min=int(lengths[0]),
+        patients=total["patients"],
+        subjects=sums["subject"]["distinct"],
+        mean_age=round(total["age_thousandths"] / total["ages"] / 1000, 2) if total["ages"] else None,
+        female_share=round(sums["sex"]["F"] / sums["sex"].total(), 4) if sums["sex"] else None,
+        deaths=sums["died"]["true"] if sums["died"] else None,
+        labels=len(sums["label"]),
+        labelled_patients=total["labelled"],
+        mentions=sums["concept"].total(),
+        concepts=len(sums["concept"]),
+        concept_types=len(pc.unique(pc.list_flatten(found["types"]))),
+    )

@@ -13,9 +13,9 @@ from pyspark.sql import functions as F
 from caue_ehr.corpus import schema
 from caue_ehr.errors import CaueError
 from caue_ehr.etl.hadoop import local_path
-from caue_ehr.etl.inputs import Batches, mapped
 from caue_ehr.etl.pipeline import kept_on_disk
-from caue_ehr.etl.shard import Shard, ShardBuilder
+from caue_ehr.etl.shard import BuiltShard, ShardBuilder
+from caue_ehr.etl.spark_inputs import Batches, mapped
 from caue_ehr.etl.statistics import COUNTS, Sums, add_up
 
 CHUNK_BYTES = 200_000
@@ -32,11 +32,13 @@ def write_tables(gathered: DataFrame, builder: ShardBuilder, folder: str) -> Sum
 
 
 def _write_from_tasks(gathered: DataFrame, builder: ShardBuilder, folder: Path) -> Sums:
-    """Tokens stay in Arrow. Spark's writer would make a Java object of each."""
+    """Let each task write its own files. Tokens stay in Arrow. Spark's writer would make a Java object of each."""
 
     def write(batches: Batches) -> Iterator[pa.Table]:
         if not folder.is_dir():
-            raise CaueError(f"{folder.parent}: an executor does not see this folder. Put --output on shared storage.")
+            raise CaueError(
+                f"{folder.parent.parent}: an executor does not see this folder. Put --output on shared storage."
+            )
         for shard in builder(batches):
             _write_file(shard.notes, folder / f"notes/shard={shard.number}/part-0.parquet")
             _write_file(shard.mentions, folder / f"mentions/shard={shard.number}/part-0.parquet")
@@ -47,10 +49,13 @@ def _write_from_tasks(gathered: DataFrame, builder: ShardBuilder, folder: Path) 
 
 
 def _write_file(table: pa.Table, path: Path) -> None:
-    """Spark may run a task twice, even at once. Readers skip a name that starts with a dot."""
+    """Write a part under a temporary name, then rename it.
+
+    Spark may run a task twice, even at once. Readers skip a name that starts with a dot.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     attempt = path.with_name(f".{uuid.uuid4().hex}")
-    pq.write_table(table, attempt, compression="zstd", write_statistics=["patient_id"])
+    pq.write_table(table, attempt, compression="zstd", write_statistics=["patient_id"], write_page_checksum=True)
     attempt.replace(path)
 
 
@@ -63,7 +68,7 @@ def _write_through_spark(gathered: DataFrame, builder: ShardBuilder, uri: str) -
         return add_up(chunks.select(F.inline("counts")))
 
 
-def _chunks(shard: Shard) -> pa.Table:
+def _chunks(shard: BuiltShard) -> pa.Table:
     tables = {name: getattr(shard, name).cast(columns) for name, columns in TABLES.items()}
     count = 1 + sum(table.nbytes for table in tables.values()) // CHUNK_BYTES
     columns = [pa.array([shard.number] * count, pa.int32())]

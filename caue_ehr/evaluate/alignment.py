@@ -8,12 +8,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.embeddings import Embeddings
 from caue_ehr.errors import CaueError
+from caue_ehr.storage.embeddings import Embeddings
 
 
 def check_embeddings(embeddings: Embeddings, corpus: Corpus, allow_other_corpus: bool = False) -> None:
-    """Every patient of the corpus must have a vector, or be listed as one that the model could not embed."""
+    """Refuse vectors that are not this corpus's.
+
+    Every patient of the corpus must have a vector, or be listed as one that the model could not embed.
+    """
     expected = set(corpus.patients["patient_id"].to_pylist())
     given = {*embeddings.patient_ids, *embeddings.skipped}
     if given != expected:

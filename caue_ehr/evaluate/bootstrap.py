@@ -46,7 +46,7 @@ def average(estimates: Sequence[Estimate]) -> Estimate:
 
 
 def ratio(numerator: NDArray[np.floating], denominator: NDArray[np.floating]) -> NDArray[np.float64]:
-    """NaN where the denominator is 0, as when a resample draws no one with the outcome."""
+    """Divide element by element. NaN where the denominator is 0, as when a resample draws no one with the outcome."""
     undefined = np.full(np.shape(numerator), np.nan)
     quotient: NDArray[np.float64] = np.divide(numerator, denominator, out=undefined, where=denominator != 0)
     return quotient

@@ -3,15 +3,18 @@
 from collections.abc import Iterator, Mapping
 
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.evaluate.cohort import Mask
 from caue_ehr.evaluate.metrics import OUTCOMES
+from caue_ehr.evaluate.scored_patients import Mask
 from caue_ehr.evaluate.tasks import Tasks
 
 SYNTHETIC = "The data is synthetic. These figures say nothing about real notes."
 
 
 def caveats(corpus: Corpus, tasks: Tasks, trained_on: Mapping[str, Mask | None]) -> list[str]:
-    """`trained_on` has, for each run that records it, which of the cohort's patients shaped the model."""
+    """The warnings that go with an evaluation.
+
+    `trained_on` has, for each run that records it, which of the cohort's patients shaped the model.
+    """
     return [
         *([SYNTHETIC] if corpus.synthetic else []),
         *leaks(corpus, tasks),
@@ -21,7 +24,7 @@ def caveats(corpus: Corpus, tasks: Tasks, trained_on: Mapping[str, Mask | None])
 
 
 def leaks_mortality(corpus: Corpus) -> bool:
-    return bool(corpus.manifest["has_discharge_summaries"])
+    return corpus.manifest.has_discharge_summaries
 
 
 def leaks(corpus: Corpus, tasks: Tasks) -> Iterator[str]:

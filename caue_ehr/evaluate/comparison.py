@@ -11,16 +11,16 @@ import pyarrow as pa
 
 from caue_ehr.config.evaluate import EvaluateConfig
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.corpus.split import Split, assign_split, subject_numbers
-from caue_ehr.embeddings import Embeddings
 from caue_ehr.errors import CaueError
 from caue_ehr.evaluate.alignment import trained_among, vectors_of
 from caue_ehr.evaluate.bootstrap import Estimate
 from caue_ehr.evaluate.caveats import caveats
-from caue_ehr.evaluate.cohort import Cohort
 from caue_ehr.evaluate.outcome import read_outcome
+from caue_ehr.evaluate.scored_patients import ScoredPatients
 from caue_ehr.evaluate.scores import Scores
 from caue_ehr.evaluate.tasks import Tasks
+from caue_ehr.ingest.splitting import Split, assign_split, subject_numbers
+from caue_ehr.storage.embeddings import Embeddings
 
 logger = logging.getLogger(__name__)
 
@@ -77,17 +77,20 @@ def choose_split(corpus: Corpus, runs: Sequence[Embeddings], config: EvaluateCon
 def prepare_tasks(
     corpus: Corpus, skipped: set[str], split: Split | None, config: EvaluateConfig, outcome: Path | None = None
 ) -> Tasks:
-    """Patients whom any run could not embed are left out for all, so that the runs stay comparable."""
+    """The tasks on which all runs are scored.
+
+    Patients whom any run could not embed are left out for all, so that the runs stay comparable.
+    """
     patients = corpus.patients
     if outcome:
         patients = patients.append_column("outcome", read_outcome(outcome, patients, config))
     kept = np.array([id not in skipped for id in patients["patient_id"].to_pylist()])
     split = split and Split(split.train[kept], split.test[kept])
-    return Tasks(Cohort(patients.filter(kept), config, split))
+    return Tasks(ScoredPatients(patients.filter(kept), config, split))
 
 
 def compare(corpus: Corpus, tasks: Tasks, runs: Sequence[Embeddings]) -> Evaluation:
-    """The runs must have distinct names."""
+    """Score every run on the same tasks. The runs must have distinct names."""
     patients: pa.Table = tasks.cohort.patients
     scores = {}
     for run in runs:

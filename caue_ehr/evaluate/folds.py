@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from caue_ehr.corpus.split import Split
+from caue_ehr.ingest.splitting import Split
 
 
 def subject_folds(

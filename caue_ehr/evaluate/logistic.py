@@ -88,7 +88,7 @@ def _step(change_LN: Matrix, variance_LN: Matrix, slope_L: Matrix, penalty_L: Ma
 
 
 def _sigmoid(logits: Matrix) -> Matrix:
-    """Through tanh, which NumPy vectorises; scipy's expit is several times slower."""
+    """The logistic function. Through tanh, which NumPy vectorises; scipy's expit is several times slower."""
     values: Matrix = logits * np.float32(0.5)
     np.tanh(values, out=values)
     values += 1

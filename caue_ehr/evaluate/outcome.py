@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from caue_ehr.config.evaluate import EvaluateConfig
-from caue_ehr.corpus.matching import UNLISTED, listed_as, read_patient_table, values_by_patient
 from caue_ehr.errors import CaueError
 from caue_ehr.evaluate.bootstrap import Estimate, Resamples, ratio
-from caue_ehr.evaluate.cohort import Cohort, Mask
 from caue_ehr.evaluate.logistic import Matrix
 from caue_ehr.evaluate.probe import predict_unseen, probe_features
 from caue_ehr.evaluate.ranking import precision_and_auroc
+from caue_ehr.evaluate.scored_patients import Mask, ScoredPatients
 from caue_ehr.evaluate.scores import Scores
-from caue_ehr.ingest.tables import Column, parse_flags
+from caue_ehr.ingest.patient_tables import UNLISTED, listed_as, read_patient_table, values_by_patient
+from caue_ehr.ingest.table_reader import Column, parse_flags
 from caue_ehr.ingest.values import refuse_rows
 
 CALIBRATION_BINS = 10
@@ -27,7 +27,7 @@ CALIBRATION_BINS = 10
 class Outcome:
     """`values` is a column of booleans, null for the patients whose outcome is unknown."""
 
-    def __init__(self, cohort: Cohort, name: str, values: pa.ChunkedArray) -> None:
+    def __init__(self, cohort: ScoredPatients, name: str, values: pa.ChunkedArray) -> None:
         self.cohort = cohort
         self.name = name
         self.known: Mask = values.is_valid().to_numpy()

@@ -3,17 +3,17 @@
 import numpy as np
 
 from caue_ehr.evaluate.bootstrap import Estimate, ratio
-from caue_ehr.evaluate.cohort import Cohort, NotScorable
 from caue_ehr.evaluate.logistic import Matrix
 from caue_ehr.evaluate.probe import predict_unseen, probe_features
 from caue_ehr.evaluate.ranking import precision_and_auroc, precision_by_patient
+from caue_ehr.evaluate.scored_patients import NotScorable, ScoredPatients
 from caue_ehr.evaluate.scores import Scores
 
 
 class Phenotype:
-    """A patient without any label counts as not coded, and is left out."""
+    """The task of predicting a patient's labels. A patient without any label counts as not coded, and is left out."""
 
-    def __init__(self, cohort: Cohort) -> None:
+    def __init__(self, cohort: ScoredPatients) -> None:
         cohort.require_labels()
         cohort.require_folds(cohort.labelled, "with a label")
         least = cohort.config.min_label_patients

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from caue_ehr.config.evaluate import EvaluateConfig
-from caue_ehr.corpus.split import Split
 from caue_ehr.evaluate.folds import subject_folds
 from caue_ehr.evaluate.logistic import Matrix, fit_logistic
+from caue_ehr.ingest.splitting import Split
 
 CHOICES_OF_C = np.array([0.1, 1, 3, 10, 30, 100])
 WEAKEST_C = 1000

@@ -27,7 +27,10 @@ def relatedness(
 
 
 def _pair_mean(sums: NDArray[np.float64], partners: NDArray[np.float64], resamples: Resamples) -> NDArray[np.float64]:
-    """A subject is in a pair at either end, so drawing it moves the mean twice as far as it moves its own rows'."""
+    """A mean over pairs of patients, in each resample.
+
+    A subject is in a pair at either end, so drawing it moves the mean twice as far as it moves its own rows'.
+    """
     mean = sums.sum() / partners.sum()
     moves = resamples.mean((sums - mean * partners) / partners.mean()).samples
     samples: NDArray[np.float64] = mean + 2 * moves

@@ -3,18 +3,21 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from caue_ehr.evaluate.cohort import Cohort, NotScorable
 from caue_ehr.evaluate.logistic import Matrix
 from caue_ehr.evaluate.probe import unit_length
 from caue_ehr.evaluate.relatedness import relatedness
 from caue_ehr.evaluate.retrieval import NEIGHBOURS, mean_jaccard, nearest_by_cosine, nearest_by_labels
+from caue_ehr.evaluate.scored_patients import NotScorable, ScoredPatients
 from caue_ehr.evaluate.scores import Scores
 
 
 class Similarity:
-    """Scored patients look for neighbours among all labelled patients, as a new patient would in an archive."""
+    """The retrieval and relatedness tasks.
 
-    def __init__(self, cohort: Cohort) -> None:
+    Scored patients look for neighbours among all labelled patients, as a new patient would in an archive.
+    """
+
+    def __init__(self, cohort: ScoredPatients) -> None:
         cohort.require_labels()
         self.cohort = cohort
         self.scored = cohort.scored & cohort.labelled

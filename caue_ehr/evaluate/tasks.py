@@ -10,15 +10,15 @@ import numpy as np
 import pyarrow as pa
 
 from caue_ehr.config.evaluate import EvaluateConfig
-from caue_ehr.embeddings import Embeddings
 from caue_ehr.errors import CaueError
 from caue_ehr.evaluate.alignment import vectors_of, with_vectors
-from caue_ehr.evaluate.cohort import Cohort, Mask, NotScorable
 from caue_ehr.evaluate.logistic import Matrix
 from caue_ehr.evaluate.outcome import Outcome
 from caue_ehr.evaluate.phenotype import Phenotype
+from caue_ehr.evaluate.scored_patients import Mask, NotScorable, ScoredPatients
 from caue_ehr.evaluate.scores import Scores
 from caue_ehr.evaluate.similarity import Similarity
+from caue_ehr.storage.embeddings import Embeddings
 
 RANDOM_DIMENSIONS = 300
 
@@ -26,9 +26,12 @@ T = TypeVar("T")
 
 
 class Tasks:
-    """The user's own outcome is scored if the cohort's patients have a column `outcome`."""
+    """All the tasks that these patients support.
 
-    def __init__(self, cohort: Cohort) -> None:
+    The user's own outcome is scored if the cohort's patients have a column `outcome`.
+    """
+
+    def __init__(self, cohort: ScoredPatients) -> None:
         self.cohort = cohort
         self.left_out: dict[str, str] = {}
         self.phenotype = self._if_possible("Phenotype", lambda: Phenotype(cohort))
@@ -77,5 +80,5 @@ def quick_scores(
 ) -> dict[str, float]:
     """Every figure, without intervals. With a subset, no other patient's vector or label is read."""
     chosen = with_vectors(patients if subset is None else patients.filter(subset), embeddings.skipped)
-    tasks = Tasks(Cohort(chosen, replace(config or EvaluateConfig(), resamples=0)))
+    tasks = Tasks(ScoredPatients(chosen, replace(config or EvaluateConfig(), resamples=0)))
     return {name: estimate.value for name, estimate in tasks.score(vectors_of(embeddings, chosen)).metrics.items()}

@@ -1,1 +1,1 @@
-"""Reads the tables that users give, into rows."""
+"""Users' files as rows: tables, values, notes, index times and splits."""

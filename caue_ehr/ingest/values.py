@@ -49,7 +49,7 @@ def source_of(table: pa.Table) -> str:
 
 
 def refuse_rows(table: pa.Table, wrong: pa.Array, problem: str) -> None:
-    """Stop at the first row that is wrong, naming its file and line."""
+    """Stop at the first row that is wrong, naming its file and line. No message quotes a cell: it may be a note."""
     row = pc.index(wrong, True).as_py()
     if row >= 0:
         raise CaueError(f"{source_of(table)}: line {table[LINE][row]}: {problem}")
@@ -115,7 +115,7 @@ def _plain(text: str) -> str:
 
 
 def _parse(table: pa.Table, column: str, parse: Callable[[str], Any], kind: pa.DataType, problem: str) -> pa.Array:
-    """Each distinct value is parsed once."""
+    """Parse a column, or refuse its first bad row. Each distinct value is parsed once."""
     texts = cells(table, column)
     encoded = texts.dictionary_encode()
     values = []
@@ -124,9 +124,7 @@ def _parse(table: pa.Table, column: str, parse: Callable[[str], Any], kind: pa.D
         try:
             values.append(None if plain in UNKNOWN else parse(plain))
         except (KeyError, ValueError, OverflowError):
-            # A long value may be a note that slipped into this column.
-            shown = f' "{text}"' if len(text) <= 32 else ""
-            refuse_rows(table, pc.equal(texts, text), f"{column}{shown} {problem}")
+            refuse_rows(table, pc.equal(texts, text), f"{column} {problem}")
     return pa.array(values, kind).take(encoded.indices)
 
 
@@ -144,7 +142,7 @@ def _day_comes_first(table: pa.Table, column: str, parts: dict[str, dict[str, An
         refuse_rows(
             table,
             wrong,
-            f'{column} "{unclear[0]}": the column does not show whether the day or the month comes first. '
+            f"{column} does not show whether the day or the month comes first. "
             "Write dates as 2024-01-31, or in a build set day_first.",
         )
     return day_first

@@ -1,1 +1,1 @@
-"""Similar patients, explanations and the explorer."""
+"""Similar patients, and the reasons."""

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from caue_ehr.features.ragged import Floats
 from caue_ehr.search.results import Reason
 from caue_ehr.search.terms import Terms
-from caue_ehr.train.ragged import Floats
 
 
-class Link(NamedTuple):
+class TermLink(NamedTuple):
     """A term of the match, and its counterpart among the query's terms."""
 
     term: int
@@ -21,16 +21,16 @@ class Link(NamedTuple):
     contribution: float
 
 
-def strongest_links(match: Terms, direction_D: Floats, query: Terms | None, count: int) -> list[Link]:
+def strongest_links(match: Terms, direction_D: Floats, query: Terms | None, count: int) -> list[TermLink]:
     contributions_T = match.vectors @ direction_D
     terms = np.argsort(-contributions_T, kind="stable")[: min(count, int((contributions_T > 0).sum()))]
     return [
-        Link(term, _counterpart(match, term, query) if query else None, float(contributions_T[term]))
+        TermLink(term, _counterpart(match, term, query) if query else None, float(contributions_T[term]))
         for term in terms.tolist()
     ]
 
 
-def reason_for(link: Link, match: Terms, query: Terms | None) -> Reason:
+def reason_for(link: TermLink, match: Terms, query: Terms | None) -> Reason:
     counterpart = None if query is None or link.counterpart is None else query.evidence(link.counterpart)
     return Reason(**vars(match.evidence(link.term)), contribution=link.contribution, query=counterpart)
 

@@ -11,17 +11,16 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.reader import AnnotatedNotes, Corpus
+from caue_ehr.embed.bulk import read_alike
 from caue_ehr.embed.embedder import notes_table
-from caue_ehr.embed.inputs import read_alike
-from caue_ehr.embed.pooled import Pooling
-from caue_ehr.embed.saved import SavedModel
+from caue_ehr.embed.saved_model import SavedModel
 from caue_ehr.errors import CaueError
+from caue_ehr.features.ragged import Floats, Ints
 from caue_ehr.search import nearest
 from caue_ehr.search.explain import reason_for, strongest_links
 from caue_ehr.search.people import Filters, People
 from caue_ehr.search.results import Match, Reason, Results, Seed
 from caue_ehr.search.terms import Terms
-from caue_ehr.train.ragged import Floats, Ints
 
 PATIENTS_READ_AT_ONCE = 200
 FEW_WORDS = 30
@@ -112,8 +111,8 @@ class Index:
         """Why results come without reasons, if they do."""
         if self.model is None:
             return f"No reasons: the vectors of {self.name} come without a model to ask."
-        if self.model.config.encoder != "pooled":
-            return "No reasons: the paper's recipes fit a patient's vector as a whole. The default recipe has them."
+        if self.model.additive_encoder is None:
+            return "No reasons: this model's recipe fits a patient's vector as a whole. The default recipe has them."
         if self.corpus is None:
             return "No reasons: the notes are not at hand. Name their corpus with --corpus."
         return None
@@ -143,15 +142,14 @@ class Index:
             read = self.corpus.notes_of(block)
             if self.model is not None and not read_alike(self.model, self.corpus):
                 read = self.model.annotate(read.notes.select(schema.RAW_NOTES.names))
-            if self.model is not None and isinstance(encoder := self.model.encoder, Pooling):
-                # One walk up the vocabulary for the block costs as much as one for each patient. It is remembered.
-                encoder.features.hierarchy.lineages(pc.unique(read.mentions["concept_id"]).to_pylist())
+            if self.model is not None and (encoder := self.model.additive_encoder):
+                encoder.read_ahead(pc.unique(read.mentions["concept_id"]).to_pylist())
             for patient in block:
                 own = pc.field("patient_id") == patient
                 yield AnnotatedNotes(read.notes.filter(own), read.mentions.filter(own))
 
     def label_title(self, label: str) -> str:
-        name = self.corpus and self.corpus.manifest["label_names"].get(label)
+        name = self.corpus and self.corpus.manifest.label_names.get(label)
         return f"{name} ({label})" if name else label
 
     def terms(self, notes: AnnotatedNotes) -> Terms:
@@ -173,12 +171,15 @@ class Index:
         ]
 
     def _misreadings(self, notes: AnnotatedNotes) -> list[str]:
-        """In a few words, one that is ignored changes the question. In a whole note it hardly matters."""
+        """Notices about the words of a short query that are unknown or negated.
+
+        In a few words, one that is ignored changes the question. In a whole note it hardly matters.
+        """
         assert self.model is not None
         if len(pc.list_flatten(notes.notes["tokens"])) > FEW_WORDS:
             return []
         notices = []
-        ignored = self.terms(notes).ignored() if isinstance(self.model.encoder, Pooling) else []
+        ignored = self.terms(notes).ignored() if self.model.additive_encoder else []
         if unknown := [word for word in ignored if word not in ENGLISH_STOP_WORDS]:
             notices.append(f"The model does not know: {', '.join(unknown)}.")
         if negated := notes.mentions.filter(notes.mentions["negated"])["text"].to_pylist():

@@ -2,26 +2,26 @@
 
 import logging
 from pathlib import Path
-from typing import Any
 
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.embed.inputs import embed_corpus
-from caue_ehr.embed.saved import SavedModel
-from caue_ehr.embeddings import Embeddings, read_embeddings
+from caue_ehr.embed.bulk import embed_corpus
+from caue_ehr.embed.saved_model import SavedModel
 from caue_ehr.errors import CaueError
 from caue_ehr.search.index import Index
 from caue_ehr.search.people import People
-from caue_ehr.storage import MANIFEST, read_manifest
+from caue_ehr.storage.embeddings import Embeddings, read_embeddings
+from caue_ehr.storage.places import MANIFEST
+from caue_ehr.storage.run_manifest import CorpusRecord, RunManifest
 
 logger = logging.getLogger(__name__)
 
 
 def load_index(run: Path, corpus_folder: Path | None = None, embeddings_file: Path | None = None) -> Index:
-    manifest = read_manifest(run, "run")
+    manifest = RunManifest.read(run)
     model = SavedModel.load(run) if (run / "model").is_dir() else None
     corpus = Corpus(corpus_folder) if corpus_folder else None
 
-    if embeddings_file is None and corpus and corpus.fingerprint != manifest["corpus"]["fingerprint"]:
+    if embeddings_file is None and corpus and corpus.fingerprint != manifest.corpus.fingerprint:
         if model is None:
             raise CaueError(f"{run}: was fitted on another corpus than {corpus.folder}, and has no model to embed it.")
         logger.info("Embedding the corpus. To do that only once, run `caue embed --corpus` and pass --embeddings.")
@@ -31,10 +31,10 @@ def load_index(run: Path, corpus_folder: Path | None = None, embeddings_file: Pa
     source = embeddings_file or run
     if embeddings.model_fingerprint is None:
         model = None
-    elif embeddings.model_fingerprint != manifest["model_fingerprint"]:
+    elif embeddings.model_fingerprint != manifest.model_fingerprint:
         raise CaueError(f"{source}: was made by another model than {run}. Name that one with --model.")
 
-    corpus = corpus or _own_corpus(manifest["corpus"], embeddings)
+    corpus = corpus or _own_corpus(manifest.corpus, embeddings)
     if corpus is None:
         logger.warning(
             "%s: the corpus is not at hand, so there are no notes or filters, and each patient counts as a person of "
@@ -49,8 +49,11 @@ def load_index(run: Path, corpus_folder: Path | None = None, embeddings_file: Pa
     return Index(embeddings.name, people, embeddings.vectors, model, corpus)
 
 
-def _own_corpus(record: dict[str, Any], embeddings: Embeddings) -> Corpus | None:
-    """Only if the vectors were made from it: another set of patients may use the same ids."""
-    folder = Path(record["path"])
+def _own_corpus(record: CorpusRecord, embeddings: Embeddings) -> Corpus | None:
+    """The corpus that the run names, or None.
+
+    Only if the vectors were made from it: another set of patients may use the same ids.
+    """
+    folder = Path(record.path)
     corpus = Corpus(folder) if (folder / MANIFEST).is_file() else None
     return corpus if corpus and corpus.fingerprint == embeddings.corpus_fingerprint else None

@@ -2,14 +2,17 @@
 
 import numpy as np
 
+from caue_ehr.features.ragged import Floats, Ints
 from caue_ehr.search.people import Flags
-from caue_ehr.train.ragged import Floats, Ints
 
 SEEDS_AT_ONCE = 64
 
 
 def to_unit_length(vectors: Floats) -> Floats:
-    """In place, since the vectors of a hospital fill gigabytes. Zero vectors stay zero."""
+    """Scale each vector to length 1.
+
+    In place, since the vectors of a hospital fill gigabytes. Zero vectors stay zero.
+    """
     lengths = np.sqrt(np.einsum("...d,...d->...", vectors, vectors))[..., None]
     np.divide(vectors, lengths, out=vectors, where=lengths > 0)
     return vectors

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from caue_ehr.corpus import schema
 from caue_ehr.errors import CaueError
-from caue_ehr.train.ragged import Ints
+from caue_ehr.features.ragged import Ints
 
 Flags = NDArray[np.bool_]
 
@@ -64,7 +64,7 @@ class People:
         return latest[self.person]
 
     def rows_of(self, patient_ids: Iterable[str], what: str) -> Ints:
-        """Ids that are not known are refused."""
+        """The rows of these patients. Ids that are not known are refused."""
         if isinstance(patient_ids, str):
             raise CaueError(f"{what} must be a list of patient ids, not one string.")
         rows = np.array([self.rows.get(str(patient), -1) for patient in patient_ids], np.int64)

@@ -13,18 +13,17 @@ import pyarrow as pa
 
 from caue_ehr.concepts.mention import FLAGS
 from caue_ehr.concepts.roles import Role
+from caue_ehr.concepts.status.flagging import status_reader
 from caue_ehr.concepts.status.reach import Spans
-from caue_ehr.concepts.status.reader import status_reader
 from caue_ehr.corpus.reader import AnnotatedNotes
-from caue_ehr.embed.pooled import Pooling
-from caue_ehr.embed.saved import SavedModel
+from caue_ehr.embed.saved_model import SavedModel
+from caue_ehr.features.content import Content
+from caue_ehr.features.ragged import Floats, Ints, Ragged, offsets_of, owners
+from caue_ehr.features.word_stems import stems_of
 from caue_ehr.search.results import Evidence
 from caue_ehr.text.layout import Layout
 from caue_ehr.text.pieces import Pieces
 from caue_ehr.text.tokens import DATE, NUMBER
-from caue_ehr.train.content import Content
-from caue_ehr.train.pooled.features import stems_of
-from caue_ehr.train.ragged import Floats, Ints, Ragged, offsets_of, owners
 
 FARTHEST_FIRST = ("negated", "family", "allergy", "hypothetical", "uncertain", "historical")
 """The flags, by how far each is from saying that the patient has something."""
@@ -38,7 +37,7 @@ class Term(NamedTuple):
     """A concept's id or a word's stem."""
 
 
-class Place(NamedTuple):
+class Occurrence(NamedTuple):
     note: int
     """A row of the patient's notes."""
     start: int
@@ -52,7 +51,8 @@ class Terms:
     """Of one patient. `vectors` has a row for each of `terms`, and the rows add up to the patient's vector."""
 
     def __init__(self, model: SavedModel, annotated: AnnotatedNotes, concept_names: dict[str, str]) -> None:
-        assert isinstance(model.encoder, Pooling)
+        encoder = model.additive_encoder
+        assert encoder is not None
         self._notes, self._concept_names = annotated.notes, concept_names
         self._status = model.tagger.status if model.tagger else status_reader()
         self.texts: list[str] = annotated.notes["text"].to_pylist()
@@ -70,10 +70,9 @@ class Terms:
         self._give_words_to_their_mentions()
         self.terms = list(self.numbers)
         parts = np.concatenate([self._token_term, self._mention_term])
-        counts = model.encoder.features.counts(_taken_apart(content), parts, len(self.terms))
-        self.vectors: Floats = model.encoder.split(counts)
+        self.vectors: Floats = encoder.shares(_taken_apart(content), parts, len(self.terms))
 
-    def places(self, number: int) -> list[Place]:
+    def places(self, number: int) -> list[Occurrence]:
         """Every occurrence that the model counts, in the order of the notes."""
         if self.terms[number].is_concept:
             rows = np.flatnonzero(self._mention_term == number)
@@ -83,12 +82,15 @@ class Terms:
             sentences = self._token_sentence[rows]
             table = self._flagged_words(self._content.note[sentences], self._token_spans[rows])
         return [
-            Place(int(self._content.note[s]), row["start"], row["end"], tuple(f for f in FLAGS if row[f]), s)
+            Occurrence(int(self._content.note[s]), row["start"], row["end"], tuple(f for f in FLAGS if row[f]), s)
             for row, s in zip(table.select(["start", "end", *FLAGS]).to_pylist(), sentences.tolist(), strict=True)
         ]
 
     def _flagged_words(self, notes: Ints, spans: Ints) -> pa.Table:
-        """The corpus flags only mentions, so the same rules are applied to a word, as if it named a problem."""
+        """The flags of words outside any mention.
+
+        The corpus flags only mentions, so the same rules are applied to a word, as if it named a problem.
+        """
         read, text_of = np.unique(notes, return_inverse=True)
         pieces = Pieces([self.texts[note] for note in read])
         starts = [
@@ -145,7 +147,10 @@ class Terms:
         return np.array(spans, np.int64).reshape(-1, 2)
 
     def _give_words_to_their_mentions(self) -> None:
-        """A token that reaches beyond a mention, such as "dialysis-dependent", stays a word."""
+        """Count each token within a mention for that mention's concept.
+
+        A token that reaches beyond a mention, such as "dialysis-dependent", stays a word.
+        """
         content = self._content
         starts, ends = content.mentions["start"].to_pylist(), content.mentions["end"].to_pylist()
         for sentence, start, end, term in zip(content.mention_sentence, starts, ends, self._mention_term, strict=True):

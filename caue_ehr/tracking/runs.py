@@ -6,13 +6,16 @@ import math
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, TypeVar
 
 from caue_ehr.config.load import flatten
-from caue_ehr.embeddings import EMBEDDINGS
 from caue_ehr.errors import CaueError
-from caue_ehr.storage import home, read_manifest, write_manifest
+from caue_ehr.storage.embeddings import EMBEDDINGS
+from caue_ehr.storage.home import home
+from caue_ehr.storage.places import LocalPlace
+from caue_ehr.storage.run_manifest import CorpusRecord, RunManifest
 from caue_ehr.tracking.serving import log_model
 from caue_ehr.tracking.store import Store, open_store
 
@@ -39,11 +42,11 @@ def _or_warn(record: Callable[P, T]) -> Callable[P, T | None]:
 def start_run(
     name: str,
     config: Mapping[str, Any],
-    corpus: Mapping[str, Any],
+    corpus: CorpusRecord,
     run_id: str | None = None,
     parent_id: str | None = None,
 ) -> str:
-    """Start a run, or go on with `run_id` if the store has it. `corpus` is as in a run's manifest."""
+    """Start a run, or go on with `run_id` if the store has it."""
     with open_store() as store:
         return _start(store, name, config, corpus, run_id, parent_id)
 
@@ -82,15 +85,15 @@ def end_run(run_id: str | None, status: Status, tags: Mapping[str, str] | None =
 
 def record_run(folder: Path) -> str:
     """Record whatever MLflow lacks of a finished run's folder, and return the run's id, which the manifest keeps."""
-    manifest = read_manifest(folder, "run")
+    manifest = RunManifest.open(folder)
     with open_store() as store:
-        run_id = _start(store, manifest["name"], manifest["config"], manifest["corpus"], manifest.get("mlflow_run_id"))
+        run_id = _start(store, manifest.name, manifest.config, manifest.corpus, manifest.mlflow_run_id)
         try:
-            if run_id != manifest.get("mlflow_run_id"):
-                write_manifest(folder, "run", manifest | {"mlflow_run_id": run_id})
+            if run_id != manifest.mlflow_run_id:
+                replace(manifest, mlflow_run_id=run_id).save(LocalPlace.at(folder))
             store.client.set_tag(run_id, "folder", str(folder.absolute()))
-            store.client.set_tag(run_id, "model_fingerprint", manifest["model_fingerprint"])
-            _log_history(store, run_id, manifest["history"])
+            store.client.set_tag(run_id, "model_fingerprint", manifest.model_fingerprint)
+            _log_history(store, run_id, manifest.history)
             store.client.log_artifact(run_id, str(folder / EMBEDDINGS))
             if (folder / "model").is_dir():
                 log_model(store, run_id, folder)
@@ -118,7 +121,7 @@ def _start(
     store: Store,
     name: str,
     config: Mapping[str, Any],
-    corpus: Mapping[str, Any],
+    corpus: CorpusRecord,
     run_id: str | None,
     parent_id: str | None = None,
 ) -> str:
@@ -127,12 +130,12 @@ def _start(
     if run_id and _exists(store, run_id):
         store.client.update_run(run_id, status="RUNNING")
     else:
-        tags = {"corpus": corpus["path"], "synthetic": str(corpus["synthetic"]).lower()}
+        tags = {"corpus": corpus.path, "synthetic": str(corpus.synthetic).lower()}
         tags |= {"mlflow.parentRunId": parent_id} if parent_id else {}
         run_id = str(store.client.create_run(store.experiment_id, tags=tags, run_name=name).info.run_id)
     # MLflow refuses to change a parameter, and a run may resume on another number of workers.
     logged = store.client.get_run(run_id).data.params
-    values = flatten(config) | {"corpus_fingerprint": corpus["fingerprint"]}
+    values = flatten(config) | {"corpus_fingerprint": corpus.fingerprint}
     params = [Param(key, str(value)) for key, value in values.items() if key not in logged]
     store.client.log_batch(run_id, params=params)
     return run_id

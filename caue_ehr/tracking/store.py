@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,8 +12,8 @@ from typing import TYPE_CHECKING
 from filelock import FileLock
 
 from caue_ehr.errors import CaueError
-from caue_ehr.privacy import turn_off_telemetry
-from caue_ehr.storage import home
+from caue_ehr.privacy import turn_off_telemetry, without_password
+from caue_ehr.storage.home import home
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -37,10 +36,6 @@ class Store:
 
 def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{home() / 'mlflow.db'}"
-
-
-def without_password(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
 @contextmanager

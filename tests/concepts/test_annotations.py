@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from caue_ehr.concepts.annotations import read_documents, write_documents
+from caue_ehr.concepts.normalizer.annotations import read_documents, write_documents
 from caue_ehr.errors import CaueError
 
 PUBTATOR = (
@@ -50,6 +50,7 @@ def test_norm_files_take_their_text_from_the_note_and_are_written_again(n2c2, tm
     (document,) = read_documents(n2c2)
     found = [(mention.text, mention.concept_ids) for mention in document.annotations]
     assert found == [("left atrium dilated", ("C1",)), ("today", ()), ("atrium", ("C2",))]
+    (tmp_path / "out").mkdir()
     write_documents([document], [[[], ["C3"], ["C2"]]], n2c2, tmp_path / "out")
     assert (
         tmp_path / "out" / "01.norm"

@@ -4,7 +4,7 @@ import logging
 import pytest
 from click.testing import CliRunner
 
-from caue_ehr.cli.concepts import concepts
+from caue_ehr.cli.concepts_commands import concepts
 
 
 def run(*arguments, status=0):
@@ -36,7 +36,7 @@ def test_fit_link_and_score_chain(medic, pubtator, tmp_path):
     links = json.loads(run("link", *given, "--output", tmp_path / "out.txt", "--json").stdout)["links"]
     assert [(link["level"], link["matched_name"]) for link in links] == [(8, "Renal Stone"), (11, None)]
     assert (tmp_path / "out.txt").read_text() == source.read_text().replace("D1", "-1")
-    assert "is the input" in run("link", *given, "--output", source, status=1).stderr
+    assert "is also an input" in run("link", *given, "--output", source, status=1).stderr
     assert run("score", *given).stdout.splitlines()[2].split() == ["all", "2", "1.000", "0.500", "0.500"]
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from caue_ehr.concepts.results import levels
-from caue_ehr.concepts.sense_rules import OPEN, RELATIONS, builtin_sense_rules
+from caue_ehr.concepts.tagging.lab_results import levels
+from caue_ehr.concepts.tagging.sense_rules import OPEN, RELATIONS, builtin_sense_rules
 from caue_ehr.text.sections import SECTIONS
 
 

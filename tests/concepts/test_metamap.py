@@ -5,13 +5,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from caue_ehr.concepts.metamap import FILTERED, ITEM_CHARACTERS, MISPLACED, NO_NOTE, RECORDS, input_lines, parse_records
-from caue_ehr.concepts.mmi import parse_mmi
+from caue_ehr.concepts.annotate import annotate, join_metamap
+from caue_ehr.concepts.metamap.exchange import (
+    ITEM_CHARACTERS,
+    RECORDS,
+    input_lines,
+    parse_records,
+)
+from caue_ehr.concepts.metamap.mmi import parse_mmi
 from caue_ehr.config.concepts import ConceptsConfig
 from caue_ehr.config.text import TextConfig
 from caue_ehr.corpus import schema
-from caue_ehr.corpus.annotate import annotate, join_metamap
 from caue_ehr.errors import CaueError
+from caue_ehr.ingest.source_rows import Dropped
 
 SPINAL_TAP = "A spinal tap was performed and oligoclonal bands were detected in the cerebrospinal fluid."
 
@@ -87,7 +93,7 @@ def test_records_that_do_not_fit_are_counted_and_never_joined():
     ]
     mentions, _, dropped = joined(note("No fever today 12"), lines)
     assert mentions.select(["start", "end", "negated"]).to_pylist() == [{"start": 3, "end": 8, "negated": True}]
-    assert dropped == {NO_NOTE: 1, MISPLACED: 2, FILTERED: 2}
+    assert dropped == {Dropped.METAMAP_NO_NOTE: 1, Dropped.METAMAP_MISPLACED: 2, Dropped.METAMAP_FILTERED: 2}
 
 
 def test_output_on_exported_notes_lands_in_the_stored_text():

@@ -7,15 +7,16 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from caue_ehr.concepts.annotations import read_documents
+from caue_ehr.concepts.normalizer.annotations import read_documents
 from caue_ehr.concepts.normalizer.fit import fit_folder
 from caue_ehr.concepts.normalizer.model import WEIGHTS_FILE, Normalizer
 from caue_ehr.concepts.normalizer.names import Example, Names
-from caue_ehr.concepts.normalizer.published import PublishedRanker
+from caue_ehr.concepts.normalizer.normalizer_manifest import NormalizerManifest
+from caue_ehr.concepts.normalizer.published_ranker import PublishedRanker
 from caue_ehr.concepts.normalizer.scoring import score_folder
-from caue_ehr.concepts.normalizer.siamese import attention_pool, train_encoder
+from caue_ehr.concepts.normalizer.word_encoder import attention_pool, train_encoder
 from caue_ehr.concepts.tagger import Tagger
-from caue_ehr.concepts.vocabulary import Concept, Vocabulary
+from caue_ehr.concepts.vocabularies.vocabulary import Concept, Vocabulary
 from caue_ehr.config.concepts import ConceptsConfig, FitConfig, LinkConfig
 from caue_ehr.errors import CaueError
 
@@ -152,7 +153,8 @@ def test_training_mentions_of_no_use_are_refused(fit, ids, message):
 def test_weights_are_never_unpickled(fit):
     folder = fit()
     (folder / WEIGHTS_FILE).write_bytes(pickle.dumps({"table": [1]}))
-    with pytest.raises(CaueError, match="damaged normalizer"):
+    NormalizerManifest.read(folder).write(folder)
+    with pytest.raises(CaueError, match=r"weights\.safetensors: damaged"):
         Normalizer.load(folder)
 
 

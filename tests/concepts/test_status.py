@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from caue_ehr.concepts.annotate import annotate
 from caue_ehr.concepts.mention import FLAGS, flags_of
 from caue_ehr.config.text import TextConfig
 from caue_ehr.corpus import schema
-from caue_ehr.corpus.annotate import annotate
 
 MARKED = re.compile(r"\{([^:}]+):?([^}]*)\}")
 KINDS = {

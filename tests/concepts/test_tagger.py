@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from caue_ehr.concepts.keys import KEY_RULES, name_keys
+from caue_ehr.concepts.annotate import annotate
 from caue_ehr.concepts.tagger import DICTIONARY_FILE, Tagger
+from caue_ehr.concepts.tagging.keys import KEY_RULES, name_keys
 from caue_ehr.config.concepts import ConceptsConfig
 from caue_ehr.config.text import TextConfig
 from caue_ehr.corpus import schema
-from caue_ehr.corpus.annotate import annotate
 from caue_ehr.errors import CaueError
 
 
@@ -138,7 +138,7 @@ def test_a_tagger_that_was_keyed_under_other_rules_is_keyed_anew(saved):
     entries = np.load(saved / DICTIONARY_FILE)
     entries["stems"] += 1
     np.save(saved / DICTIONARY_FILE, entries)
-    change_manifest(saved, key_rules="earlier")
+    change_manifest(saved, key_rules="earlier", parts=None)
     assert names(Tagger.load(saved), "renal stones") == {"renal stones": "Kidney Calculi"}
 
 
@@ -159,6 +159,7 @@ def test_loading_runs_no_code(saved):
             return shutil.rmtree, (str(saved),)
 
     np.save(saved / DICTIONARY_FILE, np.array([Deletes()]), allow_pickle=True)
-    with pytest.raises(CaueError, match="damaged tagger"):
+    change_manifest(saved, parts=None)
+    with pytest.raises(CaueError, match=r"dictionary\.npy: damaged"):
         Tagger.load(saved)
     assert saved.exists()

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from caue_ehr.concepts.vocabulary import Concept, Vocabulary
-from caue_ehr.concepts.vocabulary_files import read_vocabulary
+from caue_ehr.concepts.vocabularies.vocabulary import Concept, Vocabulary
+from caue_ehr.concepts.vocabularies.vocabulary_files import read_vocabulary
 from caue_ehr.config.concepts import ConceptsConfig
 from caue_ehr.errors import CaueError
 
@@ -136,11 +136,11 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "not a vocabulary"),
+        (b"", "is empty"),
         (b"Fever, cough and other signs.\nShe slept.\nAll well.\n", "not a vocabulary"),
         (b"Gout\tD1\nFever\tD2\n", "an id, then a name"),
-        (b"id,type\n1,disease\n", "the columns id and name"),
-        (b"id,name\n1,Gout, acute\n", "line 2: too many cells"),
+        (b"id,type\n1,disease\n", 'no column "name"; found id, type'),
+        (b"id,name\n1,Gout, acute\n", "line 2: 3 cells where 2 are expected"),
         (b"id,name\n,Gout\n", "line 2: has no id"),
         (b'id,name\n1,"Gout\n', "line 2: .* whole quotes"),
         (b"id,name\n1.2E+11,Gout\n", "rounded"),

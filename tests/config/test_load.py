@@ -2,8 +2,8 @@ import pytest
 
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.config.load import load_config
-from caue_ehr.config.train import TrainConfig
 from caue_ehr.errors import CaueError
+from caue_ehr.recipes.catalog import TrainConfig
 
 
 def test_set_changes_one_key_of_a_recipe():

@@ -10,13 +10,15 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_set_params
 
 import caue_ehr
 from caue_ehr import CaueError
+from caue_ehr.corpus.manifest import CorpusManifest
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.embed.inputs import embed_corpus
-from caue_ehr.embed.saved import SavedModel
-from caue_ehr.embeddings import read_embeddings
+from caue_ehr.embed.bulk import embed_corpus
+from caue_ehr.embed.saved_model import SavedModel
+from caue_ehr.storage.embeddings import read_embeddings
 
 NEW_NOTES = {
     "heart": "Orthopnea and edema from heart failure. Given furosemide and digoxin.",
@@ -94,6 +96,7 @@ def test_the_default_recipe_embeds_without_spark_ray_mlflow_or_torch(pooled_run)
 def test_a_corpus_from_another_tagger_is_tagged_again(pooled_run, write_corpus):
     folder = write_corpus({kind: [note] for kind, note in NEW_NOTES.items()}).folder
     shutil.rmtree(folder / "mentions")
+    CorpusManifest.read(folder).write(folder)
     manifest = folder / "tagger" / "manifest.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"fingerprint": "another"}))
     embeddings = embed_corpus(SavedModel.load(pooled_run), Corpus(folder))
@@ -121,9 +124,13 @@ def test_the_command_embeds_a_table_up_to_each_index_time(caue, pooled_run, tmp_
     assert caue(*command, status=1).stderr.endswith("already exists. Pass --overwrite to replace it.\n")
 
 
-def test_a_damaged_model_gets_a_message(pooled_run, tmp_path):
-    shutil.copytree(pooled_run, tmp_path / "run")
-    weights = tmp_path / "run" / "model" / "weights.safetensors"
-    weights.write_bytes(weights.read_bytes()[:-100])
-    with pytest.raises(CaueError, match=r"weights\.safetensors: missing or damaged"):
-        caue_ehr.load(tmp_path / "run")
+def test_set_params_takes_effect_on_a_model_that_has_embedded(pooled_run, ward_corpus, small_config, train_here):
+    other, model = train_here(ward_corpus, small_config("pooled", dimensions=4)), caue_ehr.load(pooled_run)
+    first = model.fingerprint
+    assert model.embed(["Cough."]).shape == (1, 16)
+    np.testing.assert_array_equal(
+        model.set_params(folder=other).embed(["Cough."]), caue_ehr.load(other).embed(["Cough."])
+    )
+    with pytest.raises(CaueError, match="holds another model"):
+        model.set_params(fingerprint=first).embed(["Cough."])
+    check_set_params("Embedder", caue_ehr.load(pooled_run))

@@ -6,7 +6,7 @@ import pytest
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.config.load import with_values
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.etl.build import build_corpus
+from caue_ehr.etl.build_job import build_corpus
 from caue_ehr.etl.session import spark_session
 
 

@@ -1,5 +1,6 @@
 import gzip
 import os
+import subprocess
 import uuid
 from datetime import datetime
 
@@ -12,8 +13,8 @@ from caue_ehr.config.build import BuildConfig
 from caue_ehr.config.load import with_values
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.errors import CaueError
-from caue_ehr.etl.build import build_corpus
-from caue_ehr.etl.inputs import mapped
+from caue_ehr.etl.build_job import build_corpus
+from caue_ehr.etl.spark_inputs import mapped
 
 NOTES = """patient_id,time,age,sex,died,text
 007,2024-01-31 14:30:00,61,F,0,"Café 胸痛 🙂, ""sharp"".
@@ -59,12 +60,12 @@ def test_own_notes_become_patients_with_labels_and_mentions(clean):
 
 
 def test_the_build_says_what_it_dropped_and_assumed(clean):
-    assert clean.manifest["dropped"] == {
+    assert clean.manifest.dropped == {
         "codes without a CCS category": 1,
         "repeated label rows": 1,
         "labels that match no patient": 1,
     }
-    assert "each is treated as a different person" in clean.manifest["notices"][0]
+    assert "each is treated as a different person" in clean.manifest.notices[0]
 
 
 def test_the_corpus_is_the_same_in_many_shards_on_a_file_system_that_only_spark_reads(spark, clean, tmp_path):
@@ -78,14 +79,14 @@ def test_the_corpus_is_the_same_in_many_shards_on_a_file_system_that_only_spark_
     corpus = Corpus(tmp_path / "corpus")
     assert len(set(corpus.patients["shard"].to_pylist())) > 1
     assert tables(corpus) == tables(clean)
-    assert (corpus.fingerprint, corpus.manifest["dropped"]) == (clean.fingerprint, clean.manifest["dropped"])
+    assert (corpus.fingerprint, corpus.manifest.dropped) == (clean.fingerprint, clean.manifest.dropped)
     with pytest.raises(CaueError, match=f"{remote}/corpus: already holds a finished corpus"):
         build_corpus(*arguments, labels=f"{remote}/labels.parquet")
 
 
 def test_spark_reads_the_stored_tables(spark, demo_corpus):
-    counts = Corpus(demo_corpus).manifest["statistics"]
-    assert spark.read.parquet(f"{demo_corpus}/notes").selectExpr("sum(size(tokens))").first()[0] == counts["tokens"]
+    counts = Corpus(demo_corpus).manifest.statistics
+    assert spark.read.parquet(f"{demo_corpus}/notes").selectExpr("sum(size(tokens))").first()[0] == counts.tokens
 
 
 def test_labels_follow_a_cohort_whose_rows_have_their_own_ids(build, tmp_path):
@@ -189,3 +190,13 @@ def test_options_that_would_be_ignored_are_refused(files, tmp_path, source, path
 def test_the_command_keeps_a_finished_corpus_and_says_why(caue, clean):
     done = caue("build", "--output", clean.folder, status=1)
     assert done.stderr == f"Error: {clean.folder}: already holds a finished corpus. Pass --overwrite to replace it.\n"
+
+
+def test_a_second_build_into_one_output_is_refused_and_the_first_ends_whole(spark, caue, files, tmp_path):
+    command = ["caue", "build", "--output", tmp_path / "out", "--set=demo.patients=20"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True) as first:
+        assert any("Starting Spark" in line for line in first.stderr)
+        with pytest.raises(CaueError, match="another job is working here"):
+            build_corpus("notes", files / "notes.csv", tmp_path / "out", BuildConfig(), overwrite=True)
+        first.stderr.read()
+    assert first.returncode == 0 and Corpus(tmp_path / "out").synthetic

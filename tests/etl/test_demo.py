@@ -14,8 +14,8 @@ from sklearn.model_selection import cross_val_score
 
 from caue_ehr.config.build import DemoConfig
 from caue_ehr.corpus.reader import Corpus
+from caue_ehr.etl.build_summary import summary_text
 from caue_ehr.etl.demo.write import write_demo
-from caue_ehr.etl.summary import summary_text
 
 
 def contents(folder):
@@ -44,11 +44,11 @@ def test_the_tables_have_the_real_headers(tmp_path, open_data, form, real):
 
 def test_every_row_of_noteevents_is_kept_or_counted(demo_corpus, csv_rows):
     manifest = Corpus(demo_corpus).manifest
-    rows, dropped = csv_rows(demo_corpus / "source/NOTEEVENTS.csv.gz"), manifest["dropped"]
+    rows, dropped = csv_rows(demo_corpus / "source/NOTEEVENTS.csv.gz"), manifest.dropped
     assert dropped["notes marked as errors"] == 300 // 19
     assert dropped["notes without a patient or visit id"] == 300 // 2
     assert min(dropped[reason] for reason in ("duplicate notes", "notes with too few tokens", "notes of other types"))
-    assert manifest["statistics"]["notes"] + sum(n for why, n in dropped.items() if "notes" in why) == len(rows)
+    assert manifest.statistics.notes + sum(n for why, n in dropped.items() if "notes" in why) == len(rows)
     assert summary_text(manifest, "out").startswith("Synthetic corpus")
 
 
@@ -77,7 +77,7 @@ def test_the_statistics_describe_the_stored_tables(demo_corpus):
         "labels": len({label for patient in patients for label in patient["labels"]}),
         "mentions": len(stored.mentions),
     }
-    assert {name: corpus.manifest["statistics"][name] for name in expected} == pytest.approx(expected, abs=0.006)
+    assert {name: getattr(corpus.manifest.statistics, name) for name in expected} == pytest.approx(expected, abs=0.006)
     assert set(stored.mentions["concept_id"].to_pylist()) <= set(corpus.concepts["concept_id"].to_pylist())
 
 
@@ -88,9 +88,9 @@ def test_the_mimic4_demo_gives_a_48_hour_cohort_with_every_code_mapped(build):
     notes = corpus.notes_of(list(index_times)).notes.to_pylist()
     assert {note["category"] for note in notes} == {"Radiology"}
     assert all(note["time"] <= index_times[note["patient_id"]] for note in notes)
-    assert corpus.manifest["dropped"]["notes after the index time"] > 0
-    assert "codes without a CCS category" not in corpus.manifest["dropped"]
-    assert corpus.manifest["statistics"]["labelled_patients"] == len(index_times)
+    assert corpus.manifest.dropped["notes after the index time"] > 0
+    assert "codes without a CCS category" not in corpus.manifest.dropped
+    assert corpus.manifest.statistics.labelled_patients == len(index_times)
 
 
 def test_early_notes_carry_a_real_but_imperfect_signal_of_death(tmp_path, csv_rows):

@@ -10,9 +10,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
 from caue_ehr.config.build import DemoConfig
-from caue_ehr.config.train import TrainConfig
-from caue_ehr.embeddings import read_embeddings
 from caue_ehr.etl.demo.write import write_demo
+from caue_ehr.recipes.catalog import TrainConfig
+from caue_ehr.storage.embeddings import read_embeddings
 
 
 @pytest.fixture(scope="module")

@@ -25,13 +25,13 @@ def test_a_build_killed_while_writing_leaves_the_earlier_corpus(demo_corpus, cau
     with subprocess.Popen(
         ["caue", "build", "--output", output, *LARGER], start_new_session=True, env=environment
     ) as job:
-        while not any(partial.glob("notes/*/*.parquet")):
+        while not any(partial.glob("result/notes/*/*.parquet")):
             assert job.poll() is None
             time.sleep(0.02)
         os.killpg(job.pid, signal.SIGKILL)
     assert contents(output) == contents(demo_corpus)
     with pytest.raises(CaueError, match="not a finished corpus"):
-        Corpus(partial)
+        Corpus(partial / "result")
 
     caue("build", "--output", output, "--overwrite", "--set", "demo.format=omop", "--set", "demo.patients=5")
     assert len(Corpus(output).patients) == 5

@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 
-from caue_ehr.concepts.metamap import input_lines
-from caue_ehr.embeddings import read_embeddings
+from caue_ehr.concepts.metamap.exchange import input_lines
 from caue_ehr.errors import CaueError
+from caue_ehr.storage.embeddings import read_embeddings
 
 SPINAL_TAP = "A spinal tap was performed and oligoclonal bands were detected in the cerebrospinal fluid."
 CONCEPTS = {"asthma": "C0004096", "digoxin": "C0012265", "dialysis": "C0011946", "migraine": "C0149931"}
@@ -42,8 +42,8 @@ def test_output_for_exported_notes_joins_with_counts_and_trains(
         if word in text
     }
     assert corpus.concepts["name"].to_pylist() == ["Asthma", "Dialysis", "Digoxin", "Migraine"]
-    assert list(corpus.manifest["dropped"].values()) == [2, 1, 1]
-    assert corpus.manifest["concept_source"] == "metamap"
+    assert list(corpus.manifest.dropped.values()) == [2, 1, 1]
+    assert corpus.manifest.concept_source == "metamap"
 
     embeddings = read_embeddings(train_here(corpus, small_config("pooled")) / "embeddings.parquet")
     similarity = embeddings.vectors @ embeddings.vectors.T

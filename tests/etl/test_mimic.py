@@ -59,8 +59,8 @@ def test_mimic3_gives_its_adult_admissions_with_ahrqs_labels(build, mimic3, csv_
     patients = by_id(corpus)
     assert len(patients) == 128
     assert sum(patient["age"] == 90 for patient in patients.values()) == 9
-    assert sum(patient["died"] for patient in patients.values()) == corpus.manifest["statistics"]["deaths"] == 40
-    assert corpus.manifest["dropped"]["notes that match no patient"] == 1
+    assert sum(patient["died"] for patient in patients.values()) == corpus.manifest.statistics.deaths == 40
+    assert corpus.manifest.dropped["notes that match no patient"] == 1
     assert not corpus.synthetic
 
     expected, categories = defaultdict(set), ahrq("$dxref 2015.csv")
@@ -98,7 +98,7 @@ def test_the_48_hour_cohort_is_the_benchmarks_and_sees_no_later_note(build, mimi
     assert {key: (patient["index_time"], patient["died"]) for key, patient in patients.items()} == expected
     kept = Counter(text for shard in corpus.shards() for text in shard.notes["text"].to_pylist())
     assert kept == dict.fromkeys(["early", "firstday", "last"], len(expected))
-    assert not corpus.manifest["has_discharge_summaries"]
+    assert not corpus.manifest.has_discharge_summaries
 
     categories = ahrq("$prref 2015.csv")
     rows = [row for row in csv_rows(mimic3 / "PROCEDURES_ICD.csv") if row["hadm_id"] in patients]
@@ -126,7 +126,7 @@ def test_every_mimic4_diagnosis_gets_a_label_or_is_counted(build, open_data, tmp
         expected[row["hadm_id"]] |= found if len(found) == 1 else set()
         unmapped += len(found) != 1
     assert {key: set(patient["labels"]) for key, patient in patients.items()} == expected
-    assert corpus.manifest["dropped"]["codes without a CCS category"] == unmapped > 0
+    assert corpus.manifest.dropped["codes without a CCS category"] == unmapped > 0
 
     people = {row["subject_id"]: row for row in csv_rows(tmp_path / "patients.csv.gz")}
     for row in admissions:

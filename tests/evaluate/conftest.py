@@ -5,16 +5,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from caue_ehr.config.build import BuildConfig
-from caue_ehr.config.load import to_mapping
+from caue_ehr.concepts.annotate import annotate
 from caue_ehr.config.text import TextConfig
 from caue_ehr.corpus import schema
-from caue_ehr.corpus.annotate import annotate
+from caue_ehr.corpus.manifest import CorpusManifest, Statistics
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.embeddings import Embeddings, write_embeddings
-from caue_ehr.evaluate.cohort import label_matrix
 from caue_ehr.evaluate.paper.cohorts import STATISTICS
-from caue_ehr.storage import fingerprint, write_manifest
+from caue_ehr.evaluate.scored_patients import label_matrix
+from caue_ehr.storage.embeddings import Embeddings, write_embeddings
+from caue_ehr.storage.fingerprints import fingerprint
 
 LABELS = ["asthma", "diabetes", "epilepsy", "gout", "sepsis", "stroke"]
 
@@ -69,18 +68,10 @@ def corpus_of(patient_table, tmp_path_factory):
         for name, table in tables.items():
             (folder / name).mkdir(parents=True)
             pq.write_table(table, folder / name / "part.parquet")
-        usual = {
-            "fingerprint": fingerprint(rows),
-            "source": "notes",
-            "synthetic": False,
-            "concept_source": "tagger",
-            "has_discharge_summaries": False,
-            "settings": to_mapping(BuildConfig()),
-            **{key: {} for key in ("vocabulary_versions", "dropped", "label_names")},
-        }
         statistics = dict.fromkeys([*STATISTICS, "tokens", "concepts", "deaths"], len(rows))
-        statistics |= manifest.pop("statistics", {})
-        write_manifest(folder, "corpus", usual | manifest | {"statistics": statistics})
+        statistics = Statistics(**statistics | manifest.pop("statistics", {}))
+        usual = {"fingerprint": fingerprint(rows), "source": "notes", "synthetic": False, "statistics": statistics}
+        CorpusManifest(**usual | manifest).write(folder)
         return Corpus(folder)
 
     return write

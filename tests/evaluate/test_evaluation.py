@@ -7,14 +7,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from caue_ehr.config.baseline import BaselineConfig
 from caue_ehr.config.evaluate import EvaluateConfig
 from caue_ehr.config.split import SplitConfig
-from caue_ehr.embeddings import read_embeddings
 from caue_ehr.errors import CaueError
-from caue_ehr.evaluate.summary import summary_document, summary_text
-from caue_ehr.jobs.baseline import run_baseline
-from caue_ehr.jobs.evaluate import run_evaluation
+from caue_ehr.evaluate.score_summary import summary_document, summary_text
+from caue_ehr.jobs.baseline_job import run_baseline
+from caue_ehr.jobs.evaluate_job import run_evaluation
+from caue_ehr.recipes.baselines.baseline_settings import BaselineConfig
+from caue_ehr.storage.embeddings import read_embeddings
 from caue_ehr.tracking.store import open_store
 
 BARE = EvaluateConfig(resamples=0, folds=2)
@@ -29,7 +29,7 @@ def caveats(evaluation):
 def split_run(corpus, tmp_path_factory):
     """A baseline that saw none of the subjects of the last twenty admissions, and its MLflow run."""
     folder = tmp_path_factory.mktemp("runs") / "lsa"
-    return folder, run_baseline("lsa", corpus.folder, folder, BaselineConfig(split=LAST_TWENTY))["mlflow_run_id"]
+    return folder, run_baseline("lsa", corpus.folder, folder, BaselineConfig(split=LAST_TWENTY)).mlflow_run_id
 
 
 def test_the_command_scores_another_tools_file_and_an_outcome_beside_the_references(caue, corpus, admissions, tmp_path):

@@ -6,9 +6,9 @@ import pytest
 from caue_ehr.config.evaluate import EvaluateConfig
 from caue_ehr.config.load import load_config
 from caue_ehr.config.split import SplitConfig
-from caue_ehr.corpus.split import assign_split
 from caue_ehr.errors import CaueError
 from caue_ehr.evaluate.outcome import read_outcome
+from caue_ehr.ingest.splitting import assign_split
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_an_outcome_table_reads_the_same_however_it_was_saved(people, saved, con
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("patient_id,outcome\n007,1\n2,2\n", 'line 3: outcome "2" is not 1 or 0'),
+        ("patient_id,outcome\n007,1\n2,2\n", "line 3: outcome is not 1 or 0"),
         ("patient_id,outcome\n2,1\n3,0\n2,0\n", "line 4: an earlier row gives this patient another value"),
         ("patient_id,outcome\n7,1\n2,0\n", "only in leading zeros"),
         ("patient_id,outcome\n8,1\n9,0\n", "no row has the patient_id of a patient"),
@@ -96,7 +96,7 @@ def test_a_named_outcome_column_is_never_replaced_by_another(people, saved):
 
 
 def test_rows_that_match_nobody_are_counted_without_their_ids(people, saved, caplog, monkeypatch):
-    monkeypatch.setattr("caue_ehr.corpus.matching.logger.handlers", [caplog.handler])
+    monkeypatch.setattr("caue_ehr.ingest.patient_tables.logger.handlers", [caplog.handler])
     outcomes(saved("patient_id,outcome\n2,1\n3,0\nstranger,1\n"), people)
     assert "match no patient of the corpus: 1" in caplog.text
     assert "stranger" not in caplog.text

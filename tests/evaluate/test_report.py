@@ -8,15 +8,16 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from caue_ehr.config.baseline import BaselineConfig
 from caue_ehr.config.evaluate import ReportConfig
-from caue_ehr.corpus.sources import Dropped
+from caue_ehr.corpus.manifest import CorpusManifest, Statistics
 from caue_ehr.errors import CaueError
 from caue_ehr.evaluate import projection
 from caue_ehr.evaluate.report.funnel import funnels
-from caue_ehr.jobs.baseline import run_baseline
-from caue_ehr.jobs.report import run_report
-from caue_ehr.storage import write_manifest
+from caue_ehr.ingest.source_rows import Dropped
+from caue_ehr.jobs.baseline_job import run_baseline
+from caue_ehr.jobs.report_job import run_report
+from caue_ehr.recipes.baselines.baseline_settings import BaselineConfig
+from caue_ehr.storage.run_manifest import RunManifest
 from caue_ehr.tracking.store import open_store
 
 CONFIG = ReportConfig(resamples=100, folds=2)
@@ -38,8 +39,9 @@ def inputs(corpus_of, admissions, vectors_file, tmp_path_factory):
     """A corpus and two runs. A label, and the run that has a history, are named with markup."""
     corpus = corpus_of(admissions, label_names={"gout": MARKUP}, dropped=DROPPED)
     trained, lsa = vectors_file(corpus, MARKUP).parent, tmp_path_factory.mktemp("runs") / "lsa"
-    write_manifest(trained, "run", {"history": [{"loss": 3, "loss_concept": 2}, {"loss": 1, "loss_concept": 0.5}]})
-    run_id = run_baseline("lsa", corpus.folder, lsa, BaselineConfig())["mlflow_run_id"]
+    history = [{"loss": 3, "loss_concept": 2}, {"loss": 1, "loss_concept": 0.5}]
+    RunManifest(name=MARKUP, corpus=corpus.record, config={}, model_fingerprint=None, history=history).write(trained)
+    run_id = run_baseline("lsa", corpus.folder, lsa, BaselineConfig()).mlflow_run_id
     return [trained, lsa], corpus.folder, run_id
 
 
@@ -102,7 +104,8 @@ def test_in_a_browser_every_part_is_drawn_offline_and_names_stay_text(report, ad
 
 
 def test_the_funnel_adds_what_was_dropped_to_what_was_kept():
-    (notes, patients), rest = funnels({"dropped": DROPPED, "statistics": {"notes": 70, "patients": 40}})
+    counts = {"dropped": DROPPED, "statistics": Statistics(notes=70, patients=40)}
+    (notes, patients), rest = funnels(CorpusManifest(fingerprint="", source="notes", synthetic=True, **counts))
     assert (notes.read, patients.read, rest) == (100, 43, {Dropped.UNMATCHED_LABEL: 2})
 
 

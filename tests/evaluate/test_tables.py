@@ -9,14 +9,14 @@ import pytest
 from caue_ehr.config.build import BuildConfig, MimicConfig
 from caue_ehr.config.evaluate import EvaluateConfig
 from caue_ehr.config.load import to_mapping
-from caue_ehr.corpus.sources import Dropped
 from caue_ehr.errors import CaueError
 from caue_ehr.evaluate.bootstrap import Estimate, Resamples
 from caue_ehr.evaluate.paper.cohorts import corpus_table
 from caue_ehr.evaluate.paper.regression import coefficients, p_values
 from caue_ehr.evaluate.paper.render import Table, comma_separated, latex, markdown, table_document, write_tables
-from caue_ehr.evaluate.paper.tables import paper_tables
-from caue_ehr.jobs.evaluate import run_evaluation
+from caue_ehr.evaluate.paper.table_layout import paper_tables
+from caue_ehr.ingest.source_rows import Dropped
+from caue_ehr.jobs.evaluate_job import run_evaluation
 
 CONFIG = EvaluateConfig(resamples=100)
 
@@ -161,8 +161,6 @@ def test_every_table_is_plain_json_and_no_header_reads_as_a_formula(tables):
     assert all(column[0].isalpha() for table in tables.values() for column in table.columns)
 
 
-def test_a_table_that_is_no_longer_made_does_not_linger(tables, tmp_path):
-    write_tables(list(tables.values()), tmp_path)
-    assert len(list(tmp_path.iterdir())) == 5 * 3 + 1
+def test_each_table_is_written_in_three_formats(tables, tmp_path):
     write_tables([tables[2]], tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["table2.csv", "table2.md", "table2.tex", "tables.md"]

@@ -1,6 +1,7 @@
 """Each folder here was written by a release, and every later one must open it whole."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +11,19 @@ import torch
 import caue_ehr
 from caue_ehr.concepts.normalizer.model import Normalizer
 from caue_ehr.concepts.tagger import Tagger
-from caue_ehr.config.load import load_config
-from caue_ehr.config.train import TrainConfig
+from caue_ehr.config.load import from_mapping, load_config
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.embed.inputs import embed_corpus
-from caue_ehr.embed.saved import SavedModel
-from caue_ehr.embeddings import read_embeddings
-from caue_ehr.storage import FORMAT_VERSIONS
-from caue_ehr.train.loop import Trainer
+from caue_ehr.embed.bulk import embed_corpus
+from caue_ehr.embed.saved_model import SavedModel
+from caue_ehr.jobs.train_job import train_run
+from caue_ehr.recipes.catalog import TrainConfig
+from caue_ehr.recipes.trainers import new_trainer
+from caue_ehr.storage.embeddings import read_embeddings
+from caue_ehr.storage.manifests import Manifest
+from caue_ehr.storage.outputs import FolderOutput
+from caue_ehr.storage.places import LocalPlace
+from caue_ehr.storage.run_manifest import RunManifest
+from caue_ehr.training.checkpoints import Checkpoint, Checkpoints
 
 RELEASES = sorted(Path(__file__).parent.glob("v[0-9]*"))
 RECIPES = ["pooled", "gru", "bert"]
@@ -33,7 +39,8 @@ def test_the_current_version_of_each_format_has_a_sample():
     manifests = [json.loads(path.read_text()) for folder in RELEASES for path in folder.rglob("manifest.json")]
     found = {(manifest["kind"], manifest["format_version"]) for manifest in manifests}
     # A run holds an embeddings file, and what is read of a sweep is its best run.
-    assert {item for item in FORMAT_VERSIONS.items() if item[0] not in ("embeddings", "sweep")} <= found
+    kinds = [kind for kind in Manifest.__subclasses__() if kind.kind != "sweep"]
+    assert len(kinds) == 7 and {(kind.kind, kind.format_version) for kind in kinds} <= found
 
 
 def test_the_corpus_opens_whole(samples):
@@ -61,8 +68,8 @@ def test_a_model_gives_the_vectors_that_it_gave_when_it_was_saved(samples, recip
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_training_goes_on_from_a_checkpoint(samples, recipe):
     config = load_config(TrainConfig, str(samples / recipe / "config.yaml"))
-    trainer = Trainer(samples / f"{recipe}-prepared", config, torch.device("cpu"))
-    trainer.load_checkpoint(samples / recipe / "checkpoint")
+    trainer = new_trainer(samples / f"{recipe}-prepared", config, torch.device("cpu"))
+    trainer.restore(Checkpoint.load(samples / recipe / "checkpoint"))
     saved = SavedModel.load(samples / recipe).arrays
     for name, weights in trainer.model.state_dict().items():
         np.testing.assert_array_equal(weights, saved[name])
@@ -95,3 +102,25 @@ def test_the_corpus_trains(samples, small_config, train_here):
 def test_corrections_travel_with_the_corpus_and_the_model(folder):
     (mention,) = Tagger.load(RELEASES[1] / folder / "tagger").tag("Nil AF.")
     assert (mention.concept_id, mention.negated) == ("C2", True)
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("layout", ["checkpoint-000001", "ray/checkpoint_2026-01-01_00-00-00.000000"])
+def test_a_training_that_the_first_release_left_unfinished_is_resumed(tmp_path, recipe, layout):
+    samples, work, epochs_found = RELEASES[0], tmp_path / "run.partial", []
+    shutil.copytree(samples / f"{recipe}-prepared", work / "prepared")
+    shutil.copytree(samples / recipe / "checkpoint", work / layout)
+    before = json.loads((samples / recipe / "manifest.json").read_text())
+    settings = before["config"] | {"epochs": 2}
+    started = {"corpus_fingerprint": before["corpus"]["fingerprint"], "config": settings, "mlflow_run_id": None}
+    (work / "started.json").write_text(json.dumps({"kind": "run", "format_version": 1, **started}))
+
+    def fit(place, config, run_id):
+        trainer = new_trainer(work / "prepared", config, torch.device("cpu"), Checkpoints(place))
+        epochs_found.append(trainer.epoch)
+        trainer.finish(Checkpoints(place))
+
+    output = FolderOutput(LocalPlace.at(tmp_path / "run"), RunManifest)
+    run = train_run(Corpus(samples / "corpus"), output, from_mapping(TrainConfig, settings, ""), fit)
+    assert epochs_found == [1] and len(run.history) == 2 and run.history[0] == before["history"][0]
+    assert read_embeddings(tmp_path / "run").patient_ids == PATIENTS and not work.exists()

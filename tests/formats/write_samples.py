@@ -14,10 +14,13 @@ import torch
 
 import caue_ehr
 from caue_ehr.config.load import load_config
-from caue_ehr.config.train import TrainConfig
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.jobs.train import Fitted, prepare_once, write_result
-from caue_ehr.train.loop import Trainer
+from caue_ehr.jobs.train_job import write_result
+from caue_ehr.recipes.catalog import TrainConfig
+from caue_ehr.recipes.preparation import PREPARED, prepare_once
+from caue_ehr.recipes.trainers import new_trainer
+from caue_ehr.storage.places import LocalPlace
+from caue_ehr.training.checkpoints import Checkpoints
 
 VOCABULARY = """id,name,parents
 C0,heart disease,
@@ -56,12 +59,11 @@ def tiny_bert(folder):
 
 
 def train(corpus, config, work, run):
-    prepared = prepare_once(corpus, config, work)
-    trainer = Trainer(prepared, config, torch.device("cpu"))
-    trainer.run_epoch()
-    trainer.save_checkpoint(work / "checkpoint")
+    work = LocalPlace.at(work)
+    prepare_once(corpus, config, work)
+    new_trainer((work / PREPARED).local, config, torch.device("cpu")).finish(Checkpoints(work))
     run.mkdir()
-    write_result(prepared, Fitted(work / "checkpoint", trainer.history), corpus, config, run, None)
+    write_result(work, corpus, config, run, None)
 
 
 def write_samples(work, folder):
@@ -86,7 +88,7 @@ def write_samples(work, folder):
         shutil.copytree(work / name / "prepared", samples / f"{name}-prepared")
     (samples / "expected.json").write_text(json.dumps({"notes": NEW_NOTES, "vectors": vectors}, indent=2) + "\n")
 
-    for path in [*samples.rglob("*.json"), *samples.rglob("*.yaml")]:
+    for path in [*samples.rglob("manifest.json"), *samples.rglob("*.yaml")]:
         path.write_text(path.read_text().replace(str(work), "/data"))
     shutil.copytree(samples, folder)
 

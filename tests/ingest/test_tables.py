@@ -11,13 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from caue_ehr.errors import CaueError
-from caue_ehr.ingest import tables
-from caue_ehr.ingest.tables import LINE, Column, Layout, read_stream, read_table
+from caue_ehr.ingest import table_reader
+from caue_ehr.ingest.table_reader import LINE, Column, TableLayout, read_stream, read_table
 
 ROWS = [{"patient_id": "007", "text": 'A 2\\" cut, "clean";\r\ncafé.'}, {"patient_id": "12", "text": "胸痛"}]
 QUOTED = '"A 2\\"" cut, ""clean"";\r\ncafé."'
 CLEAN = f"patient_id,text\n007,{QUOTED}\n12,胸痛\n"
-LAYOUT = Layout((Column("patient_id"), Column("text")))
+LAYOUT = TableLayout((Column("patient_id"), Column("text")))
 
 
 @pytest.fixture
@@ -96,7 +96,7 @@ def test_a_broken_table_gets_a_message_without_its_content(read, name, content, 
 
 
 def test_the_limit_on_a_note_holds_in_every_format(read, tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_CELL_CHARACTERS", 200_000)
+    monkeypatch.setattr(table_reader, "MAX_CELL_CHARACTERS", 200_000)
     assert len(read(f"patient_id,text\n1,{'a' * 200_000}\n")) == 1
     row = {"patient_id": "1", "text": "a" * 200_001}
     pq.write_table(pa.Table.from_pylist([row]), tmp_path / "saved")

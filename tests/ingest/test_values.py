@@ -4,6 +4,7 @@ import pyarrow as pa
 import pytest
 
 from caue_ehr.errors import CaueError
+from caue_ehr.ingest.table_reader import read_table
 from caue_ehr.ingest.values import LINE, SOURCE, parse_flags, parse_numbers, parse_times
 
 
@@ -49,11 +50,29 @@ def test_a_time_that_could_be_misread_names_its_line(cell):
 
 def test_numbers_take_a_decimal_comma_unless_it_could_mark_thousands():
     assert parse_numbers(column("61.5", "61,5", "3,4937", "n/a"), "x").to_pylist() == [61.5, 61.5, 3.4937, None]
-    with pytest.raises(CaueError, match='line 2: x "1,200"'):
+    with pytest.raises(CaueError, match="line 2: x is not a plain number"):
         parse_numbers(column("1,200"), "x")
 
 
 def test_flags_take_usual_spellings_and_no_others():
     assert parse_flags(column("1", "No", "TRUE", "0.0", None), "x").to_pylist() == [True, False, True, False, None]
-    with pytest.raises(CaueError, match='line 2: x "2"'):
+    with pytest.raises(CaueError, match="line 2: x is not 1 or 0"):
         parse_flags(column("2"), "x")
+
+
+@pytest.mark.parametrize(
+    ("parse", "cell"),
+    [(parse_times, "Mrs Quill"), (parse_times, "01/02/1931"), (parse_numbers, "Quill"), (parse_flags, "Quill")],
+)
+def test_a_refusal_gives_the_file_the_line_and_the_column_but_never_the_cell(tmp_path, parse, cell):
+    (tmp_path / "t.csv").write_text(f"patient_id,value\n1,{cell}\n")
+    with pytest.raises(CaueError, match=r"t\.csv: line 2: value ") as raised:
+        parse(read_table(tmp_path / "t.csv", ["patient_id", "value"]), "value")
+    assert cell.lower() not in str(raised.value).lower()
+
+
+def test_a_first_row_that_may_be_data_is_not_shown_as_a_header(tmp_path):
+    (tmp_path / "t.csv").write_text("Quill,Has gout\n")
+    with pytest.raises(CaueError, match="found no header row") as raised:
+        read_table(tmp_path / "t.csv", ["patient_id", "text"])
+    assert "Quill" not in str(raised.value)

@@ -3,8 +3,8 @@ import socket
 import pytest
 
 from caue_ehr.errors import CaueError
-from caue_ehr.jobs.cluster import Node, Workers, plan_workers, running_cluster
-from caue_ehr.jobs.outputs import refuse_temporary_copy
+from caue_ehr.jobs.ray.cluster import Node, Workers, plan_workers, running_cluster
+from caue_ehr.jobs.ray.working_copy import refuse_temporary_copy
 
 LAPTOP = [Node(cpus=8, gpus=0)]
 MIXED = [Node(cpus=4, gpus=0), Node(cpus=16, gpus=4), Node(cpus=6, gpus=2)]

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from caue_ehr.config.train import TrainConfig
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.embeddings import EMBEDDINGS, read_embeddings
-from caue_ehr.jobs.remote import Remote, fetch
 from caue_ehr.privacy import environment
+from caue_ehr.recipes.catalog import TrainConfig
+from caue_ehr.storage.embeddings import EMBEDDINGS, read_embeddings
+from caue_ehr.storage.mirrors import local_copy
+from caue_ehr.storage.places import place_at
 
 pytestmark = pytest.mark.slow
 
@@ -136,7 +137,7 @@ def bucket(start, free_port, tmp_path):
     server.wait_for_port(port)
     variables = KEYS | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}", "AWS_EC2_METADATA_DISABLED": "true"}
     with environment(variables):
-        store = Remote.at("s3://notes?allow_bucket_creation=true")
+        store = place_at("s3://notes?allow_bucket_creation=true")
         store.filesystem.create_dir("notes")
         yield store, variables
 
@@ -145,7 +146,7 @@ def test_training_reads_and_writes_object_storage_and_resumes_on_a_fresh_disk(
     two_nodes, bucket, start, demo_corpus, tmp_path
 ):
     store, variables = bucket
-    (store / "corpus").upload(demo_corpus)
+    (store / "corpus").copy_from(demo_corpus)
     options = ["--corpus=s3://notes/corpus", "--output=s3://notes/run", "--set=cluster.workers=2", "--set=epochs=10"]
 
     def driver(disk):
@@ -155,13 +156,13 @@ def test_training_reads_and_writes_object_storage_and_resumes_on_a_fresh_disk(
     first.wait_for("Epoch 3 of")
     first.kill()
     shutil.rmtree(tmp_path / "lost")
-    assert not (store / "run").files()
+    assert not (store / "run").sizes()
 
     second = driver("fresh")
     second.finish()
     assert "Epoch 1 of" not in second.output and "Epoch 10 of" in second.output
-    assert not (store / "run.partial").files()
-    embeddings = read_embeddings(fetch(store / "run"))
+    assert not (store / "run.partial").sizes()
+    embeddings = read_embeddings(local_copy(store / "run"))
     assert embeddings.corpus_fingerprint == Corpus(demo_corpus).fingerprint
     assert len(embeddings.patient_ids) == len(Corpus(demo_corpus).patients)
 

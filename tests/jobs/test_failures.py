@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from caue_ehr.embeddings import read_embeddings
+from caue_ehr.storage.embeddings import read_embeddings
 
 pytestmark = pytest.mark.slow
 

@@ -6,7 +6,7 @@ import torch
 import yaml
 
 from caue_ehr.config.load import to_mapping
-from caue_ehr.embeddings import EMBEDDINGS, read_embeddings
+from caue_ehr.storage.embeddings import EMBEDDINGS, read_embeddings
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from caue_ehr.config.load import load_config
-from caue_ehr.config.tables import TablesConfig
 from caue_ehr.errors import CaueError
-from caue_ehr.jobs.methods import plan_runs
+from caue_ehr.jobs.table_runs import plan_runs
+from caue_ehr.jobs.tables_settings import TablesConfig
 
 
 def planned(*overrides):

@@ -6,7 +6,7 @@ import pytest
 from caue_ehr.config.load import load_config
 from caue_ehr.config.sweep import SweepConfig
 from caue_ehr.errors import CaueError
-from caue_ehr.jobs.space import points
+from caue_ehr.jobs.sweep_space import points
 
 
 def planned(recipe=None, *overrides):

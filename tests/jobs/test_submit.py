@@ -7,7 +7,7 @@ import re
 import pytest
 
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.embeddings import read_embeddings
+from caue_ehr.storage.embeddings import read_embeddings
 
 
 @pytest.fixture(scope="module")

@@ -8,11 +8,11 @@ import pytest
 from caue_ehr.config.split import SplitConfig
 from caue_ehr.config.sweep import SweepConfig
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.corpus.split import assign_split
-from caue_ehr.embeddings import read_embeddings
 from caue_ehr.errors import CaueError
 from caue_ehr.evaluate.tasks import quick_scores
-from caue_ehr.jobs.sweep import run_sweep, validation_and_test
+from caue_ehr.ingest.splitting import assign_split
+from caue_ehr.jobs.sweep_job import run_sweep, validation_and_test
+from caue_ehr.storage.embeddings import read_embeddings
 
 # Vectors of 2 dimensions score far below the others, so ASHA stops them. The largest rate overflows.
 SWEEP = """

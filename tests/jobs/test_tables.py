@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from caue_ehr.config.tables import TablesConfig
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.embeddings import Embeddings, read_embeddings, write_embeddings
 from caue_ehr.errors import CaueError
-from caue_ehr.jobs.tables import run_tables
+from caue_ehr.jobs.tables_job import run_tables
+from caue_ehr.jobs.tables_settings import TablesConfig
+from caue_ehr.storage.embeddings import Embeddings, read_embeddings, write_embeddings
 
 SETTINGS = ["methods=[caue, lsa]", "caue.epochs=2", "evaluate.resamples=100"]
 

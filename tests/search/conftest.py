@@ -9,8 +9,8 @@ import pytest
 import caue_ehr
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.embeddings import read_embeddings
-from caue_ehr.storage import write_manifest
+from caue_ehr.storage.embeddings import read_embeddings
+from caue_ehr.storage.run_manifest import RunManifest
 
 SPECIAL = {
     "heart0b": ["Second stay. Heart failure with orthopnea.", "Edema is better on furosemide."],
@@ -43,6 +43,7 @@ def corpus(write_corpus, notes, ward_notes):
         elif row["patient_id"] == "heart0b":
             row["last_note_time"] = datetime(2021, 6, 1)
     pq.write_table(pa.Table.from_pylist(rows, schema.PATIENTS), written.folder / "patients" / "part.parquet")
+    written.manifest.write(written.folder)
     return Corpus(written.folder)
 
 
@@ -51,9 +52,8 @@ def finish(corpus):
     """Marks a folder with embeddings as a run on that corpus."""
 
     def write(folder):
-        record = {"path": str(corpus.folder), "fingerprint": corpus.fingerprint}
         fingerprint = read_embeddings(folder / "embeddings.parquet").model_fingerprint
-        write_manifest(folder, "run", {"corpus": record, "model_fingerprint": fingerprint})
+        RunManifest(name="caue", corpus=corpus.record, config={}, model_fingerprint=fingerprint).write(folder)
         return folder
 
     return write

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from caue_ehr import CaueError
 from caue_ehr.cli.main import main
-from caue_ehr.search.inputs import read_ids
+from caue_ehr.search.query_files import read_ids
 
 
 @pytest.fixture

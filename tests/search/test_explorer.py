@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from caue_ehr import CaueError
-from caue_ehr.search.explorer.app import MAX_REQUEST_BYTES, create_app
-from caue_ehr.search.explorer.server import Server
+from caue_ehr.explorer.app import MAX_REQUEST_BYTES, create_app
+from caue_ehr.explorer.server import Server
 
 expect.set_options(timeout=60_000)
 

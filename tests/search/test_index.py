@@ -8,7 +8,7 @@ import pytest
 
 import caue_ehr
 from caue_ehr import CaueError
-from caue_ehr.embeddings import Embeddings, read_embeddings, write_embeddings
+from caue_ehr.storage.embeddings import Embeddings, read_embeddings, write_embeddings
 
 
 def ids(results):
@@ -123,4 +123,4 @@ def test_the_papers_recipe_is_searched_by_text_and_says_that_it_has_no_reasons(
 ):
     results = caue_ehr.load_index(finish(train_here(corpus, small_config("gru")))).similar(text=notes["lung3"])
     assert ids(results)[0] == "lung3"
-    assert results.notices[0].startswith("No reasons: the paper's")
+    assert results.notices[0].startswith("No reasons: this model's recipe")

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks import faithfulness
 from caue_ehr.concepts.mention import flags_of
-from caue_ehr.embed.saved import SavedModel
+from caue_ehr.embed.saved_model import SavedModel
 from caue_ehr.search.terms import Terms
 
 

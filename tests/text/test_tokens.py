@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from caue_ehr.concepts.annotate import annotate
 from caue_ehr.config.text import TextConfig
 from caue_ehr.corpus import schema
-from caue_ehr.corpus.annotate import annotate
 from caue_ehr.errors import CaueError
 from caue_ehr.text.identifiers import blank_identifiers
 from caue_ehr.text.pieces import MAX_TEXT_CHARACTERS

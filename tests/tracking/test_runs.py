@@ -1,21 +1,23 @@
 import json
 import math
 import socket
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from caue_ehr.embeddings import EMBEDDINGS, Embeddings, read_embeddings, write_embeddings
 from caue_ehr.errors import CaueError
-from caue_ehr.storage import write_manifest
+from caue_ehr.storage.embeddings import EMBEDDINGS, Embeddings, read_embeddings, write_embeddings
+from caue_ehr.storage.run_manifest import CorpusRecord, RunManifest
 from caue_ehr.tracking.runs import fetch_embeddings, log_metrics, log_run, record_run, start_run
 from caue_ehr.tracking.store import open_store
 
-CORPUS = {"path": "/data/corpus", "fingerprint": "abc", "synthetic": False}
+CORPUS = CorpusRecord("/data/corpus", "abc", synthetic=False)
 
 
 @pytest.fixture
 def folder(tmp_path):
+    (tmp_path / "run").mkdir()
     write_embeddings(Embeddings(["a", "b"], np.eye(2, dtype=np.float32), "mine"), tmp_path / "run" / EMBEDDINGS)
     manifest = {
         "name": "mine",
@@ -25,7 +27,7 @@ def folder(tmp_path):
         "history": [{"loss": 2.0, "loss_concept": 1.5}, {"loss": 1.0, "loss_concept": 0.5}],
         "mlflow_run_id": None,
     }
-    write_manifest(tmp_path / "run", "run", manifest)
+    RunManifest(**manifest).write(tmp_path / "run")
     return tmp_path / "run"
 
 
@@ -58,8 +60,7 @@ def test_an_unknown_or_unfinished_run_has_no_embeddings():
 
 
 def test_a_run_from_another_store_gets_a_new_id(folder, client):
-    manifest = json.loads((folder / "manifest.json").read_text())
-    write_manifest(folder, "run", manifest | {"mlflow_run_id": "1" * 32})
+    replace(RunManifest.read(folder), mlflow_run_id="1" * 32).write(folder)
     assert client.get_run(record_run(folder)).info.run_name == "mine"
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from caue_ehr.concepts.normalizer.names import Names, content_words
-from caue_ehr.concepts.normalizer.queries import Query
+from caue_ehr.concepts.normalizer.queries import MentionQuery
 from caue_ehr.text.pieces import Ints
 
 MAX_CASES = 3000
@@ -21,14 +21,14 @@ class Choice(NamedTuple):
 
 
 class Case(NamedTuple):
-    query: Query
+    query: MentionQuery
     answer: int
     hidden: Ints
     document: int = -1
 
 
 def training_cases(
-    names: Names, mentions: Sequence[Sequence[tuple[Query, int]]], rng: np.random.Generator
+    names: Names, mentions: Sequence[Sequence[tuple[MentionQuery, int]]], rng: np.random.Generator
 ) -> list[Case]:
     """A mention is met as if neither its document nor its wording had been in training."""
     by_words, by_document = defaultdict(list), defaultdict(list)
@@ -54,5 +54,5 @@ def _synonym_cases(names: Names, count: int, rng: np.random.Generator) -> list[C
         chosen = rng.integers(len(rows))
         hidden = rows[[other == words[chosen] for other in words]]
         if len(hidden) < len(rows) and len(names.texts[rows[chosen]]) > 8:  # Nothing leads to a bare abbreviation.
-            cases.append(Case(Query(names.texts[rows[chosen]]), answer, hidden))
+            cases.append(Case(MentionQuery(names.texts[rows[chosen]]), answer, hidden))
     return cases

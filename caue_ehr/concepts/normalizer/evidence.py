@@ -8,9 +8,9 @@ import numpy as np
 
 from caue_ehr.concepts.normalizer.cases import Case
 from caue_ehr.concepts.normalizer.names import Names, content_words
-from caue_ehr.concepts.normalizer.queries import Query
-from caue_ehr.concepts.normalizer.siamese import Encoder
+from caue_ehr.concepts.normalizer.queries import MentionQuery
 from caue_ehr.concepts.normalizer.spaces import Floats, Space, Spelling
+from caue_ehr.concepts.normalizer.word_encoder import WordEncoder
 from caue_ehr.text.pieces import Ints, expand
 
 FROM_EACH = 12  # Candidates from each way of searching
@@ -23,7 +23,7 @@ FEATURES = (  # Saved weights are in this order.
 )
 
 
-class Candidates(NamedTuple):
+class RankedAnswers(NamedTuple):
     answers: Ints
     names: Ints
     """Answers by NAMES_EACH."""
@@ -31,8 +31,8 @@ class Candidates(NamedTuple):
     """Answers by NAMES_EACH by FEATURES."""
 
 
-class Evidence:
-    def __init__(self, names: Names, encoder: Encoder) -> None:
+class CandidateFeatures:
+    def __init__(self, names: Names, encoder: WordEncoder) -> None:
         self._names, self._encoder = names, encoder
         self._spelling = Spelling(names)
         self._meaning = Space(names, encoder.vectors(list(names.words)))
@@ -46,7 +46,7 @@ class Evidence:
         """The cosine of the name that is spelled most like the text."""
         return float(self._spelling.compare(content_words(text))[0].max())
 
-    def candidates(self, query: Query, among: Collection[int] = (), case: Case | None = None) -> Candidates:
+    def candidates(self, query: MentionQuery, among: Collection[int] = (), case: Case | None = None) -> RankedAnswers:
         names, words = self._names, content_words(query.text)
         spelling, spelled_alike = self._spelling.compare(words)
         meaning, mean_alike = self._meaning.compare(self._encoder.vectors(words))
@@ -100,10 +100,10 @@ class Evidence:
             **{name: np.repeat(values, NAMES_EACH) for name, values in of_answers.items()},
         }
         stacked = np.stack([features[name] for name in FEATURES], -1, dtype=np.float32)
-        return Candidates(answers, rows.reshape(-1, NAMES_EACH), stacked.reshape(len(answers), NAMES_EACH, -1))
+        return RankedAnswers(answers, rows.reshape(-1, NAMES_EACH), stacked.reshape(len(answers), NAMES_EACH, -1))
 
     def _alignment(
-        self, rows: Ints, words: list[str], alike: Floats, rarity: Floats, query: Query
+        self, rows: Ints, words: list[str], alike: Floats, rarity: Floats, query: MentionQuery
     ) -> dict[str, Floats]:
         """How well each name's words account for the mention's (recall), and the other way round (precision)."""
         names = self._names

@@ -3,50 +3,50 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from caue_ehr import storage
-from caue_ehr.concepts.annotations import Document
+from caue_ehr.concepts.normalizer.annotations import Document
 from caue_ehr.concepts.normalizer.cases import training_cases
-from caue_ehr.concepts.normalizer.evidence import Evidence
+from caue_ehr.concepts.normalizer.evidence import CandidateFeatures
 from caue_ehr.concepts.normalizer.ids import ConceptIds, answered_documents
 from caue_ehr.concepts.normalizer.model import Normalizer
 from caue_ehr.concepts.normalizer.names import Example, Names, content_words
-from caue_ehr.concepts.normalizer.published import PublishedRanker
-from caue_ehr.concepts.normalizer.queries import Query, document_queries
+from caue_ehr.concepts.normalizer.normalizer_manifest import FitCounts, NormalizerManifest
+from caue_ehr.concepts.normalizer.published_ranker import PublishedRanker
+from caue_ehr.concepts.normalizer.queries import MentionQuery, document_queries
 from caue_ehr.concepts.normalizer.ranker import train_scorer
-from caue_ehr.concepts.normalizer.siamese import train_attention, train_encoder
+from caue_ehr.concepts.normalizer.tailoring import tailored_tagger
+from caue_ehr.concepts.normalizer.word_encoder import train_attention, train_encoder
 from caue_ehr.concepts.tagger import TAGGER_FOLDER, configured_vocabulary
-from caue_ehr.concepts.tailoring import tailored_tagger
-from caue_ehr.concepts.vocabulary import Vocabulary
+from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
 from caue_ehr.config.concepts import FitConfig
-from caue_ehr.config.load import to_mapping
+from caue_ehr.storage.outputs import FolderOutput
+from caue_ehr.storage.overlap import Paths
+from caue_ehr.storage.places import LocalPlace
 
 logger = logging.getLogger(__name__)
 
 
-def fit_folder(train: Sequence[Path], output: Path, config: FitConfig, overwrite: bool = False) -> dict[str, Any]:
+def fit_folder(train: Sequence[Path], output: Path, config: FitConfig, overwrite: bool = False) -> NormalizerManifest:
     """Writes the model and returns its manifest."""
-    with storage.new_folder(output, "normalizer", overwrite) as folder:
+    inputs: Paths = [*train, *config.input_paths()]
+    with FolderOutput(LocalPlace.at(output), NormalizerManifest, overwrite, inputs).staged() as result:
         vocabulary = configured_vocabulary(config.concepts)
         ids = ConceptIds(vocabulary)
         read = [document for path in train for document in answered_documents(path, ids, config.concepts.encoding)]
         documents = list({(document.document_id, document.text): document for document in read}.values())
         answers = [mention.concept_ids or () for document in documents for mention in document.annotations]
         logger.info("Fitting to %d concepts and %d mentions.", len(vocabulary), len(answers))
-        fit_normalizer(vocabulary, documents, config).save(folder)
-        tailored_tagger(vocabulary, documents).corrected(config.concepts).save(folder / TAGGER_FOLDER)
-        counts = {
-            "concepts": len(vocabulary),
-            "documents": len(documents),
-            "mentions": len(answers),
-            "mentions_with_unknown_id": sum(not all(map(ids.find, answer)) for answer in answers),
-        }
-        about = {"settings": to_mapping(config), "versions": vocabulary.versions, "counts": counts}
-        storage.write_manifest(folder, "normalizer", about)
-    return about
+        fit_normalizer(vocabulary, documents, config).save(result.local)
+        tailored_tagger(vocabulary, documents).corrected(config.concepts).save(result.local / TAGGER_FOLDER)
+        counts = FitCounts(
+            concepts=len(vocabulary),
+            documents=len(documents),
+            mentions=len(answers),
+            mentions_with_unknown_id=sum(not all(map(ids.find, answer)) for answer in answers),
+        )
+        return NormalizerManifest(settings=config, versions=vocabulary.versions, counts=counts).write(result)
 
 
 def fit_normalizer(vocabulary: Vocabulary, documents: Sequence[Document], config: FitConfig) -> Normalizer:
@@ -59,7 +59,7 @@ def fit_normalizer(vocabulary: Vocabulary, documents: Sequence[Document], config
     names = Names(vocabulary, list(examples))
     mentions = [
         [
-            (Query(mention.text) if is_published else query, names.answer_of[mention.concept_ids or ()])
+            (MentionQuery(mention.text) if is_published else query, names.answer_of[mention.concept_ids or ()])
             for mention, query in zip(document.annotations, document_queries(document, names), strict=True)
             if content_words(query.text)
         ]
@@ -75,5 +75,5 @@ def fit_normalizer(vocabulary: Vocabulary, documents: Sequence[Document], config
         lessons = list(map(PublishedRanker(names, encoder).lesson, cases))
         encoder.attention = train_attention(encoder, names, lessons, rng)
     elif config.ranker == "learned":
-        scorer = train_scorer(Evidence(names, encoder), cases, rng)
+        scorer = train_scorer(CandidateFeatures(names, encoder), cases, rng)
     return Normalizer(vocabulary, list(examples), encoder, scorer)

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from caue_ehr.concepts.annotations import Document, read_documents
-from caue_ehr.concepts.vocabulary import Vocabulary
+from caue_ehr.concepts.normalizer.annotations import Document, read_documents
+from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
 from caue_ehr.errors import CaueError
 
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from caue_ehr.concepts.keys import unaccented
+from caue_ehr.concepts.tagging.keys import unaccented
 from caue_ehr.concepts.wordlists import table_rows
 from caue_ehr.text.pieces import Ints
 from caue_ehr.text.stems import lemma

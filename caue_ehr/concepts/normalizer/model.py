@@ -8,23 +8,23 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from caue_ehr import storage
-from caue_ehr.concepts.annotations import MAX_MENTION_CHARACTERS, Annotation, Document
+from caue_ehr.concepts.normalizer.annotations import MAX_MENTION_CHARACTERS, Annotation, Document
 from caue_ehr.concepts.normalizer.cases import Choice
-from caue_ehr.concepts.normalizer.evidence import Evidence
+from caue_ehr.concepts.normalizer.evidence import CandidateFeatures
 from caue_ehr.concepts.normalizer.levels import RANKED
 from caue_ehr.concepts.normalizer.names import Example, Names, content_words
-from caue_ehr.concepts.normalizer.published import PublishedRanker
-from caue_ehr.concepts.normalizer.queries import Query, document_queries, split_composite
+from caue_ehr.concepts.normalizer.normalizer_manifest import NormalizerManifest
+from caue_ehr.concepts.normalizer.published_ranker import PublishedRanker
+from caue_ehr.concepts.normalizer.queries import MentionQuery, document_queries, split_composite
 from caue_ehr.concepts.normalizer.ranker import LearnedRanker, Scorer
-from caue_ehr.concepts.normalizer.siamese import Encoder
+from caue_ehr.concepts.normalizer.word_encoder import WordEncoder
 from caue_ehr.concepts.tagger import VOCABULARY_FILE
-from caue_ehr.concepts.vocabulary import Vocabulary
+from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
 from caue_ehr.config.concepts import LinkConfig
 from caue_ehr.errors import CaueError
+from caue_ehr.storage.damage import stored_file
 
 WORDS_FILE = "words.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -44,7 +44,7 @@ NO_LINK = Link((), RANKED, 0.0, None)
 
 class Normalizer:
     def __init__(
-        self, vocabulary: Vocabulary, examples: Sequence[Example], encoder: Encoder, scorer: Scorer | None
+        self, vocabulary: Vocabulary, examples: Sequence[Example], encoder: WordEncoder, scorer: Scorer | None
     ) -> None:
         """Without a scorer it is the published system."""
         self.vocabulary, self.examples = vocabulary, examples
@@ -58,7 +58,7 @@ class Normalizer:
     def _ranker(self) -> LearnedRanker | PublishedRanker:
         if self._scorer is None:
             return PublishedRanker(self.names, self._encoder)
-        return LearnedRanker(Evidence(self.names, self._encoder), self._scorer)
+        return LearnedRanker(CandidateFeatures(self.names, self._encoder), self._scorer)
 
     def link(self, mention: str, context: str = "", config: LinkConfig | None = None) -> Link:
         """`context` is the text that the mention comes from."""
@@ -69,7 +69,7 @@ class Normalizer:
     def link_document(self, document: Document, config: LinkConfig | None = None) -> list[Link]:
         """One for each annotation. Their own ids are not read."""
         written = [annotation.text for annotation in document.annotations]
-        queries = list(map(Query, written)) if self._scorer is None else document_queries(document, self.names)
+        queries = list(map(MentionQuery, written)) if self._scorer is None else document_queries(document, self.names)
         distinct = {query.text: query for query in queries}
         links = {text: self._link(query) for text, query in distinct.items()}
         least = (config or LinkConfig()).min_score
@@ -78,7 +78,7 @@ class Normalizer:
             link if link.level < RANKED or link.score >= least else replace(NO_LINK, score=link.score) for link in found
         ]
 
-    def _link(self, query: Query, may_split: bool = True) -> Link:
+    def _link(self, query: MentionQuery, may_split: bool = True) -> Link:
         names, ranker = self.names, self._ranker
         level, tied = names.exact_match(query.text)
         if tied:
@@ -116,18 +116,19 @@ class Normalizer:
     def load(cls, folder: Path | str) -> "Normalizer":
         """A folder from `caue concepts fit`."""
         folder = Path(folder)
-        manifest = storage.read_manifest(folder, "normalizer")
-        try:
-            vocabulary = Vocabulary.read(folder / VOCABULARY_FILE, manifest["versions"])
-            words = json.loads((folder / WORDS_FILE).read_text(encoding="utf-8"))
-            examples = [Example(text, tuple(ids), *rest) for text, ids, *rest in words["examples"]]
-            weights = load_file(folder / WEIGHTS_FILE)
-            encoder = Encoder(words["grams"], weights.pop("table"), weights.pop("attention"))
+        vocabulary = Vocabulary.read(folder / VOCABULARY_FILE, NormalizerManifest.open(folder).versions)
+        with stored_file(folder / WORDS_FILE) as path:
+            words = json.loads(path.read_bytes())
+            grams, examples = (
+                words["grams"],
+                [Example(text, tuple(ids), *rest) for text, ids, *rest in words["examples"]],
+            )
+        with stored_file(folder / WEIGHTS_FILE) as path:
+            weights = load_file(path)
+            encoder = WordEncoder(grams, weights.pop("table"), weights.pop("attention"))
             if encoder.table.shape != (len(encoder.grams), len(encoder.attention)):
-                raise ValueError(f"{WEIGHTS_FILE} is another normalizer's")
+                raise ValueError(f"it does not fit {WORDS_FILE}")
             scorer = Scorer() if weights else None
             if scorer:
                 scorer.load_state_dict({key.removeprefix("scorer."): torch.tensor(weights[key]) for key in weights})
-        except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
-            raise CaueError(f"{folder}: damaged normalizer: {error}") from None
         return cls(vocabulary, examples, encoder, scorer)

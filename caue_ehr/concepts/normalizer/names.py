@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from caue_ehr.concepts.keys import plain_word
 from caue_ehr.concepts.normalizer.levels import ExactIndex, lower_case, without_stop_words
-from caue_ehr.concepts.vocabulary import Vocabulary
+from caue_ehr.concepts.tagging.keys import plain_word
+from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
 from caue_ehr.text.pieces import Flags, Ints
 
 _plain = lru_cache(maxsize=200_000)(plain_word)

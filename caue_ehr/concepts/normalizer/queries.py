@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from caue_ehr.concepts.annotations import Document
+from caue_ehr.concepts.normalizer.annotations import Document
 from caue_ehr.concepts.normalizer.names import Names, content_words
 from caue_ehr.text.abbreviations import definitions
 
@@ -18,7 +18,7 @@ _CONJUNCTION = re.compile(r"\b(?:and|or)\b|, |/")
 
 
 @dataclass(frozen=True)
-class Query:
+class MentionQuery:
     text: str
     short_form: str = ""
     """What the document also calls it."""
@@ -28,7 +28,7 @@ class Query:
     """What the document's mentions match exactly, and the mentions that do."""
 
 
-def document_queries(document: Document, names: Names | None = None) -> list[Query]:
+def document_queries(document: Document, names: Names | None = None) -> list[MentionQuery]:
     """One for each annotation. Without names, they have no `answers`."""
     long_forms = _long_forms(document)
     short_forms = {long.lower(): short for short, long in long_forms.items()}
@@ -39,7 +39,7 @@ def document_queries(document: Document, names: Names | None = None) -> list[Que
             for answer in names.exact_match(text)[1]:
                 answers.setdefault(answer, set()).add(text.lower())
     words = frozenset(content_words(document.text))
-    return [Query(text, short_forms.get(text.lower(), ""), words, answers) for text in texts]
+    return [MentionQuery(text, short_forms.get(text.lower(), ""), words, answers) for text in texts]
 
 
 def _long_forms(document: Document) -> dict[str, str]:

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from caue_ehr.concepts.normalizer.cases import Case, Choice
-from caue_ehr.concepts.normalizer.evidence import FEATURES, Evidence
-from caue_ehr.concepts.normalizer.queries import Query
+from caue_ehr.concepts.normalizer.evidence import FEATURES, CandidateFeatures
+from caue_ehr.concepts.normalizer.queries import MentionQuery
 
 HIDDEN = 24
 STEPS, BATCH = 500, 96
@@ -40,10 +40,10 @@ class Scorer(nn.Module):
 
 
 class LearnedRanker:
-    def __init__(self, evidence: Evidence, scorer: Scorer) -> None:
+    def __init__(self, evidence: CandidateFeatures, scorer: Scorer) -> None:
         self.evidence, self.scorer = evidence, scorer
 
-    def choose(self, query: Query, among: Collection[int] = ()) -> Choice:
+    def choose(self, query: MentionQuery, among: Collection[int] = ()) -> Choice:
         """The score is the answer's probability, against the other candidates and against none of them."""
         answers, names, features = self.evidence.candidates(query, among)
         with torch.no_grad():
@@ -53,7 +53,7 @@ class LearnedRanker:
         return Choice(int(answers[best]), int(names[best, best_names[best]]), float(chances[best]))
 
 
-def train_scorer(evidence: Evidence, cases: Sequence[Case], rng: np.random.Generator) -> Scorer:
+def train_scorer(evidence: CandidateFeatures, cases: Sequence[Case], rng: np.random.Generator) -> Scorer:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(int(rng.integers(2**31)))
         scorer = Scorer()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from caue_ehr.concepts.annotations import Document
+from caue_ehr.concepts.normalizer.annotations import Document
 from caue_ehr.concepts.normalizer.ids import ConceptIds, answered_documents
 from caue_ehr.concepts.normalizer.model import Normalizer
 from caue_ehr.concepts.tagger import TAGGER_FOLDER, Tagger

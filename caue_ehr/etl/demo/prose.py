@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from random import Random
 
-from caue_ehr.etl.demo.people import Condition, Episode, conditions, read_data
+from caue_ehr.etl.demo.synthetic_people import Condition, Episode, conditions, read_data
 
 TOKENS_PER_SENTENCE = 15
 MERGED_CHOICES = 40
@@ -92,12 +92,15 @@ class Writer:
         return "\n".join(self.say("past", about=[condition]) for condition in self._episode.documented) or "None."
 
     def course(self, sentences: int) -> str:
-        """Some sentences are about conditions that the patient does not have, as when one is treated on suspicion."""
+        """Write the hospital course.
+
+        Some sentences are about conditions that the patient does not have, as when one is treated on suspicion.
+        """
         doubts = self._random.sample(self._absent, 2)
         return self._misspelt(self.say("course", sentences, self._active * 2 + doubts))
 
     def outlook(self, bad: str, good: str, sentences: int) -> str:
-        """Sicker patients get more of the bad kind, but anyone can get either."""
+        """Write the sentences on prognosis. Sicker patients get more of the bad kind, but anyone can get either."""
         chance = 0.08 + 0.85 * self._episode.severity**0.7
         return " ".join(self.say(bad if self._random.random() < chance else good) for _ in range(sentences))
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from caue_ehr.config.build import DemoConfig
-from caue_ehr.corpus.folders import File
-from caue_ehr.etl.demo.mimic3 import write_mimic3
-from caue_ehr.etl.demo.mimic4 import write_mimic4
-from caue_ehr.etl.demo.n2c2 import write_n2c2
-from caue_ehr.etl.demo.omop import write_omop
+from caue_ehr.etl.demo.mimic3_files import write_mimic3
+from caue_ehr.etl.demo.mimic4_files import write_mimic4
+from caue_ehr.etl.demo.n2c2_files import write_n2c2
+from caue_ehr.etl.demo.omop_files import write_omop
+from caue_ehr.ingest.input_files import File
 
 MARKER = "SYNTHETIC"
 WRITERS = {"mimic3": write_mimic3, "mimic4": write_mimic4, "n2c2": write_n2c2, "omop": write_omop}
@@ -21,5 +21,5 @@ def write_demo(folder: Path, config: DemoConfig) -> None:
 
 
 def is_synthetic(files: Iterable[File]) -> bool:
-    """A corpus built from the demo's folder says so, whichever source read it."""
+    """Whether these files are the demo's. A corpus built from the demo's folder says so, whichever source read it."""
     return any(file.path.endswith(f"/{MARKER}") for file in files)

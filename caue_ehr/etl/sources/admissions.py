@@ -5,7 +5,7 @@ from datetime import timedelta
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from caue_ehr.corpus.sources import PATIENT_ROWS, Dropped
+from caue_ehr.ingest.source_rows import PATIENT_ROWS, Dropped
 
 OBSERVED = timedelta(hours=48)
 SHIFTED_AGE = 150  # MIMIC-III puts the birth of anyone over 89 about 300 years back.

@@ -7,12 +7,12 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from caue_ehr.corpus.exports import file_notes, notes_layout, table_notes
-from caue_ehr.corpus.folders import File, find_table, note_files, require_table
-from caue_ehr.corpus.sources import NOTE_ROWS
-from caue_ehr.etl.sources.base import Request, Source
+from caue_ehr.etl.sources.source import Request, Source
 from caue_ehr.ingest import values
-from caue_ehr.ingest.tables import Column
+from caue_ehr.ingest.input_files import File, find_table, note_files, require_table
+from caue_ehr.ingest.site_notes import file_notes, notes_layout, table_notes
+from caue_ehr.ingest.source_rows import NOTE_ROWS
+from caue_ehr.ingest.table_reader import Column
 from caue_ehr.ingest.values import TIME, cells
 
 PERSON_COLUMNS: list[str | Column] = [
@@ -48,7 +48,7 @@ def _table(request: Request, files: list[File]) -> DataFrame:
 
 
 def _people(table: pa.Table) -> pa.Table:
-    """Where only the year of birth is known, its middle stands in."""
+    """Read OMOP's PERSON. Where only the year of birth is known, its middle stands in."""
     year, month, day = (values.parse_numbers(table, f"{part}_of_birth") for part in ("year", "month", "day"))
     values.refuse_rows(table, pc.or_(pc.less(year, 1800), pc.greater(year, 9999)), "year_of_birth is not a year.")
     days = pc.add(

@@ -10,14 +10,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from caue_ehr.config.build import BuildConfig, NotesConfig
-from caue_ehr.corpus.sources import LABEL_ROWS, NOTE_ROWS, is_wanted, note_rows
 from caue_ehr.errors import CaueError
 from caue_ehr.etl.ccs import CcsTable, System
 from caue_ehr.etl.labels import label_rows, map_codes
 from caue_ehr.etl.sources.admissions import adult_admissions, benchmark_stays
-from caue_ehr.etl.sources.base import PAPER_MIN_TOKENS, Request, Source
+from caue_ehr.etl.sources.source import PAPER_MIN_TOKENS, Request, Source
 from caue_ehr.ingest import values
-from caue_ehr.ingest.tables import Column
+from caue_ehr.ingest.source_rows import LABEL_ROWS, NOTE_ROWS, is_wanted, note_rows
+from caue_ehr.ingest.table_reader import Column
 from caue_ehr.ingest.values import TIME, cells, parse_times, refuse_rows
 
 SUMMARY = "Discharge summary"
@@ -197,7 +197,10 @@ def _labels(table: pa.Table, tables: dict[str, CcsTable]) -> pa.Table:
 
 
 def _refuse_codes_as_numbers(table: pa.Table, codes: pa.Array, icd9: CcsTable) -> None:
-    """A spreadsheet turns 0389, sepsis, into 389, which would pass for hearing loss. MIMIC's codes have no dot."""
+    """Refuse a table whose codes were saved as numbers.
+
+    A spreadsheet turns 0389, sepsis, into 389, which would pass for hearing loss. MIMIC's codes have no dot.
+    """
     problem = "the code was saved as a number, and lost a leading zero or gained a point. Use the table as downloaded."
     refuse_rows(table, pc.match_substring(codes, "."), problem)
     if not pc.any(pc.starts_with(codes, "0")).as_py():

@@ -14,13 +14,13 @@ import pyarrow as pa
 from defusedxml import DefusedXmlException, ElementTree
 
 from caue_ehr.config.build import NotesConfig
-from caue_ehr.corpus.exports import file_id, read_document
-from caue_ehr.corpus.sources import LABEL_ROWS, NOTE_ROWS, note_rows
 from caue_ehr.errors import CaueError
-from caue_ehr.etl.inputs import Streams
 from caue_ehr.etl.labels import label_rows
-from caue_ehr.etl.sources.base import PAPER_MIN_TOKENS, Request, Source
-from caue_ehr.ingest.tables import reading
+from caue_ehr.etl.sources.source import PAPER_MIN_TOKENS, Request, Source
+from caue_ehr.etl.spark_inputs import Streams
+from caue_ehr.ingest.site_notes import file_id, read_document
+from caue_ehr.ingest.source_rows import LABEL_ROWS, NOTE_ROWS, note_rows
+from caue_ehr.ingest.table_reader import reading
 from caue_ehr.ingest.values import TIME
 
 MAX_XML_DEPTH = 20
@@ -111,7 +111,7 @@ def read_chart(stream: BinaryIO, source: str) -> Chart:
 
 
 def _parse(content: bytes, source: str) -> Element:
-    """The file declares its own encoding."""
+    """Parse an XML file within the limits. The file declares its own encoding."""
     depth = 0
     try:
         events = ElementTree.iterparse(io.BytesIO(content), ("start", "end"), forbid_dtd=True)
@@ -141,12 +141,12 @@ def record_time(record: str) -> datetime | None:
 
 
 def stated_age(record: str) -> float | None:
-    """A note's first age is nearly always the patient's."""
+    """The age that the notes state. A note's first age is nearly always the patient's."""
     found = AGE.search(record)
     return float(found[1] or found[2]) if found else None
 
 
 def implied_sex(text: str) -> str | None:
-    """By majority, since notes also speak of relatives and doctors."""
+    """The sex that the notes' wording implies. By majority, since notes also speak of relatives and doctors."""
     female, male = (len(words.findall(text)) for words in SEX_WORDS.values())
     return None if female == male else "F" if female > male else "M"

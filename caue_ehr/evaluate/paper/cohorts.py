@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.corpus.sources import Dropped
-from caue_ehr.evaluate.paper.published import MIMIC_III, published_for
+from caue_ehr.evaluate.paper.published_figures import MIMIC_III, published_for
 from caue_ehr.evaluate.paper.render import Cell, Table
+from caue_ehr.ingest.source_rows import Dropped
 
 STATISTICS = {
     "notes": "Notes",
@@ -34,8 +34,10 @@ def corpus_table(corpus: Corpus, mortality_corpus: Corpus | None, notes: list[st
     if published_for(corpus) is MIMIC_III:
         counts += _mimic_funnel(corpus)
     if mortality_corpus:
-        ours = mortality_corpus.manifest["statistics"]
-        counts += [(f"Mortality corpus: {name}", ours[name], None, False) for name in ("patients", "notes", "deaths")]
+        ours = mortality_corpus.manifest.statistics
+        counts += [
+            (f"Mortality corpus: {name}", getattr(ours, name), None, False) for name in ("patients", "notes", "deaths")
+        ]
         if published_for(mortality_corpus) is MIMIC_III:
             counts += _mimic_funnel(mortality_corpus)
 
@@ -55,23 +57,23 @@ def corpus_table(corpus: Corpus, mortality_corpus: Corpus | None, notes: list[st
 def _statistics(corpus: Corpus) -> Iterator[Count]:
     published = published_for(corpus)
     for key, name in STATISTICS.items():
-        if (value := corpus.manifest["statistics"][key]) is not None:
+        if (value := getattr(corpus.manifest.statistics, key)) is not None:
             yield name, value, published.statistics.get(key) if published else None, key in CHECKED
 
 
 def _mimic_funnel(corpus: Corpus) -> Iterator[Count]:
-    statistics, dropped = corpus.manifest["statistics"], corpus.manifest["dropped"]
+    statistics, dropped = corpus.manifest.statistics, corpus.manifest.dropped
 
     def before(*reasons: Dropped) -> int:
-        return int(statistics["patients"] + sum(dropped.get(reason, 0) for reason in (Dropped.NO_NOTE, *reasons)))
+        return int(statistics.patients + sum(dropped.get(reason, 0) for reason in (Dropped.NO_NOTE, *reasons)))
 
-    if corpus.manifest["settings"]["mimic"]["cohort"] == "admissions":
+    if corpus.manifest.settings.mimic.cohort == "admissions":
         yield "Admissions read", before(Dropped.UNDER_AGE, Dropped.NO_SUBJECT), 58_976, True
     else:
         yield "Admissions with one ICU stay, no transfer", before(Dropped.SHORT_STAY, Dropped.UNDER_AGE), 50_186, True
         yield "Of those, adults", before(Dropped.SHORT_STAY), 42_276, True
         yield "Of those, with 48 ICU hours", before(), 21_139, True
-        yield "Deaths among those with a note", statistics["deaths"], 2797, True
+        yield "Deaths among those with a note", statistics.deaths or 0, 2797, True
 
 
 def _verdict(value: float, published: float) -> str:

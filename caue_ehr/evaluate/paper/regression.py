@@ -12,9 +12,9 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.evaluate.bootstrap import Estimate, Resamples
-from caue_ehr.evaluate.cohort import Cohort
-from caue_ehr.evaluate.paper.published import published_for
+from caue_ehr.evaluate.paper.published_figures import published_for
 from caue_ehr.evaluate.paper.render import Cell, Table
+from caue_ehr.evaluate.scored_patients import ScoredPatients
 
 MAX_PATIENTS = 1000
 PERMUTATIONS = 999
@@ -23,7 +23,7 @@ Pairs = NDArray[np.float64]
 """A symmetric [patients, patients] matrix, whose diagonal is ignored."""
 
 
-def regression_table(corpus: Corpus, cohort: Cohort, notes: list[str]) -> Table:
+def regression_table(corpus: Corpus, cohort: ScoredPatients, notes: list[str]) -> Table:
     seed = cohort.config.seed
     rows = _one_per_subject(cohort, seed)
     ids = cohort.patients["patient_id"].take(rows).to_pylist()
@@ -51,7 +51,10 @@ def regression_table(corpus: Corpus, cohort: Cohort, notes: list[str]) -> Table:
 
 
 def coefficients(response: Pairs, predictors: Sequence[Pairs], resamples: Resamples) -> list[Estimate]:
-    """A resample weighs a pair by how often it draws both of its patients."""
+    """Table 5's coefficients with their intervals.
+
+    A resample weighs a pair by how often it draws both of its patients.
+    """
     counts = resamples.counts[resamples.subjects].astype(np.float64)
     terms = [1 - np.eye(len(response)), *map(_centred, predictors)]
 
@@ -89,8 +92,11 @@ def _centred(pairs: Pairs) -> Pairs:
     return np.where(off_diagonal, pairs - pairs[off_diagonal].mean(), 0)
 
 
-def _one_per_subject(cohort: Cohort, seed: int) -> NDArray[np.int64]:
-    """Subjects can be exchanged in a permutation. Admissions of the same one cannot."""
+def _one_per_subject(cohort: ScoredPatients, seed: int) -> NDArray[np.int64]:
+    """Keep one patient of each subject.
+
+    Subjects can be exchanged in a permutation. Admissions of the same one cannot.
+    """
     shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(cohort.labelled))
     firsts = np.sort(np.unique(cohort.subjects[shuffled], return_index=True)[1])
     return np.sort(shuffled[firsts[:MAX_PATIENTS]])

@@ -12,8 +12,7 @@ from typing import Any
 from tabulate import tabulate
 
 from caue_ehr.evaluate.bootstrap import Estimate
-from caue_ehr.evaluate.summary import figure, interval_text
-from caue_ehr.storage import new_file
+from caue_ehr.evaluate.score_summary import figure, interval_text
 
 LATEX_ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -55,18 +54,11 @@ class Table:
 
 
 def write_tables(tables: Sequence[Table], folder: Path) -> None:
-    """Each table in three formats, and all of them in tables.md. What an earlier call wrote besides is removed."""
-    texts = {
-        f"table{table.number}.{suffix}": render(table)
-        for table in tables
-        for suffix, render in (("md", markdown), ("csv", comma_separated), ("tex", latex))
-    }
-    for name, text in (texts | {"tables.md": "\n".join(map(markdown, tables))}).items():
-        with new_file(folder / name) as path:
-            path.write_text(text, encoding="utf-8")
-    for path in folder.iterdir():
-        if re.fullmatch(r"table[1-5]\.(md|csv|tex)", path.name) and path.name not in texts:
-            path.unlink()
+    """Each table in three formats, and all of them in tables.md."""
+    for table in tables:
+        for suffix, render in (("md", markdown), ("csv", comma_separated), ("tex", latex)):
+            (folder / f"table{table.number}.{suffix}").write_text(render(table), encoding="utf-8")
+    (folder / "tables.md").write_text("\n".join(map(markdown, tables)), encoding="utf-8")
 
 
 def markdown(table: Table) -> str:

@@ -1,9 +1,9 @@
 """From what was read to what the corpus holds."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+
+from caue_ehr.corpus.manifest import CorpusManifest
 
 # The manifest's reasons for dropping a row begin with what was dropped.
 UNITS = {"notes": r"(\w+ )?notes\b", "patients": r"(admissions|patients)\b"}
@@ -20,11 +20,13 @@ class Funnel:
         return self.kept + sum(self.dropped.values())
 
 
-def funnels(manifest: Mapping[str, Any]) -> tuple[list[Funnel], dict[str, int]]:
+def funnels(manifest: CorpusManifest) -> tuple[list[Funnel], dict[str, int]]:
     """One for notes and one for patients, and the dropped rows that are neither."""
-    rest = dict(manifest["dropped"])
+    rest = dict(manifest.dropped)
     found = [
-        Funnel(unit, manifest["statistics"][unit], {why: rest.pop(why) for why in list(rest) if re.match(start, why)})
+        Funnel(
+            unit, getattr(manifest.statistics, unit), {why: rest.pop(why) for why in list(rest) if re.match(start, why)}
+        )
         for unit, start in UNITS.items()
     ]
     return found, rest

@@ -10,14 +10,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from caue_ehr.config.evaluate import ReportConfig
-from caue_ehr.embeddings import Embeddings
-from caue_ehr.evaluate import summary
+from caue_ehr.evaluate import score_summary
 from caue_ehr.evaluate.bootstrap import Estimate
 from caue_ehr.evaluate.caveats import SYNTHETIC
 from caue_ehr.evaluate.comparison import FLOOR, Evaluation
 from caue_ehr.evaluate.metrics import METRICS, OUTCOMES
 from caue_ehr.evaluate.report.funnel import funnels
-from caue_ehr.evaluate.report.patient_map import patient_map
+from caue_ehr.evaluate.report.report_map import patient_map
+from caue_ehr.storage.embeddings import Embeddings
 
 History = Sequence[Mapping[str, float]]
 
@@ -37,7 +37,7 @@ def report_html(
 ) -> str:
     """`mapped` is the run on the map, and `histories` has each run's epochs."""
     corpus, cohort = evaluation.corpus, evaluation.tasks.cohort
-    names = corpus.manifest["label_names"]
+    names = corpus.manifest.label_names
     titles = [f"{label}: {names[label]}" if names.get(label) else label for label in cohort.label_ids]
     charts = {
         "losses": {name: _losses(history) for name, history in histories.items() if history},
@@ -53,16 +53,20 @@ def report_html(
     }
     environment = Environment(loader=PackageLoader(__package__, "assets"), autoescape=True, undefined=StrictUndefined)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters |= {"figure": summary.figure, "interval": summary.interval_text, "number": "{:,}".format}
+    environment.filters |= {
+        "figure": score_summary.figure,
+        "interval": score_summary.interval_text,
+        "number": "{:,}".format,
+    }
     return environment.get_template("report.html").render(
         evaluation=evaluation,
-        design=summary.design_sentence(corpus, cohort),
+        design=score_summary.design_sentence(corpus, cohort),
         synthetic=SYNTHETIC if corpus.synthetic else None,
         caveats=[caveat for caveat in evaluation.caveats if caveat != SYNTHETIC],
-        statistics=corpus.manifest["statistics"],
+        statistics=corpus.manifest.statistics,
         funnels=funnels(corpus.manifest),
-        sections=[(section, _bars(section.rows)) for section in summary.sections(evaluation)],
-        legend=summary.legend(evaluation),
+        sections=[(section, _bars(section.rows)) for section in score_summary.sections(evaluation)],
+        legend=score_summary.legend(evaluation),
         groups=list(_groups(evaluation)),
         labels=_labels(evaluation, titles),
         charts=charts,
@@ -75,7 +79,7 @@ def _losses(history: History) -> dict[str, list[float | None]]:
     return {name: [epoch.get(name) for epoch in history] for name in history[0] if name.startswith("loss")}
 
 
-def _bars(rows: summary.Rows) -> dict[str, list[Bar | None]]:
+def _bars(rows: score_summary.Rows) -> dict[str, list[Bar | None]]:
     """Each column's bars run from 0 to its largest figure."""
 
     def ends(estimate: Estimate) -> tuple[float, float, float]:

@@ -5,8 +5,6 @@ epochs: 1
 batch_size: 4
 learning_rate: 0.001
 concept_weight: 0.3
-mask_weight: 0.03
-counterfactuals: true
 seed: 0
 words:
   limit: 40000
@@ -22,19 +20,6 @@ copied:
   once_per_patient: true
   boilerplate_weight: 0.1
   min_subjects: 10
-pooling:
-  concept_scale: 0.7
-  ancestors: true
-  temperature: 0.4
-snippets:
-  min_tokens: 200
-  max_tokens: 512
-  negatives: 3
-  corrupted_share: 0.2
-  dropout: 0.2
-bert:
-  model: /data/tiny-bert
-  mixed_precision: null
 split:
   file: null
   test_from: null
@@ -45,3 +30,18 @@ cluster:
   workers: null
   gpu: null
   max_failures: 2
+pooling:
+  concept_scale: 0.7
+  ancestors: true
+  temperature: 0.4
+mask_weight: 0.03
+counterfactuals: true
+snippets:
+  min_tokens: 200
+  max_tokens: 512
+  negatives: 3
+  corrupted_share: 0.2
+  dropout: 0.2
+bert:
+  model: /data/tiny-bert
+  mixed_precision: null

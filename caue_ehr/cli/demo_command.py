@@ -1,0 +1,33 @@
+"""`caue demo`."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from caue_ehr.cli.options import PATH, Job, Result, config_options, overwrite_option
+from caue_ehr.privacy import environment, without_password
+from caue_ehr.storage.home import home
+
+
+@click.command(cls=Job)
+@click.option("--output", type=PATH, default=home, help="The folder for all results.  [default: CAUE_HOME]")
+@overwrite_option
+@config_options
+def demo(output: Path, overwrite: bool, config: str | None, overrides: tuple[str, ...]) -> Result:
+    """Build a synthetic corpus, train on it, evaluate beside a baseline, and write a report."""
+    from caue_ehr.config.load import load_config
+    from caue_ehr.evaluate.score_summary import summary_document, summary_text
+    from caue_ehr.jobs.demo_job import DemoFiles, run_demo
+    from caue_ehr.jobs.demo_settings import DemoJobConfig
+    from caue_ehr.tracking.store import tracking_uri
+
+    settings = load_config(DemoJobConfig, config, overrides)
+    files = DemoFiles.under(output.absolute())
+    with environment({"CAUE_HOME": os.environ.get("CAUE_HOME") or str(output.absolute())}):
+        evaluation = run_demo(files, settings, overwrite)
+        places = asdict(files) | {"MLflow": without_password(tracking_uri())}
+    listing = [f"{name[0].upper() + name[1:] + ':':<11}{place}" for name, place in places.items()]
+    document = summary_document(evaluation) | {"files": {name.lower(): place for name, place in places.items()}}
+    return Result("\n".join([summary_text(evaluation), "", *listing]), document)

@@ -1,0 +1,108 @@
+"""`caue similar` and `caue explore`."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from caue_ehr.cli.input_folder import InputFolder
+from caue_ehr.cli.options import PATH, F, Job, Result, config_options, model_option, overwrite_option
+from caue_ehr.errors import CaueError
+
+DAY = click.DateTime(["%Y-%m-%d"])
+
+
+def index_options(command: F) -> F:
+    """Which patients are searched."""
+    options = [
+        model_option,
+        click.option("--corpus", type=InputFolder(), help="The patients to search.  [default: the run's own]"),
+        click.option("--embeddings", type=PATH, help="Their vectors, from `caue embed`.  [default: the run's own]"),
+    ]
+    for option in reversed(options):
+        option(command)
+    return command
+
+
+@click.command(cls=Job)
+@index_options
+@click.option("--patient", metavar="ID", help="Find patients like this one.")
+@click.option("--note", type=PATH, help="Find patients like the note in this text file.")
+@click.option("--query", metavar="TEXT", help='Find patients by a few words: "heart failure on dialysis".')
+@click.option("--seeds", type=PATH, help="Grow a cohort from the known cases in this list of ids.")
+@click.option("-k", type=click.IntRange(min=1), default=10, show_default=True, help="How many results.")
+@click.option("--exclude", type=PATH, help="A list of ids. These people are left out.")
+@click.option("--min-age", type=float, help="Only patients of at least this age.")
+@click.option("--max-age", type=float, help="Only patients of at most this age, in completed years.")
+@click.option("--sex", type=click.Choice(["F", "M"], case_sensitive=False), help="Only patients of this sex.")
+@click.option("--last-note-from", type=DAY, metavar="DATE", help="Only people last seen on or after YYYY-MM-DD.")
+@click.option("--last-note-until", type=DAY, metavar="DATE", help="Only people last seen on or before YYYY-MM-DD.")
+@click.option("--same-subject", is_flag=True, help="With --patient: keep that person's other admissions.")
+@click.option("--output", type=PATH, help="Write the results to a .csv or .parquet file.")
+@overwrite_option
+@config_options
+def similar(
+    model: Path,
+    corpus: Path | None,
+    embeddings: Path | None,
+    patient: str | None,
+    note: Path | None,
+    query: str | None,
+    seeds: Path | None,
+    exclude: Path | None,
+    last_note_from: datetime | None,
+    last_note_until: datetime | None,
+    output: Path | None,
+    overwrite: bool,
+    config: str | None,
+    overrides: tuple[str, ...],
+    **choices: Any,
+) -> Result:
+    """Find similar patients, and say why.
+
+    Give one of --patient, --note, --query and --seeds. The results quote notes; --set reasons=0 leaves that out.
+    """
+    from caue_ehr.config.load import load_config
+    from caue_ehr.config.search import SearchConfig
+    from caue_ehr.search.loading import load_index
+    from caue_ehr.search.query_files import read_ids, read_note
+    from caue_ehr.search.result_files import results_file, write_results
+    from caue_ehr.search.result_summary import results_document, results_text
+
+    if sum(value is not None for value in (patient, note, query, seeds)) != 1:
+        raise CaueError("Give one of --patient, --note, --query and --seeds.")
+    settings = load_config(SearchConfig, config, overrides)
+    text = read_note(note, settings.encoding) if note else query
+    index = load_index(model, corpus, embeddings)
+    inputs = [model, corpus, index.corpus.folder if index.corpus else None, embeddings, note, seeds, exclude]
+    file = results_file(output, overwrite, inputs) if output else None
+    results = index.similar(
+        patient=patient,
+        text=text,
+        seeds=read_ids(seeds, index.people, settings.encoding) if seeds else None,
+        exclude=read_ids(exclude, index.people, settings.encoding) if exclude else (),
+        last_note_from=last_note_from and last_note_from.date(),
+        last_note_until=last_note_until and last_note_until.date(),
+        reasons=settings.reasons,
+        **choices,
+    )
+    if file:
+        write_results(results, file)
+    return Result(results_text(results, output), results_document(results))
+
+
+@click.command(cls=Job)
+@index_options
+@click.option("--port", type=click.IntRange(0, 65535), default=8642, show_default=True, help="0 takes any free one.")
+def explore(model: Path, corpus: Path | None, embeddings: Path | None, port: int) -> Result:
+    """Browse similar patients and their notes in a web page.
+
+    It listens on 127.0.0.1 alone. Whoever has the printed address, with its token, can read the notes.
+    """
+    from caue_ehr.explorer.server import Server
+    from caue_ehr.search.loading import load_index
+
+    server = Server(load_index(model, corpus, embeddings), port)
+    click.get_current_context().call_on_close(server.run)  # Once the address has been printed.
+    return Result(f"Open {server.url}\nCtrl-C stops the explorer.", {"url": server.url})

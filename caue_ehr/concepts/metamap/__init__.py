@@ -1,0 +1,1 @@
+"""MetaMap's input and output."""

@@ -1,0 +1,1 @@
+"""The tagger's steps from text to spans with their concepts."""

@@ -1,0 +1,60 @@
+"""From pieces of text to spans with their concepts: the steps of the tagger before it reads status."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from caue_ehr.concepts.roles import Role
+from caue_ehr.concepts.tagging.best_matches import best_matches, names_a_thing
+from caue_ehr.concepts.tagging.dictionary import STEMS, Dictionary, Matches
+from caue_ehr.concepts.tagging.joining import Joiner
+from caue_ehr.concepts.tagging.keys import Words, name_keys
+from caue_ehr.concepts.tagging.lab_results import ResultReader
+from caue_ehr.concepts.tagging.refine import ENDINGS, add_by_endings, drop_repeated_labels, follow_definitions
+from caue_ehr.concepts.tagging.sense_rules import NOTHING, UNDECIDED, SenseRule, SenseRules, builtin_sense_rules
+from caue_ehr.concepts.tagging.senses import SenseChooser
+from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
+from caue_ehr.text.layout import Layout
+
+
+class Finder:
+    def __init__(self, vocabulary: Vocabulary, dictionary: Dictionary, own_rules: Sequence[SenseRule]) -> None:
+        """A site's own rules name their concepts by id, and go before the built-in ones."""
+        self._dictionary, self._roles = dictionary, vocabulary.roles
+        rules = [*own_rules, *builtin_sense_rules()]
+        meanings = [rule.meaning or "" for rule in rules]
+        rows = np.concatenate(
+            [vocabulary.rows(meanings[: len(own_rules)]), vocabulary.rows_by_name(meanings[len(own_rules) :])]
+        )
+        concepts = np.select([np.array(meanings) == "", rows < 0], [NOTHING, UNDECIDED], rows)
+        self._rules = SenseRules(rules, concepts)
+        self._corrected_names = name_keys([rule.name for rule in own_rules])[0]["lowered"]
+        self._senses = SenseChooser(vocabulary)
+        self._results = ResultReader(vocabulary)
+        self._joiner = Joiner(dictionary, self._roles)
+        self._endings = dict(zip(ENDINGS, vocabulary.rows_by_name(list(ENDINGS.values())).tolist(), strict=True))
+
+    def find(self, layout: Layout) -> Matches:
+        """In order of their starts, and of their stops too."""
+        words = Words(layout.pieces, marks=True)
+        candidates = self._dictionary.find(words, layout.sentences)
+        firsts, stops, concepts, _ = candidates.matches
+        is_site = self._roles[concepts] == Role.SITE
+        # A name's rules hold for its other forms too, unless these have their own.
+        keys = np.where(self._rules.covers(candidates.written), candidates.written, candidates.named)
+        meanings = self._rules.meanings(layout, firsts, stops, keys, is_site)
+        matches = self._senses.choose(words, best_matches(layout, candidates, meanings))
+        matches = self._results.described(layout, add_by_endings(layout.pieces, matches, self._endings))
+        matches = follow_definitions(layout.pieces, self._joiner.join(layout, words, matches), self._roles)
+        matches = drop_repeated_labels(layout, self._without_dropped(layout, words, matches))
+        return self._results.measured(layout, matches)
+
+    def _without_dropped(self, layout: Layout, words: Words, matches: Matches) -> Matches:
+        """Rules also drop what the later steps made of parts and endings, and a site's rules drop anything."""
+        rows = np.flatnonzero((matches.closeness >= STEMS) | bool(len(self._corrected_names)))
+        late = matches.take(rows)
+        keys = words.keys(*(np.searchsorted(words.positions, side) for side in (late.firsts, late.stops)))["lowered"]
+        dropped = self._rules.meanings(layout, late.firsts, late.stops, keys, late.firsts < 0) == NOTHING
+        dropped |= names_a_thing(layout, late.stops)
+        dropped &= (late.closeness >= STEMS) | np.isin(keys, self._corrected_names)
+        return matches.take(np.delete(np.arange(len(matches.firsts)), rows[dropped]))

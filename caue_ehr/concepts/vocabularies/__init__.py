@@ -1,0 +1,1 @@
+"""Vocabularies: the built-in one, and readers of users' own."""

@@ -1,0 +1,258 @@
+"""Build a corpus from any source."""
+
+import logging
+import tempfile
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from caue_ehr.concepts.tagger import Tagger
+from caue_ehr.config.build import BuildConfig, ColumnsConfig
+from caue_ehr.config.load import to_mapping
+from caue_ehr.corpus.manifest import CorpusManifest
+from caue_ehr.errors import CaueError
+from caue_ehr.etl import pipeline
+from caue_ehr.etl.demo.write import is_synthetic, write_demo
+from caue_ehr.etl.hadoop import HadoopPlace, local_path
+from caue_ehr.etl.labels import CodeTables, routed_labels, user_labels
+from caue_ehr.etl.metamap_records import metamap_records, routed
+from caue_ehr.etl.session import share, spark_session
+from caue_ehr.etl.shard import ShardBuilder
+from caue_ehr.etl.sources.exports import read_notes, read_omop
+from caue_ehr.etl.sources.mimic import read_mimic3, read_mimic4
+from caue_ehr.etl.sources.n2c2 import read_n2c2
+from caue_ehr.etl.sources.source import Request, Source
+from caue_ehr.etl.spark_inputs import SparkInputs, spark_schema
+from caue_ehr.etl.statistics import Sums, named_concepts, statistics
+from caue_ehr.etl.writers import write_tables
+from caue_ehr.ingest.index_times import IndexTimes, read_cohort
+from caue_ehr.ingest.input_files import local_files
+from caue_ehr.ingest.source_rows import WINDOW_ROWS, Dropped, in_order, no_note_left
+from caue_ehr.storage.fingerprints import fingerprint
+from caue_ehr.storage.outputs import FolderOutput
+from caue_ehr.storage.places import LocalPlace, Place
+
+logger = logging.getLogger(__name__)
+
+READERS: dict[str, Callable[[Request], Source]] = {
+    "mimic3": read_mimic3,
+    "mimic4": read_mimic4,
+    "n2c2": read_n2c2,
+    "omop": read_omop,
+    "notes": read_notes,
+}
+
+
+def build_corpus(
+    source: str,
+    input: str | Path | None,
+    output: str | Path,
+    config: BuildConfig,
+    *,
+    labels: str | Path | None = None,
+    cohort: str | Path | None = None,
+    metamap: str | Path | None = None,
+    overwrite: bool = False,
+) -> CorpusManifest:
+    """Write the corpus and return its manifest. Give a URI as a string, because `Path` drops its second slash."""
+    paths = Paths(*(None if path is None else str(path) for path in (input, labels, cohort, metamap)))
+    _check_request(source, paths, config)
+    inputs = [*(local_path(path) or path for path in vars(paths).values() if path), *config.input_paths()]
+    with ExitStack() as stack:
+
+        def staged(target: Place) -> Place:
+            return stack.enter_context(FolderOutput(target, CorpusManifest, overwrite, inputs).staged())
+
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="caue-build-")))
+        # A local output is locked before Spark starts. Any other can be reached only through Spark.
+        folder = staged(LocalPlace.at(local)) if (local := local_path(str(output))) else None
+        tagger = None if metamap else Tagger.compile(config.concepts)
+        logger.info("Starting Spark.")
+        spark = stack.enter_context(spark_session())
+        folder = folder or staged(HadoopPlace(spark, str(output)))
+        return Build(source, paths, config, tagger, SparkInputs(spark), folder, scratch).run().write(folder)
+
+
+@dataclass(frozen=True)
+class Paths:
+    input: str | None
+    labels: str | None
+    cohort: str | None
+    metamap: str | None
+
+
+def _check_request(source: str, paths: Paths, config: BuildConfig) -> None:
+    """Refuse what can be refused before Spark starts."""
+    reader = config.demo.format if source == "demo" else source
+    is_export = reader in ("notes", "omop")
+    refusals = {
+        f'Unknown source "{source}". The sources are demo, {", ".join(READERS)}.': reader not in READERS,
+        f"--source {source} needs --input.": source != "demo" and not paths.input,
+        "--input needs a --source other than demo, such as --source notes.": source == "demo" and paths.input,
+        "notes.unit and notes.columns are for --source notes and omop.": not is_export
+        and (config.notes.unit or config.notes.columns != ColumnsConfig()),
+        "mimic.cohort is for MIMIC. For other sources, pass index times with --cohort.": config.mimic.cohort
+        != "admissions"
+        and not reader.startswith("mimic"),
+        "--cohort and mimic.cohort both set index times. Keep one.": paths.cohort
+        and config.mimic.cohort != "admissions",
+        "concepts.corrections is for the built-in tagger, not for --metamap.": paths.metamap
+        and config.concepts.corrections,
+        "labels.code_system and labels.prefix are for a --labels file.": not paths.labels
+        and (config.labels.code_system or config.labels.prefix),
+    }
+    if problem := next((message for message, applies in refusals.items() if applies), None):
+        raise CaueError(problem)
+    for path in filter(None, vars(paths).values()):
+        if local := local_path(path):
+            local_files(local)
+
+
+@dataclass
+class Build:
+    source: str
+    paths: Paths
+    config: BuildConfig
+    tagger: Tagger | None
+    inputs: SparkInputs
+    staging: Place
+    scratch: Path
+    dropped: Counter[str] = field(default_factory=Counter)
+    notices: list[str] = field(default_factory=list)
+
+    def run(self) -> CorpusManifest:
+        """Write everything but the manifest, and return that."""
+        config = self.config
+        cohort = read_cohort(self._fetch(self.paths.cohort), config) if self.paths.cohort else None
+        path = self.paths.input or self._generate()
+        request = Request(path, self.inputs.files(path), config, self.inputs, CodeTables(config, self._fetch))
+        source = READERS[config.demo.format if self.source == "demo" else self.source](request)
+        min_tokens = source.min_tokens if config.notes.min_tokens is None else config.notes.min_tokens
+        builder = ShardBuilder(config, path, min_tokens, self._share_tagger())
+
+        logger.info("Reading the notes.")
+        with pipeline.kept_on_disk(source.notes) as notes:
+            survey = pipeline.survey(notes)
+            self.dropped += survey.dropped
+            if not survey.rows:
+                raise no_note_left(path, self.dropped)
+            rows = self._rows(request, source, notes.where(F.col("dropped").isNull()), cohort, survey)
+            copies = cohort.index_times_per_patient(survey.per_person) if cohort else 1
+            shards = pipeline.shard_count(survey.text_bytes * copies, config.shard_megabytes)
+            logger.info("Annotating %s MB of text.", f"{survey.text_bytes / 1e6:,.1f}")
+            sums = write_tables(pipeline.gather(rows, shards), builder, str(self.staging))
+
+        self.dropped += sums["dropped"]
+        self._check_matches(sums, path)
+        concepts = self.tagger.vocabulary.table(sorted(sums["concept"])) if self.tagger else named_concepts(sums)
+        (self.scratch / "concepts").mkdir()
+        pq.write_table(concepts, self.scratch / "concepts" / "part-0.parquet", write_page_checksum=True)
+        self._put(self.scratch / "concepts")
+        return self._manifest(request, sums, concepts)
+
+    def _fetch(self, path: str) -> Path:
+        return self.inputs.fetch(path, self.scratch)
+
+    def _put(self, folder: Path) -> str:
+        """Copy a folder of the driver's into the corpus, and return its path there."""
+        (self.staging / folder.name).copy_from(folder)
+        return str(self.staging / folder.name)
+
+    def _generate(self) -> str:
+        """Write the demo's tables and return their path.
+
+        The demo's tables stay in the corpus, where executors can read them and users can look at them.
+        """
+        logger.info("Writing synthetic tables for %s patients.", f"{self.config.demo.patients:,}")
+        write_demo(self.scratch / "source", self.config.demo)
+        return self._put(self.scratch / "source")
+
+    def _share_tagger(self) -> str | None:
+        if self.tagger is None:
+            return None
+        self.tagger.save(self.scratch / "tagger")
+        self._put(self.scratch / "tagger")
+        return share(self.inputs.spark, self.scratch / "tagger", f"tagger-{self.scratch.name}")
+
+    def _rows(
+        self, request: Request, source: Source, notes: DataFrame, cohort: IndexTimes | None, survey: pipeline.Survey
+    ) -> dict[str, DataFrame]:
+        """Every kind of row that the shards need, each with the key of its notes."""
+        windows, labels, records = source.windows, source.labels, None
+        has_own_ids = False
+        if cohort:
+            table = cohort.windows(survey.per_person, survey.has_offsets)
+            windows = self.inputs.spark.createDataFrame(table, spark_schema(WINDOW_ROWS))
+            self.dropped[Dropped.REPEATED_WINDOW] = cohort.repeats
+            self.notices += cohort.notices
+            has_own_ids = not table["key"].equals(table["source_id"])
+        if self.paths.labels:
+            unit = "visit" if source.patients is not None else "person" if survey.per_person else self.config.notes.unit
+            labels = user_labels(
+                self.inputs, self.paths.labels, self.config, request.code_tables, None if has_own_ids else unit
+            )
+        if has_own_ids and labels is not None and windows is not None:
+            labels = routed_labels(labels, windows)
+        if self.paths.metamap:
+            files = self.inputs.files(self.paths.metamap)
+            records = routed(metamap_records(self.inputs, files, self.config.encoding), notes, windows)
+        rows = {"notes": notes, "patients": source.patients, "windows": windows, "labels": labels, "metamap": records}
+        return {name: table for name, table in rows.items() if table is not None}
+
+    def _check_matches(self, sums: Sums, path: str) -> None:
+        def counted(*reasons: Dropped) -> str:
+            return "; ".join(f"{reason}: {self.dropped[reason]:,}" for reason in reasons if self.dropped[reason])
+
+        if not sums["total"]["patients"]:
+            raise no_note_left(path, self.dropped)
+        if (self.paths.labels or self.dropped[Dropped.UNMATCHED_LABEL]) and not sums["total"]["labelled"]:
+            why = counted(Dropped.NO_CODE, Dropped.UNMAPPED, Dropped.UNMATCHED_LABEL) or "it has no rows"
+            advice = " Its rows must be a patient's id, then a label." if self.paths.labels else ""
+            raise CaueError(f"{self.paths.labels or path}: labels no patient ({why}).{advice}")
+        if self.paths.metamap and not sums["concept"]:
+            why = counted(Dropped.METAMAP_NO_NOTE, Dropped.METAMAP_MISPLACED, Dropped.METAMAP_FILTERED)
+            raise CaueError(
+                f"{self.paths.metamap}: no mention joins a note ({why or 'it holds no MMI record'}). "
+                "Run MetaMap with -N on the files of `caue concepts export`, and build with the same settings again."
+            )
+
+    def _manifest(self, request: Request, sums: Sums, concepts: pa.Table) -> CorpusManifest:
+        total = sums["total"]
+        if unknown := total["patients_without_subject"]:
+            self.notices.append(
+                f"{unknown:,} patients have no subject_id, so each is treated as a different person. "
+                "If one person can be several patients, add that column."
+            )
+        if shared := total["shared_note_ids"]:
+            self.notices.append(
+                f"{shared:,} notes share their note_id with another, and were kept apart. "
+                "If they are parts of one note, set notes.columns.line."
+            )
+        names = request.code_tables.names
+        content = [
+            total["digest"],
+            to_mapping(self.config.text),
+            self.tagger and self.tagger.fingerprint,
+            sums["concept"],
+        ]
+        return CorpusManifest(
+            fingerprint=fingerprint(content),
+            source=self.source,
+            synthetic=is_synthetic(request.files),
+            settings=self.config,
+            inputs={path.replace(f"{self.staging}/", ""): facts for path, facts in self.inputs.read.items()},
+            concept_source="tagger" if self.tagger else "metamap",
+            vocabulary_versions=self.tagger.vocabulary.versions if self.tagger else {},
+            statistics=statistics(sums, concepts),
+            dropped=in_order(self.dropped),
+            notices=self.notices,
+            label_names={label: names[label] for label in sorted(sums["label"]) if label in names},
+            has_discharge_summaries=total["discharge_summaries"] > 0,
+        )

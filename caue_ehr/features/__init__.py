@@ -1,0 +1,1 @@
+"""What any model reads of a patient, as arrays. It imports no torch."""

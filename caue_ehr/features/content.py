@@ -1,0 +1,108 @@
+"""Some patients' notes as arrays of sentences: the form in which training and embedding both read them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from caue_ehr.corpus.reader import AnnotatedNotes
+from caue_ehr.features.ragged import Floats, Ints, Ragged, offsets_of, owners, spans
+
+Keys = NDArray[np.uint64]
+
+
+@dataclass(frozen=True)
+class Content:
+    """Sentences run in the order of patient, note and place."""
+
+    patient_ids: list[str]
+    words: list[str]
+    sentences: Ragged
+    """Each sentence's tokens, as indices into `words`."""
+    patient: Ints
+    """For each sentence, an index into `patient_ids`."""
+    note: Ints
+    """For each sentence, its note's row in the table that was read."""
+    number: Ints
+    """For each sentence, its index within its note."""
+    weight: Floats
+    """For each sentence, what it counts for."""
+    mentions: pa.Table
+    mention_sentence: Ints
+
+    @classmethod
+    def of(cls, annotated: AnnotatedNotes) -> "Content":
+        """The notes must be sorted by patient and time."""
+        notes, mentions = annotated.notes, annotated.mentions
+        patient_ids, note_patient = distinct(notes["patient_id"])
+        words, tokens = distinct(pc.list_flatten(notes["tokens"]))
+        counts = pc.list_value_length(notes["sentence_lengths"]).to_numpy()
+        note, first_sentence = owners(counts), offsets_of(counts)
+
+        note_keys = (note_patient.astype(np.int64) << 32) + notes["note_index"].to_numpy()
+        mention_patient = pc.index_in(mentions["patient_id"], pa.array(patient_ids, pa.string())).to_numpy()
+        mention_keys = (mention_patient.astype(np.int64) << 32) + mentions["note_index"].to_numpy()
+        return cls(
+            patient_ids,
+            words,
+            Ragged(tokens, offsets_of(pc.list_flatten(notes["sentence_lengths"]).to_numpy())),
+            patient=note_patient[note],
+            note=note,
+            number=np.arange(len(note)) - first_sentence[note],
+            weight=np.ones(len(note), np.float32),
+            mentions=mentions,
+            mention_sentence=first_sentence[np.searchsorted(note_keys, mention_keys)] + mentions["sentence"].to_numpy(),
+        )
+
+    @cached_property
+    def keys(self) -> Keys:
+        """A hash of each sentence's tokens, so that copies match whatever their spacing, case, numbers and dates."""
+        lengths = self.sentences.lengths
+        place = spans(np.zeros_like(lengths), lengths).astype(np.uint64)
+        mixed = hashes(self.words)[self.sentences.values] + place * np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
+        mixed ^= mixed >> np.uint64(29)
+        return np.add.reduceat(mixed, self.sentences.offsets[:-1]) if len(lengths) else mixed
+
+    def reweighted(self, weight: NDArray[Any]) -> "Content":
+        """With these weights, and without the sentences whose weight is 0."""
+        kept = weight > 0
+        if kept.all():
+            return replace(self, weight=weight.astype(np.float32))
+        rows, kept_mentions = np.flatnonzero(kept), kept[self.mention_sentence]
+        return replace(
+            self,
+            sentences=self.sentences.take(rows),
+            patient=self.patient[rows],
+            note=self.note[rows],
+            number=self.number[rows],
+            weight=weight[rows].astype(np.float32),
+            mentions=self.mentions.filter(kept_mentions),
+            mention_sentence=(np.cumsum(kept) - 1)[self.mention_sentence[kept_mentions]],
+        )
+
+    def with_mentions(self, kept: NDArray[np.bool_]) -> "Content":
+        return replace(self, mentions=self.mentions.filter(kept), mention_sentence=self.mention_sentence[kept])
+
+
+def distinct(column: pa.ChunkedArray) -> tuple[list[str], Ints]:
+    """A column's values in the order of first occurrence, and each row's index among them."""
+    encoded = column.dictionary_encode().combine_chunks()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
+def hashes(texts: Iterable[str]) -> Keys:
+    """A 64-bit hash of each text. Saved models hold these values, so the function must never change."""
+    digests = b"".join(blake2b(text.encode(), digest_size=8).digest() for text in texts)
+    return np.frombuffer(digests, "<u8")
+
+
+def look_up(keys: Iterable[str], rows: dict[str, int]) -> Ints:
+    """Each key's row, or -1."""
+    return np.fromiter((rows.get(key, -1) for key in keys), np.int32)

@@ -1,0 +1,62 @@
+"""Rows of unequal length, as one flat array. On disk they are memory-mapped, so a worker reads only what it uses."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.float32]
+Arrays = dict[str, NDArray[Any]]
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def spans(starts: Ints, lengths: Ints) -> Ints:
+    """The indices start, start + 1, ... of every span, one span after another."""
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+
+
+def owners(lengths: Ints) -> Ints:
+    """The row of each value."""
+    return np.repeat(np.arange(len(lengths)), lengths)
+
+
+@dataclass(frozen=True)
+class Ragged:
+    values: NDArray[Any]
+    offsets: Ints
+
+    @classmethod
+    def of(cls, rows: list[list[int]]) -> "Ragged":
+        values = np.fromiter((value for row in rows for value in row), np.int32)
+        return cls(values, offsets_of(np.array([len(row) for row in rows], np.int64)))
+
+    @classmethod
+    def open(cls, path: Path, dtype: DTypeLike = np.int32) -> "Ragged":
+        values = np.memmap(path, dtype, "r").view(np.ndarray) if path.stat().st_size else np.empty(0, dtype)
+        return cls(values, offsets_of(np.fromfile(path.with_suffix(".lengths"), np.int32)))
+
+    def append_to(self, path: Path, dtype: DTypeLike = np.int32) -> None:
+        with path.open("ab") as values, path.with_suffix(".lengths").open("ab") as lengths:
+            values.write(self.values.astype(dtype, copy=False).tobytes())
+            lengths.write(self.lengths.astype(np.int32).tobytes())
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> NDArray[Any]:
+        return self.values[self.offsets[row] : self.offsets[row + 1]]
+
+    @property
+    def lengths(self) -> Ints:
+        return np.diff(self.offsets)
+
+    def take(self, rows: Ints) -> "Ragged":
+        lengths = self.offsets[rows + 1] - self.offsets[rows]
+        return Ragged(self.values[spans(self.offsets[rows], lengths)], offsets_of(lengths))

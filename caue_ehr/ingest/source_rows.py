@@ -1,0 +1,154 @@
+"""The rows that every source yields, and the reasons for which a row is dropped.
+
+`key` is the id under which a source files its notes. A row that a source drops stays, with the reason in `dropped`
+and without its text, until it is counted.
+"""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from caue_ehr.config.build import NotesConfig
+from caue_ehr.errors import CaueError
+from caue_ehr.ingest.values import TIME
+
+NOTE_ROWS = pa.schema(
+    [
+        ("key", pa.string()),
+        ("subject_id", pa.string()),
+        ("note_id", pa.string()),
+        ("line", pa.float64()),  # Orders the rows of a split note.
+        ("row", pa.int64()),  # Orders notes that have neither a time nor an id.
+        ("category", pa.string()),
+        ("time", TIME),  # When the note was known.
+        ("has_offset", pa.bool_()),
+        ("text", pa.string()),
+        ("age", pa.float64()),
+        ("birth", TIME),
+        ("sex", pa.string()),
+        ("died", pa.bool_()),
+        ("dropped", pa.string()),
+    ]
+)
+
+PATIENT_ROWS = pa.schema(
+    [
+        ("key", pa.string()),
+        ("subject_id", pa.string()),
+        ("age", pa.float64()),
+        ("sex", pa.string()),
+        ("died", pa.bool_()),
+        ("dropped", pa.string()),
+    ]
+)
+
+LABEL_ROWS = pa.schema(
+    [
+        ("key", pa.string()),
+        ("source_id", pa.string()),
+        ("code", pa.string()),  # As written
+        ("label", pa.string()),
+        ("dropped", pa.string()),
+    ]
+)
+
+# A window gets one vector, from the notes of its key that were known from `start_time` to `index_time`.
+WINDOW_ROWS = pa.schema(
+    [
+        ("key", pa.string()),
+        ("patient_id", pa.string()),
+        ("source_id", pa.string()),
+        ("subject_id", pa.string()),
+        ("start_time", TIME),
+        ("index_time", TIME),
+    ]
+)
+
+
+class Dropped(StrEnum):
+    """In the order in which the filters apply."""
+
+    ERROR = "notes marked as errors"
+    NO_ID = "notes without a patient or visit id"
+    CATEGORY = "notes of other types"
+    NO_PATIENT = "notes that match no patient"
+    PATIENT_DROPPED = "notes of dropped patients"
+    REPEATED_LINE = "repeated rows of split notes"
+    EMPTY = "empty notes"
+    NOT_IN_COHORT = "notes of patients outside the cohort"
+    UNDATED = "notes without a time"
+    LATER = "notes after the index time"
+    EARLIER = "notes before the look-back"
+    DUPLICATE = "duplicate notes"
+    SHORT = "notes with too few tokens"
+
+    REPEATED_PATIENT = "repeated patient rows"
+    REPEATED_WINDOW = "repeated cohort rows"
+    NO_SUBJECT = "admissions that match no subject"
+    NO_STAY = "admissions without an ICU stay"
+    TRANSFERRED = "admissions whose ICU stays had transfers"
+    SEVERAL_STAYS = "admissions with several ICU stays"
+    UNDER_AGE = "admissions under the minimum age"
+    SHORT_STAY = "admissions with under 48 ICU hours"
+    NO_NOTE = "patients with no note left"
+
+    NO_CODE = "label rows without an id or a code"
+    UNMAPPED = "codes without a CCS category"
+    REPEATED_LABEL = "repeated label rows"
+    UNMATCHED_LABEL = "labels that match no patient"
+
+    METAMAP_NO_NOTE = "MetaMap mentions of no note"
+    METAMAP_MISPLACED = "MetaMap mentions whose offsets do not fit"
+    METAMAP_FILTERED = "MetaMap mentions of digits only, or of a dropped type"
+
+
+def rows_of(schema: pa.Schema, **columns: pa.Array) -> pa.Table:
+    """A table with these columns, and nulls in the schema's others."""
+    length = len(columns["key"])
+    return pa.table([columns.get(field.name, pa.nulls(length, field.type)) for field in schema], schema=schema)
+
+
+def first_reason(reasons: Mapping[Dropped, pa.Array]) -> pa.Array:
+    """For each row the first reason that holds, or null."""
+    return pc.coalesce(*(pc.if_else(holds, reason.value, None) for reason, holds in reasons.items()))
+
+
+def note_rows(config: NotesConfig, is_error: pa.Array | None = None, **columns: pa.Array) -> pa.Table:
+    """`NOTE_ROWS`, after the filters that need no more than the row itself."""
+    categories = columns.get("category", pa.nulls(len(columns["key"]), pa.string()))
+    unwanted = {name for name in pc.unique(categories).to_pylist() if not is_wanted(name, config)}
+    reasons = {} if is_error is None else {Dropped.ERROR: is_error}
+    reasons[Dropped.NO_ID] = pc.is_null(columns["key"])
+    reasons[Dropped.CATEGORY] = pc.is_in(categories, pa.array(unwanted, pa.string()))
+    dropped = first_reason(reasons)
+    columns["text"] = pc.if_else(pc.is_null(dropped), columns["text"], None)
+    return rows_of(NOTE_ROWS, dropped=dropped, **columns)
+
+
+def is_wanted(category: str | None, config: NotesConfig) -> bool:
+    def among(names: tuple[str, ...]) -> bool:
+        return (category or "").casefold() in {name.strip().casefold() for name in names}
+
+    return (config.categories is None or among(config.categories)) and not among(config.exclude_categories)
+
+
+def in_order(counts: Mapping[str, int]) -> dict[str, int]:
+    return {reason.value: counts[reason] for reason in Dropped if counts.get(reason)}
+
+
+def no_note_left(source: str, dropped: Mapping[str, int]) -> CaueError:
+    counts = "; ".join(f"{reason}: {count:,}" for reason, count in in_order(dropped).items() if "notes" in reason)
+    if not counts:
+        return CaueError(f"{source}: holds no notes.")
+    advice = next((advice for reason, advice in _ADVICE.items() if dropped.get(reason)), "")
+    return CaueError(f"{source}: no note is left. Dropped {counts}.{advice}")
+
+
+_ADVICE = {
+    Dropped.SHORT: " Lower notes.min_tokens.",
+    Dropped.UNDATED: " A cohort needs each note's time; notes.columns.time names its column.",
+    Dropped.NOT_IN_COHORT: " The cohort's patient_id must be the id that notes.unit selects, leading zeros included.",
+    Dropped.CATEGORY: " Check notes.categories.",
+}

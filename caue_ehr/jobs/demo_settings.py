@@ -1,0 +1,13 @@
+"""The settings of `caue demo`."""
+
+from dataclasses import dataclass, field
+
+from caue_ehr.config.base import Settings
+from caue_ehr.config.build import BuildConfig
+from caue_ehr.recipes.catalog import TrainConfig
+
+
+@dataclass(frozen=True)
+class DemoJobConfig(Settings):
+    build: BuildConfig = field(default_factory=BuildConfig)
+    train: TrainConfig = field(default_factory=TrainConfig)

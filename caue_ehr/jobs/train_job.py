@@ -1,0 +1,77 @@
+"""The training job: a corpus in, a run's folder and an MLflow run out."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+
+import yaml
+
+from caue_ehr.config.load import to_mapping
+from caue_ehr.corpus.reader import Corpus
+from caue_ehr.embed.finishing import write_run
+from caue_ehr.jobs.ray.cluster import plan_workers, ray_session
+from caue_ehr.jobs.ray.working_copy import refuse_temporary_copy
+from caue_ehr.jobs.resume import resumable
+from caue_ehr.recipes.catalog import TrainConfig, recipe_for
+from caue_ehr.recipes.preparation import PREPARED, prepare_once
+from caue_ehr.storage.mirrors import local_copy
+from caue_ehr.storage.outputs import FolderOutput
+from caue_ehr.storage.places import ArrowPlace, place_at
+from caue_ehr.storage.run_manifest import CONFIG_FILE, RunManifest
+from caue_ehr.tracking.runs import log_run
+from caue_ehr.training.checkpoints import Checkpoints
+
+Fit = Callable[[ArrowPlace, TrainConfig, str | None], None]
+"""Runs the epochs that are left, given the work with its prepared folder and checkpoints, and the MLflow run."""
+
+
+def run_training(corpus: Path, output: Path | str, config: TrainConfig, overwrite: bool = False) -> RunManifest:
+    """Train on Ray Train, or resume. With a URI as the output, workers need share no disk with the driver."""
+    refuse_temporary_copy(output)
+    source = Corpus(corpus)
+    target = FolderOutput(place_at(output), RunManifest, overwrite, [corpus, *config.input_paths()])
+    recipe_for(config).check()
+    with ray_session() as nodes:
+        from caue_ehr.jobs.ray.ray_train import fit_on_ray
+
+        workers = plan_workers(nodes, config.cluster.workers, config.cluster.gpu)
+        return train_run(source, target, config, functools.partial(fit_on_ray, workers))
+
+
+def train_run(corpus: Corpus, output: FolderOutput[ArrowPlace], config: TrainConfig, fit: Fit) -> RunManifest:
+    with resumable(output, config.name, corpus, to_mapping(config)) as (result, run_id):
+        prepare_once(corpus, config, output.work)
+        if config.epochs:
+            fit(output.work, config, run_id)
+        with result.filled() as folder:
+            written = write_result(output.work, corpus, config, folder, run_id)
+    log_run(folder := local_copy(output.target))
+    if (recorded := RunManifest.read(folder)).mlflow_run_id != written.mlflow_run_id:
+        recorded.save(output.target)
+    return recorded
+
+
+def write_result(
+    work: ArrowPlace,
+    corpus: Corpus,
+    config: TrainConfig,
+    folder: Path,
+    run_id: str | None,
+    history: list[dict[str, float]] | None = None,
+) -> RunManifest:
+    """A run's folder, from the latest checkpoint of the work. `history` takes the place of the checkpoint's."""
+    checkpoint = Checkpoints(work).latest()
+    with (work / PREPARED).opened() as prepared:
+        model_fingerprint = write_run(prepared, checkpoint.weights if checkpoint else {}, corpus, config, folder)
+    if checkpoint:
+        checkpoint.save(folder / "checkpoint")
+    settings = to_mapping(config)
+    (folder / CONFIG_FILE).write_text(yaml.safe_dump(settings, sort_keys=False), encoding="utf-8")
+    return RunManifest(
+        name=config.name,
+        corpus=corpus.record,
+        config=settings,
+        model_fingerprint=model_fingerprint,
+        history=history or (checkpoint.history if checkpoint else []),
+        mlflow_run_id=run_id,
+    ).write(folder)

@@ -1,1 +1,0 @@
-"""Encoders, patient vectors and losses. Tensors only."""

@@ -1,0 +1,1 @@
+"""The ways to make patient vectors, each whole in one folder."""

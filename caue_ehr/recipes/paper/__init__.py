@@ -1,0 +1,1 @@
+"""The published recipes, CAUE-GRU and CAUE-BERT."""

@@ -1,0 +1,99 @@
+"""Which features the default recipe keeps, and the weight of each."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from caue_ehr.errors import CaueError
+from caue_ehr.features.content import Content, distinct
+from caue_ehr.features.lexicon import Lexicon, most_frequent
+from caue_ehr.features.ragged import Floats
+from caue_ehr.features.training_set import TrainingSet
+from caue_ehr.features.word_stems import stems_of
+from caue_ehr.recipes.pooled.feature_counts import Features, Hierarchy
+from caue_ehr.recipes.pooled.pooled_settings import PooledSettings
+from caue_ehr.recipes.pooled.weighting import rarity
+
+# The built-in vocabulary's types, then UMLS's group of disorders by TUI and by MetaMap's abbreviation.
+PROBLEM_TYPES = {
+    *("disease", "finding"),
+    *("T019", "T020", "T033", "T037", "T046", "T047", "T048", "T049", "T050", "T184", "T190", "T191"),
+    *("cgab", "acab", "fndg", "inpo", "patf", "dsyn", "mobd", "comd", "emod", "sosy", "anab", "neop"),
+}
+OTHER_TYPE_WEIGHT = 0.5
+CLINICAL_WORD_BONUS = 1.5
+# Common conditions matter to who is similar, so rarity counts for less among concepts than among words.
+CONCEPT_RARITY_POWER = 0.5
+
+
+@dataclass
+class _Tallies:
+    patients_with_stem: Counter[str] = field(default_factory=Counter)
+    patients_with_concept: Counter[str] = field(default_factory=Counter)
+    stem_uses: Counter[str] = field(default_factory=Counter)
+    stem_uses_in_mentions: Counter[str] = field(default_factory=Counter)
+
+    def add(self, other: "_Tallies") -> None:
+        for name, counts in vars(other).items():
+            getattr(self, name).update(counts)
+
+
+def choose_features(training: TrainingSet, hierarchy: Hierarchy, config: PooledSettings) -> tuple[Lexicon, Floats]:
+    table = training.corpus.concepts
+    type_weights = {
+        concept: OTHER_TYPE_WEIGHT if types and PROBLEM_TYPES.isdisjoint(types) else 1.0
+        for concept, types in zip(table["concept_id"].to_pylist(), table["types"].to_pylist(), strict=True)
+    }
+    tallies = _Tallies()
+    for shard in training.each_shard(partial(_tally, hierarchy, type_weights, config.concepts.limit > 0)):
+        tallies.add(shard)
+    stems = most_frequent(tallies.patients_with_stem, config.words.limit)
+    concepts = most_frequent(tallies.patients_with_concept, config.concepts.limit)
+    if not stems:
+        raise CaueError(f"{training.corpus.folder}: the training patients' notes hold no words.")
+
+    patients = len(training.patient_ids)
+    clinical = _values(tallies.stem_uses_in_mentions, stems) / (_values(tallies.stem_uses, stems) + 1)
+    word_weights = rarity(_values(tallies.patients_with_stem, stems), patients)
+    word_weights *= 1 + CLINICAL_WORD_BONUS * np.minimum(clinical, 1)
+    concept_weights = rarity(_values(tallies.patients_with_concept, concepts), patients, CONCEPT_RARITY_POWER)
+    concept_weights *= np.array([type_weights.get(concept, 1.0) for concept in concepts], np.float32)
+    return Lexicon(stems, concepts, training.concept_names(concepts)), np.concatenate([word_weights, concept_weights])
+
+
+def _tally(hierarchy: Hierarchy, type_weights: dict[str, float], with_concepts: bool, content: Content) -> _Tallies:
+    if not with_concepts:
+        content = content.with_mentions(np.zeros(len(content.mentions), bool))
+    tallies = _Tallies()
+    _count_features(content, hierarchy, tallies)
+    _count_mention_words(content, type_weights, tallies)
+    return tallies
+
+
+def _count_features(content: Content, hierarchy: Hierarchy, tallies: _Tallies) -> None:
+    content = replace(content, words=["" if word in ENGLISH_STOP_WORDS else word for word in content.words])
+    stems = list(set(stems_of(content.words)) - {""})
+    concepts = list({c for lineage in hierarchy.lineages(distinct(content.mentions["concept_id"])[0]) for c in lineage})
+    counts = Features(stems, concepts, hierarchy).patient_counts(content).astype(np.float64)
+    patients_with = counts.minimum(1).sum(axis=0).tolist()
+    tallies.patients_with_stem.update(dict(zip(stems, patients_with, strict=False)))
+    tallies.patients_with_concept.update(dict(zip(concepts, patients_with[len(stems) :], strict=True)))
+    tallies.stem_uses.update(dict(zip(stems, counts.sum(axis=0).tolist(), strict=False)))
+
+
+def _count_mention_words(content: Content, type_weights: dict[str, float], tallies: _Tallies) -> None:
+    ids, mention_id = distinct(content.mentions["concept_id"])
+    texts, mention_text = distinct(content.mentions["text"])
+    weights = np.array([type_weights.get(c, 1.0) for c in ids])[mention_id] * content.weight[content.mention_sentence]
+    for text, uses in zip(texts, np.bincount(mention_text, weights).tolist(), strict=True):
+        for stem in stems_of(re.findall(r"\w+", text.lower())):
+            tallies.stem_uses_in_mentions[stem] += uses
+
+
+def _values(counts: Counter[str], keys: Iterable[str]) -> Floats:
+    return np.array([counts[key] for key in keys], np.float32)

@@ -1,0 +1,78 @@
+"""The default recipe's features: stems, concepts, and the concepts above them."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
+from caue_ehr.features.content import Content, distinct, look_up
+from caue_ehr.features.ragged import Floats, Ints, Ragged, owners
+from caue_ehr.features.word_stems import stems_of
+
+
+class Hierarchy:
+    """The concepts that a mention counts for. Without a vocabulary, that is its own alone."""
+
+    def __init__(self, vocabulary: Vocabulary | None) -> None:
+        self.vocabulary = vocabulary
+        self._parents: dict[str, list[str]] = {}
+        self._lineages: dict[str, list[str]] = {}
+
+    def lineages(self, concept_ids: Sequence[str]) -> list[list[str]]:
+        if self.vocabulary is not None and (new := set(concept_ids) - self._parents.keys()):
+            table = self.vocabulary.table(new)
+            self._parents |= zip(table["concept_id"].to_pylist(), table["parents"].to_pylist(), strict=True)
+        return [self._lineages.get(concept) or self._lineage(concept) for concept in concept_ids]
+
+    def _lineage(self, concept: str) -> list[str]:
+        found, newest = {concept}, {concept}
+        while newest:
+            newest = {parent for child in newest for parent in self._parents.get(child, ())} - found
+            found |= newest
+        self._lineages[concept] = sorted(found)
+        return self._lineages[concept]
+
+
+class Features:
+    """Columns run through the stems, then the concepts."""
+
+    def __init__(self, stems: Iterable[str], concepts: Iterable[str], hierarchy: Hierarchy) -> None:
+        self.stem_columns = {stem: column for column, stem in enumerate(stems)}
+        self.concept_columns = {concept: column for column, concept in enumerate(concepts, len(self.stem_columns))}
+        self.hierarchy = hierarchy
+        self.size = len(self.stem_columns) + len(self.concept_columns)
+
+    def of_words(self, words: Sequence[str]) -> Ints:
+        """Each word's column, or -1."""
+        return look_up(stems_of(words), self.stem_columns)
+
+    def of_concepts(self, concept_ids: Sequence[str]) -> sparse.csr_array:
+        """A row for each concept, with a 1 in the columns that its mention counts for."""
+        known = self.concept_columns
+        rows = Ragged.of(
+            [[known[c] for c in lineage if c in known] for lineage in self.hierarchy.lineages(concept_ids)]
+        )
+        return tally(owners(rows.lengths), rows.values, np.ones(len(rows.values), np.float32), (len(rows), self.size))
+
+    def counts(self, content: Content, row_of_sentence: Ints, rows: int) -> sparse.csr_array:
+        """The weighted count of every feature in each group of sentences."""
+        lengths, sentence = content.sentences.lengths, content.mention_sentence
+        columns = self.of_words(content.words)[content.sentences.values]
+        words = tally(
+            np.repeat(row_of_sentence, lengths), columns, np.repeat(content.weight, lengths), (rows, self.size)
+        )
+        ids, mention_id = distinct(content.mentions["concept_id"])
+        mentions = tally(row_of_sentence[sentence], mention_id, content.weight[sentence], (rows, len(ids)))
+        concepts = mentions @ self.of_concepts(ids)
+        concepts.sort_indices()
+        return words + concepts
+
+    def patient_counts(self, content: Content) -> sparse.csr_array:
+        return self.counts(content, content.patient, len(content.patient_ids))
+
+
+def tally(rows: Ints, columns: Ints, weights: Floats, shape: tuple[int, int]) -> sparse.csr_array:
+    """The sum of the weights in each cell. Column -1 is left out."""
+    known = columns >= 0
+    return sparse.csr_array((weights[known], (rows[known].astype(np.int32), columns[known].astype(np.int32))), shape)

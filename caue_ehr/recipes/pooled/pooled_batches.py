@@ -1,0 +1,48 @@
+"""Batches for the default recipe. Each epoch draws a new snippet of every patient: a random half of its parts."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from caue_ehr.features.lexicon import Lexicon
+from caue_ehr.features.ragged import Ints, Ragged, offsets_of, owners
+from caue_ehr.recipes.pooled.entries import ENTRY, PARTS
+from caue_ehr.recipes.pooled.pooled_model import Bags
+from caue_ehr.recipes.pooled.pooled_settings import PooledSettings
+from caue_ehr.recipes.pooled.weighting import saturate
+from caue_ehr.training.steps import Batch, Share, deal
+
+
+class PooledBatches:
+    def __init__(self, prepared: Path, config: PooledSettings, share: Share) -> None:
+        self.config, self.share = config, share
+        self.word_count = len(Lexicon.load(prepared / "model").words)
+        self.entries = Ragged.open(prepared / "entries", ENTRY)
+        with np.load(prepared / "index.npz") as index:
+            self.patient_rows, self.subjects, self.weights = index["patient_rows"], index["subjects"], index["weights"]
+
+    def epoch(self, number: int) -> tuple[int, Iterator[Batch]]:
+        rng = np.random.default_rng([self.config.seed, number])
+        steps = deal(rng.permutation(len(self.subjects)), self.config.batch_size, self.share)
+        return len(steps), (self._batch(patients, rng.integers(1 << PARTS, size=len(patients))) for patients in steps)
+
+    def _batch(self, patient_B: Ints, snippet_parts_B: Ints) -> Batch:
+        own = self.entries.take(self.patient_rows[patient_B[self.share.rows]])
+        patient, feature, count = owners(own.lengths), own.values["feature"], own.values["count"].astype(np.float32)
+        parts = own.values["parts"]
+        chosen = snippet_parts_B[self.share.rows].astype(np.uint16)[patient]
+        # A feature's count is taken as spread evenly over the parts that hold it.
+        in_snippet = np.bitwise_count(parts & chosen).astype(np.float32) / np.bitwise_count(parts)
+        is_word = feature < self.word_count
+
+        features, weights, lengths = [], [], []
+        for view in (in_snippet, 1 - in_snippet, is_word, ~is_word):
+            held = np.flatnonzero(view)
+            features.append(feature[held])
+            weights.append(saturate(count[held] * view[held]) * self.weights[feature[held]])
+            lengths.append(np.bincount(patient[held], minlength=len(own)))
+        starts = offsets_of(np.concatenate(lengths))[:-1].astype(np.int32)
+        bags = Bags(*map(torch.from_numpy, (np.concatenate(features), np.concatenate(weights), starts)))
+        return Batch(bags, len(patient_B), torch.from_numpy(self.subjects[patient_B]), snippets=len(patient_B))

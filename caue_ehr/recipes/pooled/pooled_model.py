@@ -1,0 +1,65 @@
+"""The default recipe: a patient's vector is a weighted sum of the vectors of its words and concepts.
+
+Snippets and sets of concepts are pooled from the same table, so the paper's two tasks train one encoder, and a
+patient that the model has never seen gets a vector the same way as any other.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from caue_ehr.features.ragged import Floats
+from caue_ehr.recipes.pooled.pooled_settings import PooledSettings
+from caue_ehr.training.trainable import Trainable
+from caue_ehr.training.transfer import send
+
+
+@dataclass(frozen=True)
+class Bags:
+    """Weighted features of four views of each of N patients, one view after another.
+
+    The views are a random snippet, the rest of the notes, all words, and all concepts.
+    """
+
+    features: Tensor
+    weights: Tensor
+    starts_4N: Tensor
+
+
+class PooledModel(Trainable):
+    def __init__(self, features_FD: Floats, config: PooledSettings) -> None:
+        super().__init__({"concept": config.concept_weight, "document": 1 - config.concept_weight})
+        self.features = nn.Parameter(torch.tensor(features_FD))
+        self.temperature = config.pooling.temperature
+
+    def forward(self, bags: Bags) -> tuple[Tensor, ...]:
+        features, weights, starts = (
+            send(part, self.features.device) for part in (bags.features, bags.weights, bags.starts_4N)
+        )
+        pooled = nn.functional.embedding_bag(features, self.features, starts, mode="sum", per_sample_weights=weights)
+        return pooled.chunk(4)
+
+    def losses(self, encoded: tuple[Tensor, ...], subjects_B: Tensor) -> dict[str, Tensor]:
+        """The document loss matches a snippet to the rest of its notes, and the concept loss words to concepts."""
+        snippet_BD, rest_BD, words_BD, concepts_BD = encoded
+        others_BB = send(subjects_B[:, None] != subjects_B, snippet_BD.device)
+        return {
+            "document": self._pick_each_other(rest_BD, snippet_BD, others_BB),
+            "concept": self._pick_each_other(words_BD, concepts_BD, others_BB),
+        }
+
+    def _pick_each_other(self, patient_BD: Tensor, own_BD: Tensor, others_BB: Tensor) -> Tensor:
+        present_B = patient_BD.any(1) & own_BD.any(1)  # One sentence cannot be split, and some notes name no concept.
+        rivals_BB = others_BB & present_B
+        losses_B = softmax_loss(patient_BD, own_BD, rivals_BB, self.temperature)
+        losses_B = losses_B + softmax_loss(own_BD, patient_BD, rivals_BB, self.temperature)
+        return (losses_B * present_B).sum() / (2 * torch.clamp(present_B.sum(), min=1))
+
+
+def softmax_loss(patient_BD: Tensor, own_BD: Tensor, rivals_BB: Tensor, temperature: float) -> Tensor:
+    """For each patient, the cross-entropy of its own item against its rivals' items, by cosine."""
+    scores_BB = F.normalize(patient_BD, dim=1) @ F.normalize(own_BD, dim=1).T / temperature
+    own = torch.eye(len(scores_BB), dtype=torch.bool, device=scores_BB.device)
+    return -scores_BB.masked_fill(~(rivals_BB | own), -torch.inf).log_softmax(1).diagonal()

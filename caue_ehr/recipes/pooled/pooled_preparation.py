@@ -1,0 +1,75 @@
+"""Each training patient's features on disk, and the default recipe's starting weights."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from caue_ehr.concepts.tagger import Tagger
+from caue_ehr.features.content import Content, hashes, look_up
+from caue_ehr.features.lexicon import Lexicon
+from caue_ehr.features.ragged import Arrays, Floats, Ragged, offsets_of, owners
+from caue_ehr.features.training_set import TrainingSet
+from caue_ehr.recipes.pooled.entries import ENTRY, PARTS
+from caue_ehr.recipes.pooled.feature_choice import choose_features
+from caue_ehr.recipes.pooled.feature_counts import Features, Hierarchy
+from caue_ehr.recipes.pooled.pooled_settings import PooledSettings
+from caue_ehr.recipes.pooled.starting_vectors import starting_vectors
+from caue_ehr.recipes.pooled.weighting import saturate
+
+START_SAMPLE_PATIENTS = 20_000
+START_SAMPLE_ENTRIES = 10_000_000
+
+
+def prepare_pooled(training: TrainingSet, config: PooledSettings, folder: Path) -> tuple[Lexicon, Arrays]:
+    climbs = config.pooling.ancestors and training.corpus.manifest.concept_source == "tagger"
+    hierarchy = Hierarchy(Tagger.load(training.corpus.folder / "tagger").vocabulary if climbs else None)
+    lexicon, weights = choose_features(training, hierarchy, config)
+    features = Features(lexicon.words, lexicon.concepts, hierarchy)
+
+    stored = []
+    for patient_ids, entries in training.each_shard(partial(_encode, features)):
+        entries.append_to(folder / "entries", ENTRY)
+        stored.append(look_up(patient_ids, training.rows))
+    patient_rows = np.argsort(np.concatenate(stored))
+
+    entries = Ragged.open(folder / "entries", ENTRY)
+    rows = patient_rows[np.argsort(hashes(training.patient_ids))[:START_SAMPLE_PATIENTS]]
+    sample = entries.take(rows[: np.searchsorted(np.cumsum(entries.lengths[rows]), START_SAMPLE_ENTRIES) + 1])
+    values = sparse.csr_array(
+        (saturate(sample.values["count"]), sample.values["feature"].copy(), sample.offsets),
+        (len(sample), features.size),
+    )
+    weights = _balanced(weights, values, len(lexicon.words), config.pooling.concept_scale)
+    vectors = starting_vectors(values @ sparse.diags_array(weights), lexicon.words, config.dimensions, config.seed)
+    np.savez(folder / "index.npz", patient_rows=patient_rows, subjects=training.subject_numbers, weights=weights)
+    return lexicon, {"features": vectors, "feature_weights": weights}
+
+
+def _encode(features: Features, content: Content) -> tuple[list[str], Ragged]:
+    """A shard's patients, and a row of ENTRY for each."""
+    patients = len(content.patient_ids)
+    sentences = np.bincount(content.patient, minlength=patients)
+    place = np.arange(len(content.patient)) - offsets_of(sentences)[content.patient]
+    part = place * PARTS // sentences[content.patient]
+    by_part = features.counts(content, content.patient * PARTS + part, patients * PARTS)
+
+    row = owners(np.diff(by_part.indptr))
+    cells, shape = (row // PARTS, by_part.indices), (patients, features.size)
+    totals, bits = (sparse.csr_array((values, cells), shape) for values in (by_part.data, 1 << row % PARTS))
+    entries = np.empty(totals.nnz, ENTRY)
+    entries["feature"], entries["parts"] = totals.indices, bits.data
+    entries["count"] = np.minimum(totals.data, np.finfo(np.float16).max)
+    return content.patient_ids, Ragged(entries, totals.indptr)
+
+
+def _balanced(weights: Floats, values: sparse.csr_array, word_count: int, concept_scale: float) -> Floats:
+    """Rescale the weights of words and of concepts.
+
+    Scaled so that a typical patient's words have length 1, whatever the size and depth of the vocabulary.
+    """
+    energy = values.power(2).mean(axis=0) * weights**2
+    scale = np.full(len(weights), energy[:word_count].sum() ** -0.5)
+    scale[word_count:] = concept_scale / np.sqrt(energy[word_count:].sum() or 1)
+    return np.asarray(weights * scale, np.float32)

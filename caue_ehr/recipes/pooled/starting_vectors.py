@@ -1,0 +1,57 @@
+"""Starting vectors for the features: the main directions of the training patients, as in latent semantic analysis."""
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
+
+from caue_ehr.features.ragged import Floats
+from caue_ehr.recipes.pooled.weighting import rarity
+
+ROOT_LETTERS = 4
+ROOT_WEIGHT = 0.4
+WHOLE_WORD_WEIGHT = 0.75
+EXTRA_DIRECTIONS = 100
+POWER_ITERATIONS = 4
+
+
+def starting_vectors(patients_NF: sparse.csr_array, stems: list[str], dimensions: int, seed: int) -> Floats:
+    """Shape (F, dimensions). With fewer patients than dimensions, the last ones stay 0."""
+    spread_FG = with_roots(patients_NF, stems)
+    lengths_N = np.concatenate(
+        [
+            sparse.linalg.norm(patients_NF[start : start + 1000] @ spread_FG, axis=1)
+            for start in range(0, patients_NF.shape[0], 1000)
+        ]
+    )
+    patients_NF = sparse.diags_array(1 / np.maximum(lengths_N, 1e-12), dtype=np.float32) @ patients_NF
+    patients_FN, spread_GF = patients_NF.T.tocsr(), spread_FG.T.tocsr()
+
+    # Subspace iteration on the patients' side, where the matrices are small. The product of patients and spread
+    # is never formed: it has several times as many entries.
+    count = min(dimensions + EXTRA_DIRECTIONS, patients_NF.shape[0])
+    basis_NK = np.random.default_rng(seed).standard_normal((patients_NF.shape[0], count), np.float32)
+    for _ in range(POWER_ITERATIONS):
+        basis_NK = np.linalg.qr(patients_NF @ (spread_FG @ (spread_GF @ (patients_FN @ basis_NK))))[0]
+    features_FK = spread_FG @ (spread_GF @ (patients_FN @ basis_NK))
+    variances_K, turn_KK = np.linalg.eigh(basis_NK.T.astype(np.float64) @ (patients_NF @ features_FK))
+    kept = np.flatnonzero(variances_K > 1e-5 * variances_K[-1])[::-1][:dimensions]
+    vectors_FD = features_FK @ (turn_KK[:, kept] / np.sqrt(variances_K[kept])).astype(np.float32)
+    return np.pad(vectors_FD, ((0, 0), (0, dimensions - len(kept))))
+
+
+def with_roots(patients_NF: sparse.csr_array, stems: list[str]) -> sparse.csr_array:
+    """Maps each feature to itself, and each stem also to its runs of letters.
+
+    Medical words are built from roots, so a rare "nephrostomy" starts near "nephrectomy" and "hydronephrosis".
+    The runs are folded into the stems' vectors and cost nothing afterwards.
+    """
+    patients, features = patients_NF.shape
+    runs = CountVectorizer(analyzer="char", ngram_range=(ROOT_LETTERS, ROOT_LETTERS), binary=True, dtype=np.float32)
+    roots_WR = sparse.csr_array(runs.fit_transform([f"<{stem}".ljust(ROOT_LETTERS, ">") for stem in stems]))
+    roots_WR = roots_WR[:, roots_WR.sum(axis=0) > 1]
+    has_NW = (patients_NF[:, : len(stems)] > 0).astype(np.float32)
+    stem_rarity = rarity(np.maximum(has_NW.sum(axis=0), 1), patients)
+    root_rarity = rarity(((has_NW @ roots_WR) > 0).sum(axis=0), patients)
+    roots_WR = sparse.csr_array(roots_WR.multiply(ROOT_WEIGHT / stem_rarity[:, None]).multiply(root_rarity))
+    words = WHOLE_WORD_WEIGHT * sparse.hstack([sparse.eye_array(len(stems)), roots_WR])
+    return sparse.block_diag([words, sparse.eye_array(features - len(stems))], format="csr", dtype=np.float32)

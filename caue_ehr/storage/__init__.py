@@ -1,0 +1,1 @@
+"""How outputs are locked, staged, checked and published, and how stored folders are read."""

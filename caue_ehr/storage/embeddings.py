@@ -1,0 +1,111 @@
+"""The embeddings file, which every model and baseline writes and every evaluation and search reads."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from caue_ehr.errors import CaueError
+from caue_ehr.storage.damage import stored_file
+from caue_ehr.storage.manifests import check_version, typed
+from caue_ehr.storage.run_manifest import RunManifest
+
+EMBEDDINGS = "embeddings.parquet"
+METADATA_KEY = b"caue"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    """One vector per patient. A file from another tool has no fingerprints and no `trained_on`."""
+
+    patient_ids: list[str]
+    vectors: NDArray[np.float32]
+    name: str
+    model_fingerprint: str | None = None
+    corpus_fingerprint: str | None = None
+    trained_on: NDArray[np.bool_] | None = None
+    """For each patient, whether any note of that person shaped the model."""
+    skipped: list[str] = field(default_factory=list)
+    """Patients without a vector, because the model knows nothing in their notes."""
+
+
+@dataclass(frozen=True)
+class _Metadata:
+    format_version: int
+    name: str
+    model_fingerprint: str | None = None
+    corpus_fingerprint: str | None = None
+    skipped: list[str] = field(default_factory=list)
+
+
+def write_embeddings(embeddings: Embeddings, path: Path) -> None:
+    vectors = np.ascontiguousarray(embeddings.vectors, dtype=np.float32)
+    columns = {
+        "patient_id": pa.array(embeddings.patient_ids, pa.string()),
+        "vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1]),
+    }
+    if embeddings.trained_on is not None:
+        columns["trained_on"] = pa.array(embeddings.trained_on, pa.bool_())
+    about = _Metadata(
+        FORMAT_VERSION, embeddings.name, embeddings.model_fingerprint, embeddings.corpus_fingerprint, embeddings.skipped
+    )
+    table = pa.table(columns, metadata={METADATA_KEY: json.dumps(asdict(about))})
+    pq.write_table(table, path, use_dictionary=False, row_group_size=20_000, write_page_checksum=True)
+
+
+def read_embeddings(path: Path) -> Embeddings:
+    """Read a Parquet file with the columns `patient_id` and `vector`, or the one in a finished run's folder."""
+    if path.is_dir():
+        RunManifest.open(path)
+        path = path / EMBEDDINGS
+    if not path.is_file():
+        raise CaueError(f"{path}: no such file or folder.")
+    try:
+        table = pq.read_table(path, page_checksum_verification=True)
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise CaueError(f"{path}: not a whole Parquet file: {str(error).splitlines()[0]}") from None
+    about = _Metadata(FORMAT_VERSION, path.stem)
+    if written := (table.schema.metadata or {}).get(METADATA_KEY):
+        with stored_file(path):
+            values = json.loads(written)
+            check_version(path, "embeddings", values.get("format_version"), FORMAT_VERSION)
+            about = typed(_Metadata, values)
+    for column in ("patient_id", "vector"):
+        if column not in table.column_names:
+            raise CaueError(f'{path}: no column "{column}"; found {", ".join(table.column_names)}.')
+        if table[column].null_count:
+            raise CaueError(f'{path}: row {pc.index(table[column].is_null(), True).as_py() + 1} has no "{column}".')
+    patient_ids = table["patient_id"].cast(pa.string()).to_pylist()
+    if repeats := len(patient_ids) - len(set(patient_ids)):
+        raise CaueError(f"{path}: {repeats} rows repeat an earlier patient_id.")
+    return Embeddings(
+        patient_ids,
+        _matrix(table["vector"], path),
+        name=about.name,
+        model_fingerprint=about.model_fingerprint,
+        corpus_fingerprint=about.corpus_fingerprint,
+        trained_on=table["trained_on"].to_numpy() if "trained_on" in table.column_names else None,
+        skipped=about.skipped,
+    )
+
+
+def _matrix(column: pa.ChunkedArray, path: Path) -> NDArray[np.float32]:
+    if len(column) == 0:
+        raise CaueError(f"{path}: holds no vectors.")
+    try:
+        lengths = pc.list_value_length(column).to_numpy()
+        values = pc.list_flatten(column).cast(pa.float32()).to_numpy()
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise CaueError(f'{path}: column "vector" is {column.type}, not a list of numbers.') from None
+    if (odd := np.flatnonzero(lengths != lengths[0])).size:
+        raise CaueError(f"{path}: row {odd[0] + 1} has {lengths[odd[0]]} numbers, but row 1 has {lengths[0]}.")
+    vectors: NDArray[np.float32] = np.require(values.reshape(len(column), lengths[0]), requirements="W")
+    if (odd := np.flatnonzero(~np.isfinite(vectors).all(axis=1))).size:
+        raise CaueError(f"{path}: row {odd[0] + 1} holds a value that is missing or not finite.")
+    return vectors

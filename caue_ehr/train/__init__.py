@@ -1,1 +1,0 @@
-"""From a corpus to arrays, batches and the training loop."""

@@ -1,1 +1,0 @@
-"""Data for the published recipes, CAUE-GRU and CAUE-BERT."""

@@ -1,1 +1,0 @@
-"""Data for the default recipe."""

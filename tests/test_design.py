@@ -1,0 +1,119 @@
+"""What docs/architecture.md promises of the code's shape, beyond the import contracts."""
+
+import ast
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import caue_ehr
+
+PACKAGE = Path(caue_ehr.__file__).parent
+SOURCES = {path.relative_to(PACKAGE).as_posix(): path.read_text("utf-8") for path in PACKAGE.rglob("*.py")}
+
+
+def files_with(pattern):
+    return sorted(name for name, text in SOURCES.items() if re.search(pattern, text))
+
+
+def modules_after(code, **options):
+    done = subprocess.run(
+        [sys.executable, "-c", f"{code}\nimport sys; print(*sys.modules)"], capture_output=True, text=True, **options
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+def test_a_recipe_is_added_by_its_own_code_and_one_line(caue, ward_corpus, tmp_path):
+    catalog = shutil.copytree(PACKAGE, tmp_path / "caue_ehr") / "recipes" / "catalog.py"
+    line = '    "mean": resolve_name("mean_recipe:MeanRecipe"),\n'
+    catalog.write_text(catalog.read_text().replace('    "gru":', f'{line}    "gru":'))
+    shutil.copy(Path(__file__).parent / "recipes" / "mean_recipe.py", tmp_path)
+    options = {"env": os.environ | {"PYTHONPATH": str(tmp_path)}, "cwd": tmp_path}
+    settings = ["encoder=mean", "sharpness=4", "dimensions=8", "batch_size=16", "epochs=30", "learning_rate=0.05"]
+
+    done = caue(
+        "train",
+        "--corpus",
+        ward_corpus.folder,
+        "--output=run",
+        "--json",
+        *(f"--set={own}" for own in settings),
+        **options,
+    )
+    run = json.loads(done.stdout)
+    assert run["config"]["sharpness"] == 4
+    assert run["history"][-1]["loss_halves"] < 0.7 * run["history"][0]["loss_halves"]
+    found = json.loads(
+        caue("similar", "--model=run", "--query=asthma wheezing cough", "-k5", "--json", **options).stdout
+    )
+    assert [match["patient_id"][:4] for match in found["matches"]].count("lung") >= 4
+
+
+def test_only_the_catalog_tells_recipes_apart():
+    assert files_with(r"\.encoder (==|!=|in) ") == ["recipes/catalog.py"]
+
+
+def test_embedding_and_searching_load_no_training_code(demo_run):
+    run = repr(str(demo_run))
+    loaded = modules_after(
+        f"import caue_ehr\ncaue_ehr.load({run}).embed(['Cough.'])\ncaue_ehr.load_index({run}).similar(text='cough')"
+    )
+    assert "caue_ehr.recipes.pooled.pooling" in loaded
+    assert not [name for name in loaded if re.match(r"caue_ehr\.training|caue_ehr.*(batches|preparation)|torch$", name)]
+
+
+def test_training_one_recipe_loads_only_the_entry_and_settings_of_another(ward_corpus, tmp_path):
+    code = f"""
+import pathlib, torch
+import caue_ehr.jobs.train_job as job
+from caue_ehr.recipes.trainers import new_trainer
+from caue_ehr.storage.places import LocalPlace
+def fit(work, config, run_id):
+    new_trainer((work / "prepared").local, config, torch.device("cpu")).finish(job.Checkpoints(work))
+output = job.FolderOutput(LocalPlace({str(tmp_path / "run")!r}), job.RunManifest)
+job.train_run(job.Corpus({str(ward_corpus.folder)!r}), output, job.TrainConfig(dimensions=8), fit)
+"""
+    others = {
+        name.rpartition(".")[2]
+        for name in modules_after(code)
+        if re.match(r"caue_ehr\.recipes\.(paper|baselines)\.", name)
+    }
+    assert others == {"paper_recipes", "paper_settings"}
+
+
+def test_manifests_are_read_by_typed_fields():
+    assert files_with(r"manifest(\[|\.get\()") == []
+
+
+def test_only_storage_moves_results_into_place_or_locks_them():
+    assert files_with(r"\.partial\"|\.rename\(|\.move_to\(") == [
+        "etl/hadoop.py",
+        "storage/outputs.py",
+        "storage/overlap.py",
+    ]
+
+
+def test_one_loop_runs_epochs_and_one_module_lays_out_checkpoints():
+    assert files_with(r"run_epoch\(") == ["training/loop.py"]
+    assert files_with(r"\.backward\(\)") == [
+        "concepts/normalizer/ranker.py",
+        "concepts/normalizer/word_encoder.py",
+        "training/loop.py",
+    ]
+    assert files_with(r'"checkpoint-|Checkpoint\.from_directory') == ["training/checkpoints.py"]
+
+
+def test_each_files_name_is_used_once():
+    names = Counter(Path(name).name for name in SOURCES)
+    assert [name for name, uses in names.items() if uses > 1] == ["__init__.py"]
+
+
+def test_each_class_name_is_used_once():
+    nodes = (node for text in SOURCES.values() for node in ast.walk(ast.parse(text)))
+    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, uses in names.items() if uses > 1] == []
