@@ -2,7 +2,8 @@
 
     python -m benchmarks.hand_written --corpus CORPUS
 
-The GRU: forward and backward on a batch of the paper's sizes, against `nn.GRU` on packed sequences.
+The GRU: forward and backward on a batch of the paper's sizes, against `nn.GRU` at its fastest on a CPU: padded,
+and with denormal numbers flushed. Packed, as its results would have to be to equal ours, it is several times slower.
 The starting vectors: the corpus's own features, against scikit-learn's `randomized_svd` with as many iterations and
 directions, which needs the product of patients and roots as one matrix. `variance` is the share of that matrix's
 squares that the directions hold. Memory is the peak that NumPy allocates, in a run of its own.
@@ -24,7 +25,6 @@ import torch
 from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
-from torch.nn.utils.rnn import pack_padded_sequence
 
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.recipes.catalog import TrainConfig
@@ -48,14 +48,14 @@ def side_by_side(ours: Callable[[], object], library: Callable[[], object]) -> d
 
 def gru(batch: int) -> dict[str, float]:
     torch.manual_seed(0)
+    torch.set_flush_denormal(True)
     encoder = SnippetGRU(torch.randn(15_000, 200), 300)
     ranks = torch.arange(1, 15_001)
     tokens = torch.multinomial(1 / ranks, batch * 512, replacement=True).view(batch, 512)  # Zipf's law
     lengths = torch.randint(200, 513, (batch,))
 
     def library() -> None:
-        packed = pack_padded_sequence(encoder.words(tokens), lengths, batch_first=True, enforce_sorted=False)
-        encoder.gru(packed)[1].square().sum().backward()
+        encoder.gru(encoder.words(tokens))[1].square().sum().backward()
 
     return side_by_side(lambda: encoder(tokens, lengths).square().sum().backward(), library)
 

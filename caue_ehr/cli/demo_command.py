@@ -12,10 +12,10 @@ from caue_ehr.storage.home import home
 
 
 @click.command(cls=Job)
-@click.option("--output", type=PATH, default=home, help="The folder for all results.  [default: CAUE_HOME]")
+@click.option("--output", "folder", type=PATH, default=home, help="The folder for all results.  [default: CAUE_HOME]")
 @overwrite_option
 @config_options
-def demo(output: Path, overwrite: bool, config: str | None, overrides: tuple[str, ...]) -> Result:
+def demo(folder: Path, overwrite: bool, config: str | None, overrides: tuple[str, ...]) -> Result:
     """Build a synthetic corpus, train on it, evaluate beside a baseline, and write a report."""
     from caue_ehr.config.load import load_config
     from caue_ehr.evaluate.score_summary import summary_document, summary_text
@@ -24,8 +24,8 @@ def demo(output: Path, overwrite: bool, config: str | None, overrides: tuple[str
     from caue_ehr.tracking.store import tracking_uri
 
     settings = load_config(DemoJobConfig, config, overrides)
-    files = DemoFiles.under(output.absolute())
-    with environment({"CAUE_HOME": os.environ.get("CAUE_HOME") or str(output.absolute())}):
+    files = DemoFiles.under(folder.absolute())
+    with environment({"CAUE_HOME": os.environ.get("CAUE_HOME") or str(folder.absolute())}):
         evaluation = run_demo(files, settings, overwrite)
         places = asdict(files) | {"MLflow": without_password(tracking_uri())}
     listing = [f"{name[0].upper() + name[1:] + ':':<11}{place}" for name, place in places.items()]

@@ -53,7 +53,10 @@ MAX_LEAD = 30
 
 
 def find_quantities(text: str, measured_ends: list[int]) -> list[Quantity]:
-    """A number without a unit is a value only after something that is measured. Those names end at these offsets."""
+    """Find times, doses and values.
+
+    A number without a unit is a value only after something that is measured. Those names end at these offsets.
+    """
     valued = {lead.end() for end in measured_ends if (lead := _LEADS_TO_VALUE.match(text, end, end + MAX_LEAD))}
     quantities = []
     for found in _RULES.finditer(text):

@@ -27,7 +27,7 @@ class Relation:
 
 
 def is_measured(mention: Mention) -> bool:
-    """A substance is also what a test measures: "digoxin 1.2"."""
+    """Whether a mention can have a value. A substance is also what a test measures: "digoxin 1.2"."""
     return bool(role_of(mention.types) & (Role.TEST | Role.DRUG))
 
 
@@ -36,7 +36,7 @@ def _has_a_time(mention: Mention) -> bool:
 
 
 def quantity_relations(text: str, mentions: Sequence[Mention], quantities: Iterable[Quantity]) -> Iterator[Relation]:
-    """The mentions and quantities are one sentence's, in order."""
+    """Relate each quantity to a mention. The mentions and quantities are one sentence's, in order."""
     starts = [mention.start for mention in mentions]
     for quantity in quantities:
         at = bisect_left(starts, quantity.start)
@@ -57,7 +57,10 @@ def quantity_relations(text: str, mentions: Sequence[Mention], quantities: Itera
 
 
 def treatments(text: str, mentions: Sequence[Mention], known: Callable[[Mention, Mention], bool]) -> Iterator[Relation]:
-    """A drug treats a problem if the words between say so, or if the vocabulary knows it and they do not object."""
+    """Relate drugs to the problems that they treat.
+
+    A drug treats a problem if the words between say so, or if the vocabulary knows it and they do not object.
+    """
     for at, drug in enumerate(mentions):
         if Role.DRUG not in role_of(drug.types):
             continue

@@ -89,7 +89,7 @@ class Tagger:
 
     @classmethod
     def _builtin(cls) -> "Tagger":
-        """It is kept under CAUE_HOME once compiled."""
+        """The tagger of the built-in vocabulary. It is kept under CAUE_HOME once compiled."""
         cached = home() / "cache" / f"tagger-{_rules_fingerprint()}"
         with suppress(CaueError):
             return cls.load(cached)
@@ -131,7 +131,7 @@ class Tagger:
 
     @classmethod
     def load(cls, folder: Path | str) -> "Tagger":
-        """A process reads each saved tagger once, however many tasks ask for it."""
+        """Open a saved tagger. A process reads each saved tagger once, however many tasks ask for it."""
         folder = Path(folder).resolve()
         return _load(folder, TaggerManifest.read(folder).fingerprint)
 
@@ -180,7 +180,7 @@ class Tagger:
 
 
 def configured_vocabulary(config: ConceptsConfig) -> Vocabulary:
-    """Without the corrections, which are the tagger's."""
+    """The vocabulary that the settings name. Without the corrections, which are the tagger's."""
     if config.vocabulary:
         return read_vocabulary(Path(config.vocabulary), config)
     return Tagger.compile(replace(config, corrections=None)).vocabulary

@@ -19,7 +19,7 @@ S = TypeVar("S", bound=Settings)
 
 
 def recipe_folder() -> Path:
-    """conf/ lies inside the package in a wheel, and beside it in a checkout."""
+    """The folder of the named settings files. conf/ lies inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parents[1]
     return package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
 
@@ -87,7 +87,10 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 class _StrictLoader(yaml.SafeLoader):
-    """PyYAML lets the last of two equal keys win, which would silently drop a setting."""
+    """Refuses a key that is set twice.
+
+    PyYAML lets the last of two equal keys win, which would silently drop a setting.
+    """
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -116,7 +119,10 @@ def _parse(text: str | bytes, source: str) -> Any:
 
 
 def _parse_value(text: str, source: str) -> Any:
-    """Single values stay text until their setting's type is known, so that `no`, `007` and `%d.%m.%Y` survive."""
+    """The value of a `--set`.
+
+    Single values stay text until their setting's type is known, so that `no`, `007` and `%d.%m.%Y` survive.
+    """
     if text.startswith(("[", "{")):
         return _parse(text, source)
     return None if text in ("", "null") else text

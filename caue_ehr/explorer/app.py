@@ -97,7 +97,10 @@ def create_app(index: Index, token: str) -> FastAPI:
 
 
 def _refusal(request: Request, token: str) -> Response | None:
-    """The token is asked for in every address. A cookie would also be sent to every other port of this machine."""
+    """The answer to a request that is not allowed, or None.
+
+    The token is asked for in every address. A cookie would also be sent to every other port of this machine.
+    """
     if not secrets.compare_digest(request.query_params.get("token", "").encode(), token.encode()):
         return PlainTextResponse("Open the address that `caue explore` printed, with its token.", 403)
     if "transfer-encoding" in request.headers:

@@ -14,7 +14,7 @@ HOST = "127.0.0.1"
 
 
 class Server:
-    """It listens from the start, so its address works as soon as it is known."""
+    """The explorer's web server. It listens from the start, so its address works as soon as it is known."""
 
     def __init__(self, index: Index, port: int) -> None:
         try:

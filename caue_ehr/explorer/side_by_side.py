@@ -59,7 +59,10 @@ def _side(index: Index, patient: str | None, notes: AnnotatedNotes | None, marks
 
 
 def _pieces(text: str, marks: Marks) -> list[dict[str, Any]]:
-    """The page gets text rather than offsets, because JavaScript counts an emoji as two characters."""
+    """Cut a note into plain and highlighted pieces.
+
+    The page gets text rather than offsets, because JavaScript counts an emoji as two characters.
+    """
     pieces: list[dict[str, Any]] = []
     cursor = 0
     for place, reason in marks:

@@ -10,7 +10,10 @@ MODEL_NAME = "model"
 
 
 def log_model(store: Store, run_id: str, folder: Path) -> None:
-    """Afterwards `runs:/RUN_ID/model` names it. A run that already has its model is left alone."""
+    """Log a run's model for serving.
+
+    Afterwards `runs:/RUN_ID/model` names it. A run that already has its model is left alone.
+    """
     from mlflow.entities import LoggedModelOutput
 
     client = store.client

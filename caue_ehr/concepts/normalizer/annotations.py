@@ -105,7 +105,10 @@ def _read_pubtator(path: Path, encoding: str) -> list[Document]:
 
 
 def _read_norm(path: Path, encoding: str) -> Document:
-    """The note is ID.txt, beside ID.norm or in the `_note` folder beside its `_norm` folder."""
+    """Read a .norm file and its note.
+
+    The note is ID.txt, beside ID.norm or in the `_note` folder beside its `_norm` folder.
+    """
     folder = path.resolve().parent
     notes = [folder / f"{path.stem}.txt", folder.parent / folder.name.replace("norm", "note") / f"{path.stem}.txt"]
     lines = list(_lines(path, encoding))

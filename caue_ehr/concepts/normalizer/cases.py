@@ -30,7 +30,10 @@ class Case(NamedTuple):
 def training_cases(
     names: Names, mentions: Sequence[Sequence[tuple[MentionQuery, int]]], rng: np.random.Generator
 ) -> list[Case]:
-    """A mention is met as if neither its document nor its wording had been in training."""
+    """The examples that a ranker learns from.
+
+    A mention is met as if neither its document nor its wording had been in training.
+    """
     by_words, by_document = defaultdict(list), defaultdict(list)
     for row, documents in names.documents.items():
         by_words[frozenset(content_words(names.texts[row]))].append(row)

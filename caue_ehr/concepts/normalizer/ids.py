@@ -10,7 +10,10 @@ from caue_ehr.errors import CaueError
 
 
 class ConceptIds:
-    """An alternate id stands for its concept, and a prefix such as MESH: may be missing on either side."""
+    """Finds a concept by any of its ids.
+
+    An alternate id stands for its concept, and a prefix such as MESH: may be missing on either side.
+    """
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         own = vocabulary.column("concept_id").to_pylist()
@@ -23,7 +26,7 @@ class ConceptIds:
         return self._known.get(key) or self._known.get(key.rpartition(":")[2]) or self._bare.get(key)
 
     def canonical(self, keys: Iterable[str]) -> tuple[str, ...]:
-        """An id that the vocabulary lacks stays as it is."""
+        """These ids as the vocabulary spells them. An id that the vocabulary lacks stays as it is."""
         return tuple(sorted({self.find(key) or key for key in keys}))
 
 

@@ -35,7 +35,7 @@ def lower_case(text: str) -> Phrase:
 
 
 def without_stop_words(words: Phrase) -> Phrase:
-    """A last "a" is a name's own: "hemophilia A"."""
+    """Drop the stop words. A last "a" is a name's own: "hemophilia A"."""
     return tuple(word for word in words[words[:1] == ("a",) :] if word not in STOP_WORDS) or words
 
 
@@ -44,7 +44,10 @@ def lemmas(words: Phrase) -> Phrase:
 
 
 def without_dose_and_form(words: Phrase) -> Phrase:
-    """Only what follows the name is dropped: "oral cancer" and "neurofibromatosis 2" are no medications."""
+    """Drop a trailing dose, form or route.
+
+    Only what follows the name is dropped: "oral cancer" and "neurofibromatosis 2" are no medications.
+    """
     end = len(words)
     while end > 1 and (words[end - 1] in MEDICATION_WORDS or _STRENGTH.fullmatch(words[end - 1])):
         end -= 1

@@ -61,7 +61,7 @@ class Normalizer:
         return LearnedRanker(CandidateFeatures(self.names, self._encoder), self._scorer)
 
     def link(self, mention: str, context: str = "", config: LinkConfig | None = None) -> Link:
-        """`context` is the text that the mention comes from."""
+        """Link one mention to its concept. `context` is the text that the mention comes from."""
         if len(mention) > MAX_MENTION_CHARACTERS:
             raise CaueError(f"A mention is longer than {MAX_MENTION_CHARACTERS:,} characters, the limit.")
         return self.link_document(Document("", context, [Annotation(((0, 0),), mention, None)]), config)[0]
@@ -104,7 +104,7 @@ class Normalizer:
         return Link(self.names.answers[choice.answer], level, round(choice.score, 4), self.names.texts[choice.name])
 
     def save(self, folder: Path) -> None:
-        """Only names and weights are stored. The indexes are made again on loading."""
+        """Write the normalizer's files. Only names and weights are stored. The indexes are made again on loading."""
         self.vocabulary.write(folder / VOCABULARY_FILE)
         words = {"grams": self._encoder.grams, "examples": self.examples}
         (folder / WORDS_FILE).write_text(json.dumps(words), encoding="utf-8")

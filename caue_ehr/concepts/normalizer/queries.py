@@ -86,7 +86,10 @@ def split_composite(text: str, closeness: Callable[[str], float]) -> list[str]:
 
 
 def _readings(parts: list[list[str]]) -> Iterator[list[str]]:
-    """The first part may lend its first words to the others, and the last its last words."""
+    """The ways to complete the parts of a composite mention.
+
+    The first part may lend its first words to the others, and the last its last words.
+    """
     for before in range(min(len(parts[0]), 5)):
         for after in range(min(len(parts[-1]), 4)):
             prefix, suffix = parts[0][:before], parts[-1][len(parts[-1]) - after :]

@@ -44,7 +44,10 @@ class LearnedRanker:
         self.evidence, self.scorer = evidence, scorer
 
     def choose(self, query: MentionQuery, among: Collection[int] = ()) -> Choice:
-        """The score is the answer's probability, against the other candidates and against none of them."""
+        """The best answer.
+
+        The score is the answer's probability, against the other candidates and against none of them.
+        """
         answers, names, features = self.evidence.candidates(query, among)
         with torch.no_grad():
             logits, best_names = self.scorer(torch.from_numpy(features)).max(-1)

@@ -24,7 +24,10 @@ def score_folder(model: Path, source: Path, config: LinkConfig) -> dict[str, Any
 
 
 def score_links(normalizer: Normalizer, documents: Sequence[Document], config: LinkConfig) -> dict[str, Any]:
-    """A mention is right if its set of concepts is, and leniently if it shares one. The interval is over documents."""
+    """The normalizer's accuracy.
+
+    A mention is right if its set of concepts is, and leniently if it shares one. The interval is over documents.
+    """
     seen = {example.text.lower() for example in normalizer.examples if example.written}
     rows = []
     for number, document in enumerate(documents):

@@ -43,7 +43,10 @@ def dense(matrix: Matrix) -> Floats:
 
 
 class Space:
-    """A phrase is the sum of its words' vectors, so a name's product with a mention is the sum of its words'."""
+    """Cosines between a mention and all names.
+
+    A phrase is the sum of its words' vectors, so a name's product with a mention is the sum of its words'.
+    """
 
     def __init__(self, names: Names, word_vectors: Matrix) -> None:
         self._bags, self._vectors = names.bags, word_vectors

@@ -13,7 +13,7 @@ MIN_PRECISION = 0.5
 
 
 def tailored_tagger(vocabulary: Vocabulary, documents: Sequence[Document]) -> Tagger:
-    """The documents' ids are the vocabulary's own."""
+    """A tagger fitted to annotated documents. The documents' ids are the vocabulary's own."""
     if not documents:
         return Tagger.of(vocabulary)
     marked = [

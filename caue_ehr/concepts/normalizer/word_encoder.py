@@ -24,7 +24,10 @@ ATTENTION_BATCH, ATTENTION_PASSES = 64, 5
 
 @dataclass
 class WordEncoder:
-    """As in fastText, a word's vector is made of its own and its trigrams', so that unseen words have one."""
+    """Gives words their vectors.
+
+    As in fastText, a word's vector is made of its own and its trigrams', so that unseen words have one.
+    """
 
     grams: list[str]
     table: Floats
@@ -53,7 +56,10 @@ def pool(bags: sparse.csr_array, vectors: Floats, attention_D: Tensor) -> Tensor
 
 
 def train_encoder(names: Names, usable: Flags, rng: np.random.Generator) -> WordEncoder:
-    """Under average pooling, two names of one answer must be closer than the other names of their batch."""
+    """Train word vectors on pairs of synonyms.
+
+    Under average pooling, two names of one answer must be closer than the other names of their batch.
+    """
     words = list(names.words)
     known = known_grams(words, MAX_GRAMS)
     parts = _parts(words, known)

@@ -95,5 +95,5 @@ def _statuses(names: str) -> tuple[str, ...]:
 
 
 def _roles(names: str) -> Role:
-    """An organism takes the status that a problem would."""
+    """The roles with these names. An organism takes the status that a problem would."""
     return Role(sum(Role[name.upper()] for name in names.replace("problem", "problem organism").split()))

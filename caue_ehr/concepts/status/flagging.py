@@ -41,7 +41,10 @@ class _Table:
         return self._with_records(self._phrases.find(layout.pieces, layout.sentences, within), mentions)
 
     def _with_records(self, found: Found, mentions: Spans) -> Found:
-        """The "without" of "migraine without aura" is part of a name, and does not count."""
+        """Pair each phrase with its records.
+
+        The "without" of "migraine without aura" is part of a name, and does not count.
+        """
         found = found.take(~_inside(found, mentions.firsts, mentions.stops, whole=False))
         rows, places = expand(self._bounds[found.phrases], self._bounds[found.phrases + 1])
         return found.take(rows)._replace(phrases=self._records[places])
@@ -183,7 +186,7 @@ def _statements_with(layout: Layout, cues: Found) -> Flags:
 
 
 def _whole_labels(layout: Layout, mentions: Spans) -> Ints:
-    """A label starts with the name that holds its last capital, as in "Chest Pain: no"."""
+    """Where labels start. A label starts with the name that holds its last capital, as in "Chest Pain: no"."""
     around = np.searchsorted(mentions.firsts, layout.labels, side="right") - 1
     first, stop = np.append(mentions.firsts, 0)[around], np.append(mentions.stops, 0)[around]
     return np.where(stop > layout.labels, first, layout.labels)
@@ -215,7 +218,10 @@ def _inside(found: Found, firsts: Ints, stops: Ints, *, whole: bool) -> Flags:
 
 
 def _without_overlap(starts: Ints, stops: Ints, groups: Ints) -> Ints:
-    """A scope stops where the next of its group starts. That keeps the work linear in a run of "no no no"."""
+    """Cut scopes that overlap.
+
+    A scope stops where the next of its group starts. That keeps the work linear in a run of "no no no".
+    """
     order = np.lexsort((starts, groups))
     same = np.flatnonzero(np.diff(groups[order]) == 0)
     stops = stops.copy()

@@ -9,7 +9,10 @@ LINKING_VERBS = "is are was were remains seems"
 
 
 def is_answer(layout: Layout, labels: Ints, firsts: Ints, stops: Ints) -> Flags:
-    """The "no" of "Edema: no" answers its label. That of "Extremities: no edema" opens a statement of its own."""
+    """Whether each phrase stands as the answer to a label.
+
+    The "no" of "Edema: no" answers its label. That of "Extremities: no edema" opens a statement of its own.
+    """
     pieces = layout.pieces
     dash = pieces.marks("-–—") & ~pieces.opens_line
     closes = np.append(pieces.marks(".,;)|(") | (dash & ~pieces.attached) | pieces.opens_line, True)
@@ -19,7 +22,10 @@ def is_answer(layout: Layout, labels: Ints, firsts: Ints, stops: Ints) -> Flags:
 
 
 def is_sign(layout: Layout, firsts: Ints, stops: Ints) -> Flags:
-    """A bare minus is mostly a bullet or a hyphen. It is a sign in "+cough -fever" and in "-fever, -chills"."""
+    """Whether each phrase stands as a sign or a check box.
+
+    A bare minus is mostly a bullet or a hyphen. It is a sign in "+cough -fever" and in "-fever, -chills".
+    """
     pieces = layout.pieces
     prefix = ~pieces.attached & following(pieces.attached & pieces.starts_with_letter) & ~pieces.opens_line
     telling = prefix & (pieces.marks("+") | (pieces.marks("-") & previous(pieces.marks(","))))
@@ -28,7 +34,10 @@ def is_sign(layout: Layout, firsts: Ints, stops: Ints) -> Flags:
 
 
 def follows_its_term(layout: Layout, signs: Ints, mention_stops: Ints) -> Flags:
-    """A sentence's first sign decides for all: "fever (-) cough (+)", but "(-) fever (+) cough"."""
+    """Whether each sign belongs to the term before it.
+
+    A sentence's first sign decides for all: "fever (-) cough (+)", but "(-) fever (+) cough".
+    """
     first = signs[np.searchsorted(signs, layout.sentence_around(signs)[0])]
     term_end = first - previous(layout.colons)[first]
     return np.asarray((latest(np.sort(mention_stops), term_end) == term_end) & ~np.isin(first, layout.sentences))

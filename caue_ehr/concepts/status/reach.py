@@ -43,7 +43,10 @@ class Reach:
         self._commas, self._joiners = np.flatnonzero(pieces.marks(",")), np.flatnonzero(pieces.among(", and"))
 
     def forward(self, cues: Marks, stops: Ints, reach: Ints, roles: Ints) -> Pairs:
-        """A name may share words with the end of its cue, as in "does not drink" and "does not consume alcohol"."""
+        """The mentions that each cue reaches after it.
+
+        A name may share words with the end of its cue, as in "does not drink" and "does not consume alcohol".
+        """
         mentions = self._mentions
         ends_after = np.searchsorted(np.maximum.accumulate(mentions.stops), cues.stops)
         first = np.maximum(ends_after, np.searchsorted(mentions.firsts, cues.firsts, "right"))

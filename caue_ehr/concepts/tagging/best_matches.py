@@ -85,7 +85,10 @@ def _best_senses(matches: Matches, weights: NDArray[np.float32]) -> Matches:
 
 
 def _longest(matches: Matches) -> Matches:
-    """Of overlapping spans the longer wins, then one in the name's own order, then the later, which holds the head."""
+    """Keep one of each set of overlapping spans.
+
+    Of overlapping spans the longer wins, then one in the name's own order, then the later, which holds the head.
+    """
     leaders = span_leaders(matches)
     rows = np.flatnonzero(leaders == np.arange(len(leaders)))
     rows = rows[np.diff(np.maximum.accumulate(matches.stops[rows]), prepend=0) > 0]  # Not inside another

@@ -119,7 +119,7 @@ class Dictionary:
         return Candidates(matches, entries["weight"][allowed], keys["lowered"][allowed], entries["lowered"][allowed])
 
     def _rows_of(self, stems: Keys) -> tuple[Ints, Ints]:
-        """Most spans are repeats, and sorted keys are found without missing the cache."""
+        """Look keys up. Most spans are repeats, and sorted keys are found without missing the cache."""
         distinct, places = np.unique(stems, return_inverse=True)
         return np.searchsorted(self._stems, distinct)[places], np.searchsorted(self._stems, distinct, "right")[places]
 

@@ -35,7 +35,7 @@ class Finder:
         self._endings = dict(zip(ENDINGS, vocabulary.rows_by_name(list(ENDINGS.values())).tolist(), strict=True))
 
     def find(self, layout: Layout) -> Matches:
-        """In order of their starts, and of their stops too."""
+        """The spans and their concepts. In order of their starts, and of their stops too."""
         words = Words(layout.pieces, marks=True)
         candidates = self._dictionary.find(words, layout.sentences)
         firsts, stops, concepts, _ = candidates.matches
@@ -50,7 +50,10 @@ class Finder:
         return self._results.measured(layout, matches)
 
     def _without_dropped(self, layout: Layout, words: Words, matches: Matches) -> Matches:
-        """Rules also drop what the later steps made of parts and endings, and a site's rules drop anything."""
+        """Remove the spans that a rule drops.
+
+        Rules also drop what the later steps made of parts and endings, and a site's rules drop anything.
+        """
         rows = np.flatnonzero((matches.closeness >= STEMS) | bool(len(self._corrected_names)))
         late = matches.take(rows)
         keys = words.keys(*(np.searchsorted(words.positions, side) for side in (late.firsts, late.stops)))["lowered"]

@@ -32,7 +32,7 @@ _ONE_WORD = re.compile(r"[^\W\d_][^\W_]*+(?:['’]s?)?(?:,? NOS)?")
 
 @cache
 def key_rules() -> str:
-    """Keys that were made under another value no longer meet the keys of text."""
+    """A fingerprint of how keys are made. Keys that were made under another value no longer meet the keys of text."""
     return fingerprint([KEY_RULES, STOP_WORDS, IRREGULAR_PLURALS, equivalents(), version("pystemmer")])
 
 

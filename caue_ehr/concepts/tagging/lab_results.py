@@ -65,7 +65,10 @@ class ResultReader:
         self._units, self._limits = pa.array(list(limits)), np.array([*limits.values(), (-np.inf, np.inf)])
 
     def described(self, layout: Layout, matches: Matches) -> Matches:
-        """The later tests of "elevated AST, ALT and bilirubin" become findings. The first is joined like any name."""
+        """Turn listed tests into findings.
+
+        The later tests of "elevated AST, ALT and bilirubin" become findings. The first is joined like any name.
+        """
         pieces = layout.pieces
         tests = matches.take(self._level[matches.concepts] >= 0)
         high, low = pieces.among(HIGH), pieces.among(LOW)

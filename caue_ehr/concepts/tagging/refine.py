@@ -25,7 +25,7 @@ ENDINGS = {
 
 
 def add_by_endings(pieces: Pieces, matches: Matches, concepts: Mapping[str, int]) -> Matches:
-    """`concepts` has the row of each ending's concept, or -1."""
+    """Add the words that are known by their endings. `concepts` has the row of each ending's concept, or -1."""
     by_form = np.full(len(pieces.forms), -1)
     fitting = np.flatnonzero(_ends_in(pieces.lowered_forms, "|".join(concepts)))
     for endings, concept in concepts.items():
@@ -39,7 +39,10 @@ def _ends_in(words: pa.Array, endings: str) -> Flags:
 
 
 def drop_repeated_labels(layout: Layout, matches: Matches) -> Matches:
-    """In "Smoking: has never smoked" the label is only a heading, and the answer is the mention."""
+    """Drop a label that its answer repeats.
+
+    In "Smoking: has never smoked" the label is only a heading, and the answer is the mention.
+    """
     label = np.append(layout.colons, False)[matches.stops]
     sentences = layout.sentence_ids[matches.firsts]
     label[:-1] &= (np.diff(matches.concepts) == 0) & (np.diff(sentences) == 0)
@@ -48,7 +51,10 @@ def drop_repeated_labels(layout: Layout, matches: Matches) -> Matches:
 
 
 def follow_definitions(pieces: Pieces, matches: Matches, roles: Ints) -> Matches:
-    """Throughout a text, a short form that it defines means what its long form means, or else nothing."""
+    """Apply each text's own short forms.
+
+    Throughout a text, a short form that it defines means what its long form means, or else nothing.
+    """
     starts, ends = pieces.starts[matches.firsts].tolist(), pieces.ends[matches.stops - 1].tolist()
     is_site = (roles[matches.concepts] == Role.SITE).tolist()
     text_starts = pieces.text_starts.tolist()

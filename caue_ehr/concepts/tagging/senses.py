@@ -24,7 +24,9 @@ _Row = tuple[NDArray[np.int32], NDArray[np.float64]]
 
 
 class SenseChooser:
-    """The graph has no direction, so a walk from a sense gives that sense's rank under any context, up to degrees.
+    """Chooses among a name's senses.
+
+    The graph has no direction, so a walk from a sense gives that sense's rank under any context, up to degrees.
 
     That makes one walk for each sense, kept for the life of the process, in place of one for each mention.
     """

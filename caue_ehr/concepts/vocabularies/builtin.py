@@ -23,7 +23,7 @@ def builtin_vocabulary() -> Vocabulary:
 
 
 def _add_adjectives(concepts: list[Concept]) -> None:
-    """A patient with hypokalemia is hypokalemic, and one with apnea apneic."""
+    """Add problems' adjectives as names. A patient with hypokalemia is hypokalemic, and one with apnea apneic."""
     taken = {name.lower() for concept in concepts for name in concept.names}
     for concept in concepts:
         if family(concept) == "problem" and (noun := _HAS_ADJECTIVE.fullmatch(concept.names[0])):

@@ -54,7 +54,10 @@ def merge_keys(names: Sequence[str]) -> list[int]:
 
 
 def cede_title(concept: Concept) -> None:
-    """A concept whose title went to another stays in its hierarchy, under a title that no text has."""
+    """Give a concept a title that is never matched.
+
+    A concept whose title went to another stays in its hierarchy, under a title that no text has.
+    """
     concept.names[0] = f"{concept.names[0]} ({concept.concept_id})"
 
 
@@ -63,7 +66,9 @@ def is_abbreviation(name: str) -> bool:
 
 
 def merge(sources: Sequence[Terminology]) -> list[Concept]:
-    """Concepts of different sources become one if they share an exact name, and keep the parents of both.
+    """Make one list of concepts from several terminologies.
+
+    Concepts of different sources become one if they share an exact name, and keep the parents of both.
 
     Every name goes to one concept: a title before a synonym before an inclusion, an earlier source before a later.
     The owner becomes a child of the other claimants, so that no source's hierarchy is lost.
@@ -143,7 +148,10 @@ def _merge_equals(pairs: Iterable[tuple[_Claim, _Claim]]) -> dict[str, Concept]:
 
 
 def link_by_head(concepts: Sequence[Concept]) -> None:
-    """ "Radical prostatectomy" is a prostatectomy, and "Abscess of liver" an abscess, whichever source has each."""
+    """Give concepts the parent that their title's head names.
+
+    "Radical prostatectomy" is a prostatectomy, and "Abscess of liver" an abscess, whichever source has each.
+    """
     linkable = [concept for concept in concepts if family(concept) in ("problem", "procedure")]
     named = [(name, concept) for concept in linkable for name in concept.names[1:] if not is_abbreviation(name)]
     named += [(concept.names[0], concept) for concept in reversed(linkable)]

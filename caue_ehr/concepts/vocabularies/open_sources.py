@@ -104,7 +104,7 @@ def _headings(package: str, prefix: str) -> Iterator[tuple[Mapping[str, Any], li
 
 
 def _link_trees(placed: list[tuple[Concept, list[str]]]) -> list[Concept]:
-    """A MeSH tree number's parent is its longest prefix that has a heading."""
+    """Give MeSH headings their parents. A MeSH tree number's parent is its longest prefix that has a heading."""
     by_number = {number: concept.concept_id for concept, numbers in placed for number in numbers}
     for concept, numbers in placed:
         for number in numbers:
@@ -189,7 +189,10 @@ def diagnoses() -> Terminology:
 
 
 def _is_one_side(title: str, siblings: set[str]) -> bool:
-    """ "Pain in left knee" would part its patients from those with knee pain. A bundle branch's side is a diagnosis."""
+    """Whether a title is for one side of the body.
+
+    "Pain in left knee" would part its patients from those with knee pain. A bundle branch's side is a diagnosis.
+    """
     both = (_SIDE.sub(side, title) for side in ("left", "right"))
     return bool(_SIDE.search(title)) and siblings.issuperset(both) and not _SIDE_MATTERS.search(title)
 

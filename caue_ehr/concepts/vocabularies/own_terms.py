@@ -15,7 +15,10 @@ APART = "+"
 
 
 def with_own_terms(concepts: list[Concept]) -> list[Concept]:
-    """A term extends and renames the concept that has its first name, or else is a new concept."""
+    """Add the project's own terms.
+
+    A term extends and renames the concept that has its first name, or else is a new concept.
+    """
     terms = [*_listed_terms(), *_level_terms()]
     names = list({name: None for term in terms for name in (*term.names, *term.parents, *term.treats)})
     names += [name for concept in concepts for name in concept.names]
@@ -30,7 +33,7 @@ def with_own_terms(concepts: list[Concept]) -> list[Concept]:
 
 
 def _listed_terms() -> list[Concept]:
-    """Until it is placed, a term's id says whether it stays apart."""
+    """The terms of the tables. Until it is placed, a term's id says whether it stays apart."""
     return [
         Concept(
             APART if names.strip().startswith(APART) else "",
@@ -46,7 +49,10 @@ def _listed_terms() -> list[Concept]:
 
 
 def _level_terms() -> list[Concept]:
-    """ "Hyperkalemia" is also "high potassium". Word order and synonyms of the test are the tagger's work."""
+    """The findings of lab tests.
+
+    "Hyperkalemia" is also "high potassium". Word order and synonyms of the test are the tagger's work.
+    """
     return [
         Concept("", [*spelled_out(names), *spelled_out(f"{{{words}}} {level.test}")], ["finding"])
         for level in levels()
@@ -83,7 +89,10 @@ def _place(terms: list[Concept], concepts: list[Concept], key_of: dict[str, int]
 
 
 def _take_names(concepts: list[Concept], ours: dict[str, list[str]], key_of: dict[str, int]) -> list[Concept]:
-    """Our names are ours alone. A problem whose title is one of them is the same problem, and is merged into ours."""
+    """Move our names from other concepts to ours.
+
+    Our names are ours alone. A problem whose title is one of them is the same problem, and is merged into ours.
+    """
     by_id = {concept.concept_id: concept for concept in concepts}
     taken = {key_of[name]: key for key, listed in ours.items() for name in listed}
     merged: dict[str, str] = {}

@@ -73,7 +73,7 @@ def _require_ids_first(table: pa.Table, source: str) -> None:
 
 
 def _id_likeness(cell: str) -> int:
-    """An id is one word, and mostly has a digit."""
+    """How much a cell looks like an id, from 0 to 2. An id is one word, and mostly has a digit."""
     return 1 + any(map(str.isdigit, cell)) if len(cell.split()) == 1 else 0
 
 

@@ -16,7 +16,7 @@ SUPPRESS = 16
 
 
 def read_umls(folder: Path, config: ConceptsConfig) -> list[Concept]:
-    """MRCONSO is needed, and MRSTY to filter by type. Types are kept as TUIs, such as T184."""
+    """Read a UMLS folder. MRCONSO is needed, and MRSTY to filter by type. Types are kept as TUIs, such as T184."""
     folder = folder / "META" if (folder / "META").is_dir() else folder
     if not _parts(folder, "MRCONSO"):
         raise CaueError(f"{folder}: has no MRCONSO.RRF. A vocabulary is a UMLS folder or one file.")

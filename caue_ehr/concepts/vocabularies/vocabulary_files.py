@@ -18,7 +18,10 @@ _MEDIC = re.compile(r"[^\t,;|]++(?:\|[^\t,;|]++)*+\|\|")
 
 
 def read_vocabulary(path: Path, config: ConceptsConfig) -> Vocabulary:
-    """A folder or an RRF file is UMLS. Any other file is told by its first lines. Its version is a digest."""
+    """Read a vocabulary in any format.
+
+    A folder or an RRF file is UMLS. Any other file is told by its first lines. Its version is a digest.
+    """
     if not path.exists():
         raise CaueError(f"{path}: no such vocabulary file or folder.")
     if path.is_dir() or ".RRF" in path.name.upper():

@@ -1,5 +1,6 @@
-"""The last states of a bidirectional GRU, several times faster on a CPU than `nn.GRU` and equal to it.
+"""The last states of a bidirectional GRU, equal to those of `nn.GRU`.
 
+It is written by hand, backward pass too, because that is six times as fast on a CPU (benchmarks/hand_written.py).
 Both directions advance in one batched product. Snippets are aligned at their ends, longest first, so that step t
 holds a prefix of the batch and nothing is spent on padding. P counts the tokens of all snippets.
 """

@@ -27,7 +27,8 @@ def starting_vectors(patients_NF: sparse.csr_array, stems: list[str], dimensions
     patients_FN, spread_GF = patients_NF.T.tocsr(), spread_FG.T.tocsr()
 
     # Subspace iteration on the patients' side, where the matrices are small. The product of patients and spread
-    # is never formed: it has several times as many entries.
+    # is never formed: it has several times as many entries. scikit-learn's randomized_svd needs it, and takes twice
+    # the time and more memory (benchmarks/hand_written.py).
     count = min(dimensions + EXTRA_DIRECTIONS, patients_NF.shape[0])
     basis_NK = np.random.default_rng(seed).standard_normal((patients_NF.shape[0], count), np.float32)
     for _ in range(POWER_ITERATIONS):
