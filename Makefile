@@ -4,6 +4,7 @@ PYTHON ?= python3
 VENV := $(CURDIR)/.venv
 CAUE_HOME ?= $(CURDIR)/caue-home
 MLFLOW_PORT ?= 5000
+COMPILE_TAGGER := from caue_ehr.concepts.tagger import Tagger; Tagger.compile()
 
 export CAUE_HOME
 # .venv/java holds Java when it came from conda-forge.
@@ -42,6 +43,7 @@ bench: install ## Measure speed and memory, each beside its baseline
 	test -x "$(VENV)/bin/pip" || $(PYTHON) -m venv "$(VENV)"
 	"$(VENV)/bin/pip" install --quiet "$$(grep '^torch==' constraints.txt)" --constraint constraints.txt
 	"$(VENV)/bin/pip" install --quiet --editable ".[dev]" --constraint constraints.txt
+	CAUE_HOME="$(VENV)/share/caue-ehr" "$(VENV)/bin/python" -c "$(COMPILE_TAGGER)"
 	touch $@
 
 java: .venv/installed

@@ -18,9 +18,10 @@ from caue_ehr.corpus.reader import Corpus
 from caue_ehr.embed.finishing import write_run
 from caue_ehr.recipes.baselines.baseline_settings import BaselineConfig
 from caue_ehr.recipes.baselines.documents import BaselineInputs
-from caue_ehr.recipes.baselines.sentence import load_sentence_model, sentence
+from caue_ehr.recipes.baselines.sentence import sentence
 from caue_ehr.recipes.catalog import TrainConfig
 from caue_ehr.recipes.preparation import prepare
+from caue_ehr.recipes.sentence_models import load_sentence_model
 
 
 def measure(corpus: Path) -> dict[str, float]:
@@ -36,9 +37,9 @@ def measure(corpus: Path) -> dict[str, float]:
         ours = time.perf_counter() - start
 
     inputs = BaselineInputs(source, np.ones(len(source.patients), bool), BaselineConfig())
-    load_sentence_model(inputs.config.sentence.model)  # The first load also imports torch.
+    load_sentence_model(inputs.config.sentence.model, "sentence.model")  # The first load also imports torch.
     start = time.perf_counter()
-    load_sentence_model(inputs.config.sentence.model)
+    load_sentence_model(inputs.config.sentence.model, "sentence.model")
     loaded = time.perf_counter()
     sentence(inputs)
     baseline = time.perf_counter() - loaded - (loaded - start)

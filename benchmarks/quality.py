@@ -9,9 +9,11 @@ import argparse
 import json
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from benchmarks.fitting import trained
 from caue_ehr.config.evaluate import EvaluateConfig
@@ -26,6 +28,7 @@ from caue_ehr.ingest.splitting import assign_split
 from caue_ehr.recipes.baselines.baseline_settings import BaselineConfig
 from caue_ehr.recipes.baselines.by_name import fit_baseline
 from caue_ehr.recipes.catalog import TrainConfig
+from caue_ehr.recipes.pooled import pooled_preparation, turning, weighting
 from caue_ehr.recipes.preparation import prepare
 from caue_ehr.storage.embeddings import Embeddings, write_embeddings
 
@@ -38,10 +41,18 @@ GROUPS: list[dict[str, dict[str, Any]]] = [
         "untrained": {"epochs": 0},
         "document task alone": {"concept_weight": 0},
         "concept task alone": {"concept_weight": 1},
+        "denials and relatives count as had": {"concepts.keep_negated": True, "concepts.keep_family": True},
     },
     {"no ancestors": {"pooling.ancestors": False}},
     {"no concepts": {"concepts.limit": 0}},
 ]
+# Parts that have no setting, and how to take each out.
+CONSTANTS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
+    "denials turned fully": lambda: patch.dict(turning.ASKED_ABOUT, clear=True),
+    "openings count as the rest": lambda: patch.dict(vars(weighting.COUNTING), opening_bonus=0, opening_snippets=0),
+    "one pace": lambda: patch.multiple(pooled_preparation, BROAD_PACE=1, FINE_PACE=1),
+    "no gain for sites and procedures": lambda: patch.object(pooled_preparation, "BROAD_SETTING_GAIN", 1),
+}
 
 
 def shown(estimate: Estimate) -> list[float]:
@@ -55,6 +66,10 @@ def variants(corpus: Corpus, seed: int, scratch: Path) -> dict[str, Embeddings]:
         configs = {name: with_values(TrainConfig(seed=seed), changes) for name, changes in group.items()}
         prepare(corpus, next(iter(configs.values())), scratch)
         found |= {name: trained(scratch, corpus, config) for name, config in configs.items()}
+    for name, taken_out in CONSTANTS.items():
+        with taken_out():
+            prepare(corpus, TrainConfig(seed=seed), scratch)
+            found[name] = trained(scratch, corpus, TrainConfig(seed=seed))
     return found
 
 

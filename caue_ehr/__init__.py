@@ -1,15 +1,30 @@
 """Concept-aware patient embeddings from clinical notes."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from caue_ehr.errors import CaueError
 
 if TYPE_CHECKING:
     from caue_ehr.embed.embedder import Embedder
+    from caue_ehr.ingest.memory_notes import Notes
+    from caue_ehr.jobs.estimator import Model
     from caue_ehr.search.index import Index
 
-__all__ = ["CaueError", "load", "load_index"]
+__all__ = ["CaueError", "Model", "fit", "load", "load_index"]
+
+
+def fit(
+    notes: "Notes", config: Path | str | None = None, build: Mapping[str, Any] | None = None, **settings: Any
+) -> "Model":
+    """Train on a DataFrame with `patient_id` and `text`, or on a list of texts. It needs no Spark, Ray or Java.
+
+    Keywords are settings of `caue train`, such as `seed=1` or `pooling={"concept_scale": 0.5}`.
+    """
+    from caue_ehr.jobs.estimator import Model
+
+    return Model(config, seed=settings.pop("seed", None), settings=settings, build=build).fit(notes)
 
 
 def load(folder: Path | str) -> "Embedder":
@@ -24,3 +39,12 @@ def load_index(run: Path | str, corpus: Path | str | None = None, embeddings: Pa
     from caue_ehr.search import loading
 
     return loading.load_index(Path(run), Path(corpus) if corpus else None, Path(embeddings) if embeddings else None)
+
+
+def __getattr__(name: str) -> Any:
+    """`Model` is imported on first use, since it brings scikit-learn and torch."""
+    if name != "Model":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from caue_ehr.jobs.estimator import Model
+
+    return Model

@@ -10,7 +10,8 @@ RUN apt-get update \
 
 WORKDIR /app
 COPY . .
-RUN pip install --no-cache-dir ".[bert]" --constraint constraints.txt
+RUN pip install --no-cache-dir ".[bert]" --constraint constraints.txt \
+    && CAUE_HOME=/usr/local/share/caue-ehr python -c "from caue_ehr.concepts.tagger import Tagger; Tagger.compile()"
 
 # Ray's head probes cloud metadata addresses unless its home holds a cluster config.
 RUN useradd --create-home --uid 1000 caue \

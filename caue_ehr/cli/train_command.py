@@ -26,6 +26,7 @@ def train(
 ) -> Result:
     """Train patient embeddings on Ray. The same command resumes a run that was interrupted."""
     from caue_ehr.config.load import load_config
+    from caue_ehr.corpus.manifest import CorpusManifest
     from caue_ehr.jobs.train_job import run_training
     from caue_ehr.recipes.catalog import TrainConfig
     from caue_ehr.storage.embeddings import EMBEDDINGS
@@ -41,5 +42,6 @@ def train(
         f"Model:       {output}",
         f"Embeddings:  {output.rstrip('/')}/{EMBEDDINGS}",
         f"MLflow run:  {run.mlflow_run_id or 'not recorded'}",
+        *CorpusManifest.read(corpus).statistics.warnings(),
     ]
     return Result("\n".join(lines), run.document() | {"output": output})

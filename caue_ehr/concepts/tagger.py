@@ -1,9 +1,11 @@
 """From text to mentions of concepts."""
 
+import gc
 import hashlib
 import logging
-from collections.abc import Sequence
-from contextlib import suppress
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -41,6 +43,8 @@ logger = logging.getLogger(__name__)
 TAGGER_FOLDER = "tagger"
 VOCABULARY_FILE = "vocabulary.parquet"
 DICTIONARY_FILE = "dictionary.npy"
+INSTALLED_HOME = Path(sys.prefix, "share", "caue-ehr")
+"""`make install` and the Dockerfile compile the built-in tagger into this home."""
 _COMPILED_FROM = (
     "text/pieces.py text/stems.py text/phrases.py concepts/tables/* concepts/roles.py concepts/vocabularies/*.py "
     "concepts/tagging/dictionary.py concepts/tagging/keys.py concepts/tagging/lab_results.py "
@@ -89,12 +93,14 @@ class Tagger:
 
     @classmethod
     def _builtin(cls) -> "Tagger":
-        """The tagger of the built-in vocabulary. It is kept under CAUE_HOME once compiled."""
-        cached = home() / "cache" / f"tagger-{_rules_fingerprint()}"
-        with suppress(CaueError):
-            return cls.load(cached)
+        """The tagger of the built-in vocabulary. Unless it was installed compiled, it is kept in CAUE_HOME."""
+        installed, cached = (own / "cache" / f"tagger-{_rules_fingerprint()}" for own in (INSTALLED_HOME, home()))
+        for folder in (installed, cached):
+            with suppress(CaueError):
+                return cls.load(folder)
         logger.info("Compiling the built-in vocabulary. This happens once.")
-        tagger = cls.of(builtin_vocabulary())
+        with _without_collection():
+            tagger = cls.of(builtin_vocabulary())
         # The home may be read-only, or another process may be writing the same.
         with suppress(OSError, CaueError), FolderOutput(LocalPlace.at(cached), TaggerManifest, True).staged() as result:
             tagger.save(result.local)
@@ -195,6 +201,18 @@ def _load(folder: Path, fingerprint: str) -> Tagger:
     with stored_file(folder / DICTIONARY_FILE) as path:
         entries = np.load(path, allow_pickle=False).astype(ENTRIES, casting="equiv", copy=False)
     return Tagger(vocabulary, Dictionary(entries), fingerprint, manifest.corrections)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Compiling makes millions of small objects, and looking for cycles among them would take a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _rules_fingerprint() -> str:

@@ -40,10 +40,10 @@ class WordsConfig(Settings):
 class ConceptUseConfig(Settings):
     limit: int = 15_000
     """How many of the most frequent concepts the model knows. With 0 it reads words alone."""
-    keep_negated: bool = True
-    """Whether a negated mention counts. Coders also code findings that were ruled out."""
-    keep_family: bool = True
-    """Whether a mention about a relative counts."""
+    keep_negated: bool | None = None
+    """Whether a negated mention counts as had, or is left out. If unset, the default recipe sets it apart."""
+    keep_family: bool | None = None
+    """The same for a mention about a relative."""
     negatives: int = 3
     """For the GRU and BERT: concepts to reject for each one to accept."""
     per_snippet: int = 8

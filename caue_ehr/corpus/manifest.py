@@ -6,6 +6,10 @@ from typing import Literal
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.storage.manifests import Manifest
 
+FEW_MENTIONS = 0.04
+"""For each token. Spanish notes stay below it, though they share names such as "anemia" with English."""
+TOKENS_TO_JUDGE = 200
+
 
 @dataclass(frozen=True)
 class Statistics:
@@ -27,6 +31,15 @@ class Statistics:
     mentions: int = 0
     concepts: int = 0
     concept_types: int = 0
+
+    def warnings(self) -> list[str]:
+        if self.tokens < TOKENS_TO_JUDGE or self.mentions >= FEW_MENTIONS * self.tokens:
+            return []
+        return [
+            f"Warning: few concepts were found, {100 * self.mentions / self.tokens:.1f} for each 100 tokens, where "
+            "English clinical notes have about 10. Are the notes in another language? The built-in vocabulary and the "
+            "rules for negation are English, so vectors will rest on words alone and denials will count as had."
+        ]
 
 
 @dataclass(frozen=True, kw_only=True)

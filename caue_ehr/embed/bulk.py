@@ -5,24 +5,22 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+from scipy import sparse
 
 from caue_ehr.concepts.tagger import TaggerManifest
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus import schema
-from caue_ehr.corpus.reader import Corpus, Map, Shard
+from caue_ehr.corpus.reader import AnnotatedNotes, Corpus, Map, Shard
 from caue_ehr.embed.note_files import read_notes
 from caue_ehr.embed.saved_model import SavedModel
 from caue_ehr.errors import CaueError
-from caue_ehr.features.content import distinct
+from caue_ehr.features.postings import postings_table, shard_postings
 from caue_ehr.features.ragged import Floats
+from caue_ehr.ingest.selection import whole_patients
 from caue_ehr.storage.embeddings import Embeddings
 
 logger = logging.getLogger(__name__)
-
-SHARD_BYTES = 16_000_000
 
 
 def embed_corpus(model: SavedModel, corpus: Corpus, map: Map = map) -> Embeddings:
@@ -40,9 +38,24 @@ def embed_corpus(model: SavedModel, corpus: Corpus, map: Map = map) -> Embedding
 
 
 def _embed_shard(model: SavedModel, as_stored: bool, shard: Shard) -> tuple[list[str], Floats]:
+    return model.embed(_annotated(model, as_stored, shard))
+
+
+def corpus_postings(model: SavedModel, corpus: Corpus, patient_ids: list[str], map: Map = map) -> Iterator[pa.Table]:
+    """Shard by shard, with each patient as its place among these ids."""
+    rows = {patient: row for row, patient in enumerate(patient_ids)}
+    for found in map(partial(_shard_postings, model, read_alike(model, corpus)), corpus.shards_of()):
+        yield postings_table(*found, rows)
+
+
+def _shard_postings(model: SavedModel, as_stored: bool, shard: Shard) -> tuple[list[str], list[str], sparse.csr_array]:
+    return shard_postings(model.read_with_status(_annotated(model, as_stored, shard)))
+
+
+def _annotated(model: SavedModel, as_stored: bool, shard: Shard) -> AnnotatedNotes:
     if as_stored:
-        return model.embed(shard.read(with_text=False))
-    return model.embed_raw(shard.read().notes.select(schema.RAW_NOTES.names))
+        return shard.read(with_text=False)
+    return model.annotate(shard.read().notes.select(schema.RAW_NOTES.names))
 
 
 def embed_files(
@@ -54,16 +67,6 @@ def embed_files(
     records = read_notes(path, config, cohort)
     shards = map(model.embed_raw, whole_patients(records.notes))
     return _reported(model.embeddings(shards, records.subjects), path), records.dropped
-
-
-def whole_patients(notes: pa.Table) -> Iterator[pa.Table]:
-    """Slices of about SHARD_BYTES of notes that are sorted by patient."""
-    firsts = np.flatnonzero(np.diff(distinct(notes["patient_id"])[1], prepend=-1))
-    sizes = pc.binary_length(notes["text"]).fill_null(0).to_numpy()
-    shard = (np.cumsum(sizes) - sizes)[firsts] // SHARD_BYTES
-    starts = firsts[np.flatnonzero(np.diff(shard, prepend=-1))].tolist()
-    for start, end in zip(starts, [*starts[1:], len(notes)], strict=False):
-        yield notes[start:end]
 
 
 def read_alike(model: SavedModel, corpus: Corpus) -> bool:

@@ -32,11 +32,14 @@ class Records:
 
 def read_notes(path: Path, config: BuildConfig, cohort: Path | None = None) -> Records:
     """A table, a folder of tables, an OMOP folder or a folder of `<patient_id>.txt`. All of it is held in memory."""
-    rows = _note_rows(path, config)
+    return select_notes(file_rows(path, config), str(path), config, cohort)
+
+
+def select_notes(rows: pa.Table, source: str, config: BuildConfig, cohort: Path | None = None) -> Records:
     dropped = Counter(rows["dropped"].drop_null().to_pylist())
     rows = rows.filter(pc.is_null(rows["dropped"]))
     if not rows:
-        raise no_note_left(str(path), dropped)
+        raise no_note_left(source, dropped)
 
     windows = None
     if cohort is not None:
@@ -48,7 +51,7 @@ def read_notes(path: Path, config: BuildConfig, cohort: Path | None = None) -> R
         for notice in index_times.notices:
             logger.warning(notice)
 
-    selection = select(rows, None, windows, config.notes.line_separator, str(path))
+    selection = select(rows, None, windows, config.notes.line_separator, source)
     min_tokens = config.notes.min_tokens or 0
     counts = [0] * len(selection.notes)
     if min_tokens:
@@ -57,7 +60,7 @@ def read_notes(path: Path, config: BuildConfig, cohort: Path | None = None) -> R
     selection.drop_short(counts, min_tokens)
     dropped += selection.dropped
     if not selection.patients:
-        raise no_note_left(str(path), dropped)
+        raise no_note_left(source, dropped)
     return Records(
         notes=selection.per_patient(selection.distinct_notes()).sort_by(NOTE_ORDER),
         subjects={patient.patient_id: patient.subject_id or patient.source_id for patient in selection.patients},
@@ -65,7 +68,7 @@ def read_notes(path: Path, config: BuildConfig, cohort: Path | None = None) -> R
     )
 
 
-def _note_rows(path: Path, config: BuildConfig) -> pa.Table:
+def file_rows(path: Path, config: BuildConfig) -> pa.Table:
     files, are_texts = note_files(local_files(path), str(path))
     if are_texts:
         batches = list(file_notes(opened(file.path for file in files), config))

@@ -15,12 +15,13 @@ from safetensors.numpy import load_file, save_file
 from caue_ehr.concepts.annotate import annotate
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.build import BuildConfig
+from caue_ehr.config.train import CommonSettings
 from caue_ehr.corpus.reader import AnnotatedNotes
 from caue_ehr.errors import CaueError
 from caue_ehr.features.content import Content, hashes
 from caue_ehr.features.lexicon import Lexicon
 from caue_ehr.features.ragged import Floats
-from caue_ehr.features.training_set import ContentReader
+from caue_ehr.features.training_set import ContentReader, rules_of
 from caue_ehr.recipes.catalog import TrainConfig, recipe_for
 from caue_ehr.recipes.recipe import AdditiveEncoder, Encoder
 from caue_ehr.storage.damage import stored_file
@@ -34,6 +35,7 @@ WEIGHTS = "weights.safetensors"
 @dataclass(frozen=True, kw_only=True)
 class ModelManifest(Manifest):
     kind: str = "model"
+    format_version: int = 2
     fingerprint: str
     tagger_fingerprint: str | None
     config: TrainConfig
@@ -93,6 +95,10 @@ class SavedModel:
             return recipe_for(self.config).encoder(self.lexicon, self.arrays, self.folder, vocabulary)
 
     @property
+    def size(self) -> int:
+        return recipe_for(self.config).size(self.arrays)
+
+    @property
     def additive_encoder(self) -> AdditiveEncoder | None:
         """The encoder, if its recipe can give reasons."""
         return cast(AdditiveEncoder, self.encoder) if recipe_for(self.config).additive else None
@@ -107,7 +113,11 @@ class SavedModel:
         return annotate(notes, self.build.text, self.tagger).sorted()
 
     def read(self, annotated: AnnotatedNotes) -> Content:
-        return ContentReader(self.config, self.arrays["boilerplate"])(annotated)
+        return ContentReader(self.config, self.arrays["boilerplate"], rules_of(self.arrays))(annotated)
+
+    def read_with_status(self, annotated: AnnotatedNotes) -> Content:
+        """With every status set apart, whatever this model's vectors make of it."""
+        return ContentReader(CommonSettings(copied=self.config.copied), self.arrays["boilerplate"])(annotated)
 
     def embed(self, annotated: AnnotatedNotes) -> tuple[list[str], Floats]:
         """A shard's patients and their vectors, of NaN where the model knows nothing in the notes."""
@@ -125,7 +135,7 @@ class SavedModel:
     ) -> Embeddings:
         """The results of `embed`, sorted by patient. `subjects` gives the person of every patient in the shards."""
         rows = {patient: row for row, patient in enumerate(sorted(subjects))}
-        vectors = np.full((len(rows), self.config.dimensions), np.nan, np.float32)
+        vectors = np.full((len(rows), self.size), np.nan, np.float32)
         for own_ids, own_vectors in shards:
             vectors[[rows[patient] for patient in own_ids]] = own_vectors
         known = ~np.isnan(vectors[:, 0])

@@ -5,37 +5,35 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.build import BuildConfig, ColumnsConfig
-from caue_ehr.config.load import to_mapping
 from caue_ehr.corpus.manifest import CorpusManifest
 from caue_ehr.errors import CaueError
 from caue_ehr.etl import pipeline
 from caue_ehr.etl.demo.write import is_synthetic, write_demo
+from caue_ehr.etl.description import describe, write_concepts
 from caue_ehr.etl.hadoop import HadoopPlace, local_path
 from caue_ehr.etl.labels import CodeTables, routed_labels, user_labels
 from caue_ehr.etl.metamap_records import metamap_records, routed
-from caue_ehr.etl.session import share, spark_session
+from caue_ehr.etl.session import share, shared, spark_session
 from caue_ehr.etl.shard import ShardBuilder
 from caue_ehr.etl.sources.exports import read_notes, read_omop
 from caue_ehr.etl.sources.mimic import read_mimic3, read_mimic4
 from caue_ehr.etl.sources.n2c2 import read_n2c2
 from caue_ehr.etl.sources.source import Request, Source
 from caue_ehr.etl.spark_inputs import SparkInputs, spark_schema
-from caue_ehr.etl.statistics import Sums, named_concepts, statistics
+from caue_ehr.etl.statistics import Sums
 from caue_ehr.etl.writers import write_tables
 from caue_ehr.ingest.index_times import IndexTimes, read_cohort
 from caue_ehr.ingest.input_files import local_files
 from caue_ehr.ingest.source_rows import WINDOW_ROWS, Dropped, in_order, no_note_left
-from caue_ehr.storage.fingerprints import fingerprint
 from caue_ehr.storage.outputs import FolderOutput
 from caue_ehr.storage.places import LocalPlace, Place
 
@@ -151,9 +149,7 @@ class Build:
 
         self.dropped += sums["dropped"]
         self._check_matches(sums, path)
-        concepts = self.tagger.vocabulary.table(sorted(sums["concept"])) if self.tagger else named_concepts(sums)
-        (self.scratch / "concepts").mkdir()
-        pq.write_table(concepts, self.scratch / "concepts" / "part-0.parquet", write_page_checksum=True)
+        concepts = write_concepts(sums, self.tagger, self.scratch)
         self._put(self.scratch / "concepts")
         return self._manifest(request, sums, concepts)
 
@@ -174,12 +170,13 @@ class Build:
         write_demo(self.scratch / "source", self.config.demo)
         return self._put(self.scratch / "source")
 
-    def _share_tagger(self) -> str | None:
+    def _share_tagger(self) -> Callable[[], Tagger] | None:
         if self.tagger is None:
             return None
         self.tagger.save(self.scratch / "tagger")
         self._put(self.scratch / "tagger")
-        return share(self.inputs.spark, self.scratch / "tagger", f"tagger-{self.scratch.name}")
+        name = share(self.inputs.spark, self.scratch / "tagger", f"tagger-{self.scratch.name}")
+        return lambda: Tagger.load(shared(name))
 
     def _rows(
         self, request: Request, source: Source, notes: DataFrame, cohort: IndexTimes | None, survey: pipeline.Survey
@@ -224,35 +221,12 @@ class Build:
             )
 
     def _manifest(self, request: Request, sums: Sums, concepts: pa.Table) -> CorpusManifest:
-        total = sums["total"]
-        if unknown := total["patients_without_subject"]:
-            self.notices.append(
-                f"{unknown:,} patients have no subject_id, so each is treated as a different person. "
-                "If one person can be several patients, add that column."
-            )
-        if shared := total["shared_note_ids"]:
-            self.notices.append(
-                f"{shared:,} notes share their note_id with another, and were kept apart. "
-                "If they are parts of one note, set notes.columns.line."
-            )
-        names = request.code_tables.names
-        content = [
-            total["digest"],
-            to_mapping(self.config.text),
-            self.tagger and self.tagger.fingerprint,
-            sums["concept"],
-        ]
-        return CorpusManifest(
-            fingerprint=fingerprint(content),
-            source=self.source,
+        names, found = request.code_tables.names, describe(sums, concepts, self.config, self.tagger, self.source)
+        return replace(
+            found,
             synthetic=is_synthetic(request.files),
-            settings=self.config,
             inputs={path.replace(f"{self.staging}/", ""): facts for path, facts in self.inputs.read.items()},
-            concept_source="tagger" if self.tagger else "metamap",
-            vocabulary_versions=self.tagger.vocabulary.versions if self.tagger else {},
-            statistics=statistics(sums, concepts),
             dropped=in_order(self.dropped),
-            notices=self.notices,
+            notices=self.notices + found.notices,
             label_names={label: names[label] for label in sorted(sums["label"]) if label in names},
-            has_discharge_summaries=total["discharge_summaries"] > 0,
         )

@@ -1,17 +1,19 @@
 """The work of one task: all input rows of some patients into their part of the corpus."""
 
+import uuid
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from caue_ehr.concepts.annotate import annotate, join_metamap
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus import schema
-from caue_ehr.etl.session import shared
 from caue_ehr.etl.statistics import count_shard
 from caue_ehr.ingest.selection import Patient, Row, Selection, group_by, refuse_lost_zeros, select
 from caue_ehr.ingest.source_rows import Dropped
@@ -27,14 +29,19 @@ class BuiltShard:
     patients: pa.Table
     counts: pa.Table
 
+    def write(self, corpus: Path) -> None:
+        _write_file(self.notes, corpus / f"notes/shard={self.number}/part-0.parquet")
+        _write_file(self.mentions, corpus / f"mentions/shard={self.number}/part-0.parquet")
+        _write_file(self.patients, corpus / f"patients/part-{self.number}.parquet")
+
 
 @dataclass(frozen=True)
 class ShardBuilder:
     config: BuildConfig
     source: str
     min_tokens: int
-    tagger: str | None
-    """Its shared folder, or None where MetaMap found the concepts."""
+    tagger: Callable[[], Tagger] | None
+    """Opens it in the task's process. None where MetaMap found the concepts."""
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[BuiltShard]:
         """Each input row has its shard, and one of the structs `notes`, `patients`, `windows`, `labels`, `metamap`."""
@@ -50,7 +57,7 @@ class ShardBuilder:
     def build(self, number: int, rows: dict[str, pa.Table]) -> BuiltShard:
         separator = self.config.notes.line_separator
         selection = select(rows["notes"], rows.get("patients"), rows.get("windows"), separator, self.source)
-        tagger = None if self.tagger is None else Tagger.load(shared(self.tagger))
+        tagger = None if self.tagger is None else self.tagger()
         annotated = annotate(selection.distinct_notes(), self.config.text, tagger)
         selection.drop_short(pc.list_value_length(annotated.notes["tokens"]).to_pylist(), self.min_tokens)
         notes = selection.per_patient(annotated.notes)
@@ -110,3 +117,14 @@ def _describe(patient: Patient, selection: Selection, labels: dict[str, list[str
         "last_note_time": last_time,
         "shard": shard,
     }
+
+
+def _write_file(table: pa.Table, path: Path) -> None:
+    """Write a part under a temporary name, then rename it.
+
+    Spark may run a task twice, even at once. Readers skip a name that starts with a dot.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    attempt = path.with_name(f".{uuid.uuid4().hex}")
+    pq.write_table(table, attempt, compression="zstd", write_statistics=["patient_id"], write_page_checksum=True)
+    attempt.replace(path)

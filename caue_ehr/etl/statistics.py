@@ -3,14 +3,12 @@
 import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.manifest import Statistics
@@ -77,19 +75,13 @@ def _digest(notes: pa.Table, patients: pa.Table) -> int:
     return total % (1 << 8 * DIGEST_BYTES)
 
 
-def add_up(counts: DataFrame) -> Sums:
-    is_listed = ~F.col("kind").isin(*ONLY_HOW_MANY)
-    rows = (
-        counts.groupBy("kind", "name")
-        .agg(F.sum("count").alias("count"))
-        .groupBy("kind", F.when(is_listed, F.col("name")).otherwise("distinct").alias("name"))
-        .agg(F.sum(F.when(is_listed, F.col("count")).otherwise(1)))
-        .collect()
-    )
+def add_up_here(counts: Iterable[pa.Table]) -> Sums:
     sums: Sums = defaultdict(Counter)
-    for kind, name, count in rows:
-        sums[kind][name] = count
-    sums["total"]["digest"] %= 2 ** (8 * DIGEST_BYTES)
+    for table in counts:
+        for kind, name, count in zip(*table.to_pydict().values(), strict=True):
+            sums[kind][name] += count
+    for kind in ONLY_HOW_MANY:
+        sums[kind] = Counter(distinct=len(sums[kind]))
     return sums
 
 

@@ -1,12 +1,11 @@
 """Run each shard's task, and store the tables that it builds."""
 
-import uuid
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -16,7 +15,7 @@ from caue_ehr.etl.hadoop import local_path
 from caue_ehr.etl.pipeline import kept_on_disk
 from caue_ehr.etl.shard import BuiltShard, ShardBuilder
 from caue_ehr.etl.spark_inputs import Batches, mapped
-from caue_ehr.etl.statistics import COUNTS, Sums, add_up
+from caue_ehr.etl.statistics import COUNTS, ONLY_HOW_MANY, Sums
 
 CHUNK_BYTES = 200_000
 TABLES = {"notes": schema.NOTES, "mentions": schema.MENTIONS, "patients": schema.PATIENTS, "counts": COUNTS}
@@ -40,23 +39,25 @@ def _write_from_tasks(gathered: DataFrame, builder: ShardBuilder, folder: Path) 
                 f"{folder.parent.parent}: an executor does not see this folder. Put --output on shared storage."
             )
         for shard in builder(batches):
-            _write_file(shard.notes, folder / f"notes/shard={shard.number}/part-0.parquet")
-            _write_file(shard.mentions, folder / f"mentions/shard={shard.number}/part-0.parquet")
-            _write_file(shard.patients, folder / f"patients/part-{shard.number}.parquet")
+            shard.write(folder)
             yield shard.counts
 
     return add_up(mapped(gathered, write, COUNTS))
 
 
-def _write_file(table: pa.Table, path: Path) -> None:
-    """Write a part under a temporary name, then rename it.
-
-    Spark may run a task twice, even at once. Readers skip a name that starts with a dot.
-    """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    attempt = path.with_name(f".{uuid.uuid4().hex}")
-    pq.write_table(table, attempt, compression="zstd", write_statistics=["patient_id"], write_page_checksum=True)
-    attempt.replace(path)
+def add_up(counts: DataFrame) -> Sums:
+    is_listed = ~F.col("kind").isin(*ONLY_HOW_MANY)
+    rows = (
+        counts.groupBy("kind", "name")
+        .agg(F.sum("count").alias("count"))
+        .groupBy("kind", F.when(is_listed, F.col("name")).otherwise("distinct").alias("name"))
+        .agg(F.sum(F.when(is_listed, F.col("count")).otherwise(1)))
+        .collect()
+    )
+    sums: Sums = defaultdict(Counter)
+    for kind, name, count in rows:
+        sums[kind][name] = count
+    return sums
 
 
 def _write_through_spark(gathered: DataFrame, builder: ShardBuilder, uri: str) -> Sums:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from caue_ehr.corpus.reader import AnnotatedNotes
-from caue_ehr.search.explain import reason_for, strongest_links
+from caue_ehr.search.explain import reason_for
 from caue_ehr.search.index import Index
 from caue_ehr.search.terms import Occurrence, Terms
 
@@ -19,16 +19,19 @@ def compare(index: Index, patient: str | None, text: str | None, match: str) -> 
     reasons: list[dict[str, Any]] = []
     query_marks: Marks = []
     match_marks: Marks = []
+    notice = index.unexplained
     if query.notes and other.notes and not index.unexplained:
         asked, found = index.terms(query.notes), index.terms(other.notes)
-        links = strongest_links(found, query.direction, asked, REASONS)
+        links = query.links(found, asked, REASONS)
         reasons = [asdict(reason_for(link, found, asked)) for link in links]
         match_marks = _marks(found, [link.term for link in links])
         query_marks = _marks(asked, [link.counterpart for link in links])
+        if (view := index.view_share(query.direction, other.direction)) is not None:
+            notice = f"The sentence model, which reads the notes as a whole, adds {view:.2f}."
     return {
         "similarity": float(query.direction @ other.direction),
         "reasons": reasons,
-        "notice": index.unexplained,
+        "notice": notice,
         "query": _side(index, patient, query.notes, query_marks),
         "match": _side(index, match, other.notes, match_marks),
     }

@@ -11,8 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from caue_ehr.concepts.mention import FLAGS
 from caue_ehr.corpus.reader import AnnotatedNotes
 from caue_ehr.features.ragged import Floats, Ints, Ragged, offsets_of, owners, spans
+from caue_ehr.features.statuses import Status, statuses_of, token_statuses
 
 Keys = NDArray[np.uint64]
 
@@ -35,10 +37,13 @@ class Content:
     """For each sentence, what it counts for."""
     mentions: pa.Table
     mention_sentence: Ints
+    mention_status: Ints
+    token_status: Ints
+    """For each value of `sentences`, the `Status` of the mention that it lies in."""
 
     @classmethod
-    def of(cls, annotated: AnnotatedNotes) -> "Content":
-        """The notes must be sorted by patient and time."""
+    def of(cls, annotated: AnnotatedNotes, apart: Iterable[Status] = Status) -> "Content":
+        """The notes must be sorted by patient and time. A status that is not set apart is read as had."""
         notes, mentions = annotated.notes, annotated.mentions
         patient_ids, note_patient = distinct(notes["patient_id"])
         words, tokens = distinct(pc.list_flatten(notes["tokens"]))
@@ -48,27 +53,47 @@ class Content:
         note_keys = (note_patient.astype(np.int64) << 32) + notes["note_index"].to_numpy()
         mention_patient = pc.index_in(mentions["patient_id"], pa.array(patient_ids, pa.string())).to_numpy()
         mention_keys = (mention_patient.astype(np.int64) << 32) + mentions["note_index"].to_numpy()
+        sentence = first_sentence[np.searchsorted(note_keys, mention_keys)] + mentions["sentence"].to_numpy()
+        sentences = Ragged(tokens, offsets_of(pc.list_flatten(notes["sentence_lengths"]).to_numpy()))
+        status = statuses_of(mentions, apart)
         return cls(
             patient_ids,
             words,
-            Ragged(tokens, offsets_of(pc.list_flatten(notes["sentence_lengths"]).to_numpy())),
+            sentences,
             patient=note_patient[note],
             note=note,
             number=np.arange(len(note)) - first_sentence[note],
             weight=np.ones(len(note), np.float32),
             mentions=mentions,
-            mention_sentence=first_sentence[np.searchsorted(note_keys, mention_keys)] + mentions["sentence"].to_numpy(),
+            mention_sentence=sentence,
+            mention_status=status,
+            token_status=token_statuses(words, sentences, mentions, sentence, status),
         )
 
     @cached_property
     def keys(self) -> Keys:
-        """A hash of each sentence's tokens, so that copies match whatever their spacing, case, numbers and dates."""
+        """A hash of each sentence's tokens and their statuses. Spacing, case, numbers and dates do not matter."""
         lengths = self.sentences.lengths
-        place = spans(np.zeros_like(lengths), lengths).astype(np.uint64)
-        mixed = hashes(self.words)[self.sentences.values] + place * np.uint64(0x9E3779B97F4A7C15)
-        mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-        mixed ^= mixed >> np.uint64(29)
+        place = spans(np.zeros_like(lengths), lengths) + (self.token_status.astype(np.int64) << 32)
+        mixed = _scrambled(hashes(self.words)[self.sentences.values], place)
         return np.add.reduceat(mixed, self.sentences.offsets[:-1]) if len(lengths) else mixed
+
+    @property
+    def readings(self) -> Keys:
+        """As `keys`, but also of each mention's concept, section and flags. Equal only within one `Content`."""
+        read = np.zeros(len(self.mentions), np.int64)
+        for name in ("concept_id", "section"):
+            values = self.mentions[name].fill_null("").dictionary_encode().combine_chunks()
+            read = read * len(values.dictionary) + values.indices.to_numpy()
+        for flag in FLAGS:
+            read = 2 * read + self.mentions[flag].to_numpy()
+        keys = self.keys.copy()
+        np.add.at(keys, self.mention_sentence, _scrambled(keys[self.mention_sentence], read))
+        return keys
+
+    def spread(self, of_sentence: Ints) -> tuple[Ints, Ints]:
+        """Each sentence's value, for each token and for each mention."""
+        return np.repeat(of_sentence, self.sentences.lengths), of_sentence[self.mention_sentence]
 
     def reweighted(self, weight: NDArray[Any]) -> "Content":
         """With these weights, and without the sentences whose weight is 0."""
@@ -85,10 +110,17 @@ class Content:
             weight=weight[rows].astype(np.float32),
             mentions=self.mentions.filter(kept_mentions),
             mention_sentence=(np.cumsum(kept) - 1)[self.mention_sentence[kept_mentions]],
+            mention_status=self.mention_status[kept_mentions],
+            token_status=self.token_status[np.repeat(kept, self.sentences.lengths)],
         )
 
     def with_mentions(self, kept: NDArray[np.bool_]) -> "Content":
-        return replace(self, mentions=self.mentions.filter(kept), mention_sentence=self.mention_sentence[kept])
+        return replace(
+            self,
+            mentions=self.mentions.filter(kept),
+            mention_sentence=self.mention_sentence[kept],
+            mention_status=self.mention_status[kept],
+        )
 
 
 def distinct(column: pa.ChunkedArray) -> tuple[list[str], Ints]:
@@ -101,6 +133,13 @@ def hashes(texts: Iterable[str]) -> Keys:
     """A 64-bit hash of each text. Saved models hold these values, so the function must never change."""
     digests = b"".join(blake2b(text.encode(), digest_size=8).digest() for text in texts)
     return np.frombuffer(digests, "<u8")
+
+
+def _scrambled(keys: Keys, salts: Ints) -> Keys:
+    """Saved models hold sums of these values too."""
+    mixed = keys + salts.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
+    return np.asarray(mixed ^ (mixed >> np.uint64(29)))
 
 
 def look_up(keys: Iterable[str], rows: dict[str, int]) -> Ints:

@@ -18,14 +18,15 @@ MAX_CANDIDATES = 20_000
 BLOCK = 1_000
 
 
-def discount_copies(content: Content, boilerplate: Keys, config: CopiedConfig) -> Content:
+def discount_copies(content: Content, boilerplate: Keys, config: CopiedConfig, readings: Keys) -> Content:
+    """Of a patient's sentences with equal `readings`, the first counts."""
     weight = content.weight.copy()
     if len(boilerplate):
         place = np.searchsorted(boilerplate, content.keys).clip(max=len(boilerplate) - 1)
         weight[boilerplate[place] == content.keys] = config.boilerplate_weight
     if config.once_per_patient:
-        order = np.lexsort((content.keys, content.patient))
-        keys, patient = content.keys[order], content.patient[order]
+        order = np.lexsort((readings, content.patient))
+        keys, patient = readings[order], content.patient[order]
         weight[order[1:][(keys[1:] == keys[:-1]) & (patient[1:] == patient[:-1])]] = 0
     return content.reweighted(weight)
 

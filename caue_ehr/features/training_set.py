@@ -12,9 +12,18 @@ from caue_ehr.corpus.reader import AnnotatedNotes, Corpus, Map, Shard
 from caue_ehr.errors import CaueError
 from caue_ehr.features.content import Content, Keys, hashes
 from caue_ehr.features.copied import Sentences, discount_copies, find_boilerplate
+from caue_ehr.features.ragged import Arrays
+from caue_ehr.features.statuses import Status
 from caue_ehr.ingest.splitting import assign_split
 
 BOILERPLATE_SAMPLE_NOTES = 40_000
+
+RULES = 2
+"""How text is read. A model stores the number that it was made with, and goes on reading that way.
+
+Under 1, every status counts as had, sentences are repeats by their tokens alone, and a stop word counts if another
+word has its stem.
+"""
 
 T = TypeVar("T")
 
@@ -23,14 +32,29 @@ T = TypeVar("T")
 class ContentReader:
     config: CommonSettings
     boilerplate: Keys
+    rules: int = RULES
 
     def __call__(self, annotated: AnnotatedNotes) -> Content:
-        content = discount_copies(Content.of(annotated), self.boilerplate, self.config.copied)
-        if not self.config.concepts.keep_negated:
-            content = content.with_mentions(~content.mentions["negated"].to_numpy())
-        if not self.config.concepts.keep_family:
-            content = content.with_mentions(~content.mentions["family"].to_numpy())
+        content = Content.of(annotated, _set_apart(self.config) if self.rules > 1 else ())
+        readings = content.readings if self.rules > 1 else content.keys
+        content = discount_copies(content, self.boilerplate, self.config.copied, readings)
+        for status, kept in _overruled(self.config).items():
+            if kept is False:
+                content = content.with_mentions(~content.mentions[status.name.lower()].to_numpy())
         return content
+
+
+def rules_of(arrays: Arrays) -> int:
+    """Those of the model that these arrays belong to. The first release stored none."""
+    return int(arrays["rules"].item()) if "rules" in arrays else 1
+
+
+def _overruled(config: CommonSettings) -> dict[Status, bool | None]:
+    return {Status.NEGATED: config.concepts.keep_negated, Status.FAMILY: config.concepts.keep_family}
+
+
+def _set_apart(config: CommonSettings) -> list[Status]:
+    return [status for status in Status if not _overruled(config).get(status)]
 
 
 class TrainingSet:
@@ -52,7 +76,7 @@ class TrainingSet:
             notes_before = np.cumsum(patients["note_count"].to_numpy()[order])
             sample = patients["patient_id"].take(order[: np.searchsorted(notes_before, BOILERPLATE_SAMPLE_NOTES) + 1])
             subject_of = dict(zip(self.patient_ids, self.subject_ids, strict=True))
-            shards = map(_sentences, corpus.shards_of(sample.to_pylist()))
+            shards = map(partial(_sentences, _set_apart(config)), corpus.shards_of(sample.to_pylist()))
             boilerplate = find_boilerplate(shards, subject_of, config.copied.min_subjects)
         self.reader = ContentReader(config, boilerplate)
         self._shards = corpus.shards_of(self.patient_ids)
@@ -67,8 +91,8 @@ class TrainingSet:
         return [names.get(concept) or concept for concept in concept_ids]
 
 
-def _sentences(shard: Shard) -> Sentences:
-    return Sentences.of(Content.of(shard.read(with_text=False)))
+def _sentences(apart: list[Status], shard: Shard) -> Sentences:
+    return Sentences.of(Content.of(shard.read(with_text=False), apart))
 
 
 def _apply(function: Callable[[Content], T], reader: ContentReader, shard: Shard) -> T:

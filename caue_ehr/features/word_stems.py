@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
 from caue_ehr.text.stems import stem_words
 
 WORD = re.compile(r"[^\W\d_]")
@@ -11,3 +13,8 @@ WORD = re.compile(r"[^\W\d_]")
 def stems_of(tokens: Sequence[str]) -> list[str]:
     """Each token's stem, or "" for punctuation and for placeholders such as [NUM]."""
     return stem_words([token if WORD.search(token) and not token.startswith("[") else "" for token in tokens])
+
+
+def content_stems(tokens: Sequence[str]) -> list[str]:
+    """As `stems_of`, with "" for stop words too. They go before stemming, since "ins" has the stem of "in"."""
+    return stems_of(["" if token in ENGLISH_STOP_WORDS else token for token in tokens])

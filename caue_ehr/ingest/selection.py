@@ -1,7 +1,7 @@
 """Which notes each patient gets, and in what order. A build applies this to each shard, and `embed` to its input."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import pairwise
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from caue_ehr.corpus import schema
 from caue_ehr.errors import CaueError
@@ -93,6 +94,16 @@ def select(
             own_windows = [_all_time(key)] if windows_of is None else windows_of.get(key, [])
             _apply_windows(selection, whole, facts, own_windows)
     return selection
+
+
+def whole_patients(notes: pa.Table, key: str = "patient_id", text_bytes: float = 16e6) -> Iterator[pa.Table]:
+    """Slices of about this much text, from notes in which each key's stand together."""
+    firsts = np.flatnonzero(np.diff(notes[key].dictionary_encode().combine_chunks().indices.to_numpy(), prepend=-1))
+    sizes = pc.binary_length(notes["text"]).fill_null(0).to_numpy()
+    shard = (np.cumsum(sizes) - sizes)[firsts] // text_bytes
+    starts = firsts[np.flatnonzero(np.diff(shard, prepend=-1))].tolist()
+    for start, end in zip(starts, [*starts[1:], len(notes)], strict=False):
+        yield notes[start:end]
 
 
 def group_by(rows: Iterable[Row], column: str) -> dict[Any, list[Row]]:

@@ -167,6 +167,14 @@ def read_typed(batches: Iterable[pa.RecordBatch], source: str, layout: TableLayo
         done += len(batch)
 
 
+def read_frame(frame: Any, source: str, layout: TableLayout) -> pa.Table:
+    """A pandas DataFrame. A named index counts as a column, and columns that are not read may hold anything."""
+    frame = frame.reset_index(drop=any(name is None or name in frame.columns for name in frame.index.names))
+    places = sorted(set(_locate(list(map(str, frame.columns)), source, layout).values()))
+    cells = pa.RecordBatch.from_pandas(frame.iloc[:, places].astype("string"), preserve_index=False)
+    return next(read_typed([cells], source, layout))
+
+
 def _read_json(lines: Iterable[str], source: str, layout: TableLayout) -> Iterator[pa.Table]:
     def records() -> Iterator[tuple[int, int, dict[str, Any]]]:
         for number, line in enumerate(lines, 1):

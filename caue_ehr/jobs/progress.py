@@ -3,14 +3,18 @@
 import functools
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from tqdm import tqdm
 
 from caue_ehr.tracking.runs import log_history
+from caue_ehr.training.checkpoints import Checkpoints
+from caue_ehr.training.loop import Trainer
 
 SECONDS_BETWEEN_LOG_LINES = 30
+SECONDS_BETWEEN_STEP_EVENTS = 0.2
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,21 @@ class EpochEnded:
 
 
 Event = Started | Stepped | EpochEnded
+
+
+def lead(trainer: Trainer, checkpoints: Checkpoints, tell: Callable[[Event], object]) -> None:
+    """Run the epochs as rank 0, which also saves checkpoints and tells how far it is."""
+    told = 0.0
+
+    def on_step(done: int, steps: int) -> None:
+        nonlocal told
+        if done == steps or time.monotonic() - told > SECONDS_BETWEEN_STEP_EVENTS:
+            tell(Stepped(trainer.epoch, done, steps))
+            told = time.monotonic()
+
+    tell(Started(trainer.epoch))
+    for _ in trainer.train(checkpoints, on_step):
+        tell(EpochEnded(trainer.history))
 
 
 class Progress:

@@ -11,12 +11,21 @@ from typing import Any
 from caue_ehr.config.load import flatten
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.errors import CaueError
+from caue_ehr.recipes.pooled.pooled_settings import PoolingConfig
 from caue_ehr.storage.damage import stored_file
 from caue_ehr.storage.manifests import check_version, typed
 from caue_ehr.storage.outputs import STARTED, FolderOutput, P
 from caue_ehr.storage.places import MANIFEST
 from caue_ehr.storage.run_manifest import RunManifest
 from caue_ehr.tracking.runs import end_run, start_run
+
+ADDED_IN_2 = "sentence_model"
+FIRST_RELEASE = {
+    "concepts.keep_negated": (True, None),
+    "concepts.keep_family": (True, None),
+    "pooling.sentence_share": (None, PoolingConfig.sentence_share),
+}
+"""Settings whose default was another in the first release, with that default and today's."""
 
 logger = logging.getLogger(__name__)
 
@@ -73,9 +82,17 @@ def _change(fingerprint: str, before: Mapping[str, Any], corpus: Corpus, now: Ma
         return "another corpus"
     before, now = flatten(before), flatten(now)
     for key in sorted(before.keys() | now.keys()):
-        if before.get(key) != now.get(key) and "cluster" not in key.split("."):
+        if before.get(key) != now.get(key) and "cluster" not in key.split(".") and not _is_upgrade(key, before, now):
             return f"{key}={before.get(key)}, not {now.get(key)}"
     return None
+
+
+def _is_upgrade(key: str, before: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
+    """Whether the first release wrote `before`, and the setting has merely been added or given a new default since."""
+    if any(own.endswith(f"pooling.{ADDED_IN_2}") for own in before):
+        return False
+    upgrades = (values for name, values in FIRST_RELEASE.items() if f".{key}".endswith(f".{name}"))
+    return (before.get(key), now.get(key)) in upgrades
 
 
 def _earlier_run(output: FolderOutput[P], corpus: Corpus, config: Mapping[str, Any]) -> str | None:

@@ -18,9 +18,9 @@ from caue_ehr.ingest.splitting import assign_split
 from caue_ehr.jobs.ray.cluster import plan_workers, ray_session
 from caue_ehr.jobs.ray.working_copy import refuse_temporary_copy
 from caue_ehr.jobs.resume import resumable
+from caue_ehr.jobs.run_folder import write_result
 from caue_ehr.jobs.sweep_manifest import ScoredCounts, SweepManifest, TrialRecord
 from caue_ehr.jobs.sweep_space import points
-from caue_ehr.jobs.train_job import write_result
 from caue_ehr.recipes.catalog import recipe_for
 from caue_ehr.storage.embeddings import Embeddings, read_embeddings
 from caue_ehr.storage.fingerprints import fingerprint

@@ -20,8 +20,8 @@ from caue_ehr.jobs.ray.working_copy import refuse_temporary_copy
 from caue_ehr.jobs.resume import is_done
 from caue_ehr.jobs.table_runs import PlannedRun, all_methods, plan_runs
 from caue_ehr.jobs.tables_settings import TablesConfig
-from caue_ehr.recipes.baselines.sentence import load_sentence_model
 from caue_ehr.recipes.catalog import TrainConfig, recipe_for
+from caue_ehr.recipes.sentence_models import load_sentence_model
 from caue_ehr.storage.embeddings import read_embeddings
 from caue_ehr.storage.outputs import FilesOutput
 
@@ -88,7 +88,7 @@ def _require_models(runs: Sequence[PlannedRun]) -> None:
         if isinstance(run.config, TrainConfig):
             recipe_for(run.config).check()
         elif run.method == "sentence":
-            load_sentence_model(run.config.sentence.model)
+            load_sentence_model(run.config.sentence.model, "sentence.model")
 
 
 def _departures(config: TablesConfig) -> list[str]:

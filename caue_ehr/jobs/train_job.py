@@ -4,22 +4,19 @@ import functools
 from collections.abc import Callable
 from pathlib import Path
 
-import yaml
-
 from caue_ehr.config.load import to_mapping
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.embed.finishing import write_run
 from caue_ehr.jobs.ray.cluster import plan_workers, ray_session
 from caue_ehr.jobs.ray.working_copy import refuse_temporary_copy
 from caue_ehr.jobs.resume import resumable
+from caue_ehr.jobs.run_folder import write_result
 from caue_ehr.recipes.catalog import TrainConfig, recipe_for
-from caue_ehr.recipes.preparation import PREPARED, prepare_once
+from caue_ehr.recipes.preparation import prepare_once
 from caue_ehr.storage.mirrors import local_copy
 from caue_ehr.storage.outputs import FolderOutput
 from caue_ehr.storage.places import ArrowPlace, place_at
-from caue_ehr.storage.run_manifest import CONFIG_FILE, RunManifest
+from caue_ehr.storage.run_manifest import RunManifest
 from caue_ehr.tracking.runs import log_run
-from caue_ehr.training.checkpoints import Checkpoints
 
 Fit = Callable[[ArrowPlace, TrainConfig, str | None], None]
 """Runs the epochs that are left, given the work with its prepared folder and checkpoints, and the MLflow run."""
@@ -49,29 +46,3 @@ def train_run(corpus: Corpus, output: FolderOutput[ArrowPlace], config: TrainCon
     if (recorded := RunManifest.read(folder)).mlflow_run_id != written.mlflow_run_id:
         recorded.save(output.target)
     return recorded
-
-
-def write_result(
-    work: ArrowPlace,
-    corpus: Corpus,
-    config: TrainConfig,
-    folder: Path,
-    run_id: str | None,
-    history: list[dict[str, float]] | None = None,
-) -> RunManifest:
-    """A run's folder, from the latest checkpoint of the work. `history` takes the place of the checkpoint's."""
-    checkpoint = Checkpoints(work).latest()
-    with (work / PREPARED).opened() as prepared:
-        model_fingerprint = write_run(prepared, checkpoint.weights if checkpoint else {}, corpus, config, folder)
-    if checkpoint:
-        checkpoint.save(folder / "checkpoint")
-    settings = to_mapping(config)
-    (folder / CONFIG_FILE).write_text(yaml.safe_dump(settings, sort_keys=False), encoding="utf-8")
-    return RunManifest(
-        name=config.name,
-        corpus=corpus.record,
-        config=settings,
-        model_fingerprint=model_fingerprint,
-        history=history or (checkpoint.history if checkpoint else []),
-        mlflow_run_id=run_id,
-    ).write(folder)

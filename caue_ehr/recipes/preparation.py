@@ -11,7 +11,7 @@ import numpy as np
 from caue_ehr.corpus.reader import Corpus, Map
 from caue_ehr.errors import CaueError
 from caue_ehr.features.content import hashes
-from caue_ehr.features.training_set import TrainingSet
+from caue_ehr.features.training_set import RULES, TrainingSet
 from caue_ehr.recipes.catalog import TrainConfig, recipe_for
 from caue_ehr.recipes.recipe import START
 from caue_ehr.storage.manifests import Manifest
@@ -47,6 +47,7 @@ def prepare(corpus: Corpus, config: TrainConfig, folder: Path, map: Map = map) -
     lexicon, arrays = recipe_for(config).prepare(training, folder)
     lexicon.save(folder / "model")
     arrays |= {"boilerplate": training.reader.boilerplate, "subjects": np.unique(hashes(training.subject_ids))}
+    arrays["rules"] = np.array([RULES])
     np.savez(folder / START, allow_pickle=False, **arrays)
 
     counts = {

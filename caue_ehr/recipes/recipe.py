@@ -33,8 +33,11 @@ class Encoder(Protocol):
 class AdditiveEncoder(Encoder, Protocol):
     """An encoder whose vector is a sum over the text, so that a search can give exact reasons."""
 
-    def shares(self, content: Content, part_of_sentence: Ints, parts: int) -> Floats:
-        """For one patient, a vector for each group of sentences. They add up to the patient's vector."""
+    def shares(self, content: Content, token_part: Ints, mention_part: Ints, parts: int) -> Floats:
+        """For one patient, a vector for each group of tokens and mentions.
+
+        They add up to the patient's vector. Any places beyond `dimensions` belong to no group, and are left at 0.
+        """
 
     def read_ahead(self, concept_ids: Sequence[str]) -> None:
         """Look these concepts up at once, before many small calls of `shares` need them."""
@@ -74,6 +77,10 @@ class Recipe(ABC, Generic[S]):
     def finish(self, prepared: Path, arrays: Arrays) -> Arrays:
         """The arrays to save, given the trained weights."""
         return arrays
+
+    def size(self, arrays: Arrays) -> int:
+        """How many numbers a patient's vector has."""
+        return self.config.dimensions
 
     @abstractmethod
     def encoder(self, lexicon: Lexicon, arrays: Arrays, folder: Path, vocabulary: Vocabulary | None) -> Encoder:

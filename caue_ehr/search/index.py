@@ -7,37 +7,51 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow.compute as pc
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.reader import AnnotatedNotes, Corpus
-from caue_ehr.embed.bulk import read_alike
-from caue_ehr.embed.embedder import notes_table
+from caue_ehr.embed.bulk import corpus_postings, read_alike
 from caue_ehr.embed.saved_model import SavedModel
 from caue_ehr.errors import CaueError
+from caue_ehr.features.postings import Postings
 from caue_ehr.features.ragged import Floats, Ints
+from caue_ehr.ingest.memory_notes import notes_table
 from caue_ehr.search import nearest
-from caue_ehr.search.explain import reason_for, strongest_links
+from caue_ehr.search.explain import TermLink, reason_for, strongest_links, view_reason
+from caue_ehr.search.few_words import FewWords, Wishes
 from caue_ehr.search.people import Filters, People
 from caue_ehr.search.results import Match, Reason, Results, Seed
 from caue_ehr.search.terms import Terms
+from caue_ehr.search.unknown_words import is_short, unknown_words_notices
 
 PATIENTS_READ_AT_ONCE = 200
-FEW_WORDS = 30
 
 
 @dataclass(frozen=True)
 class Query:
     direction: Floats
     notes: AnnotatedNotes | None
+    wishes: Wishes | None = None
+    """Of a query of a few words."""
+
+    def links(self, match: Terms, own: Terms | None, count: int) -> list[TermLink]:
+        return strongest_links(match, self.direction, own, count, self.wishes.kinds if self.wishes else ())
 
 
 class Index:
     """From `caue_ehr.load_index`. Its one public method is `similar`."""
 
     def __init__(
-        self, name: str, people: People, vectors: Floats, model: SavedModel | None, corpus: Corpus | None
+        self,
+        name: str,
+        people: People,
+        vectors: Floats,
+        model: SavedModel | None,
+        corpus: Corpus | None,
+        postings: Postings | None = None,
     ) -> None:
+        """Without postings, the first search by a few words makes them from the corpus."""
+        self._postings = postings
         self.name, self.people, self.model, self.corpus = name, people, model, corpus
         self.vectors = nearest.to_unit_length(vectors)
 
@@ -62,6 +76,9 @@ class Index:
         `patient` is an id; that person's other admissions are left out unless `same_subject` is set. `text` is a few
         words, a note, or one patient's notes from the earliest to the latest. `seeds` are the ids of known cases;
         the result then has one row for each person. `exclude` leaves out the people that these patient ids belong to.
+
+        Results are in the order of `score`. That is the cosine, except for a few words, where it also counts the
+        concepts and words that a patient has.
         """
         if sum(value is not None for value in (patient, text, seeds)) != 1:
             raise CaueError("Give one of patient, text and seeds.")
@@ -82,9 +99,12 @@ class Index:
             if patient is not None:
                 row = people.row_of(str(patient))
                 allowed[row if same_subject else person == person[row]] = False
-            elif query.notes:
-                notices += self._misreadings(query.notes)
-            scores = self.vectors @ query.direction
+            cosines = self.vectors @ query.direction
+            scores = self.scores(query, cosines)
+            if query.notes:
+                notices += unknown_words_notices(query.notes, self._known_words)
+            if patient is None and query.notes and is_short(query.notes) and not query.wishes:
+                notices.append("Ranked by cosine alone, so a denial keeps nobody out. Name the notes with --corpus.")
         else:
             rows = np.unique(people.rows_of(seeds, "seeds"))
             allowed &= ~people.same_people(rows)
@@ -94,14 +114,14 @@ class Index:
                 ranks = nearest.left_out_ranks(self.vectors, groups, allowed, person)
                 subjects = (people.describe(group[0])["subject_id"] for group in groups)
                 left_out = [Seed(subject, rank, rank <= k) for subject, rank in zip(subjects, ranks, strict=True)]
-            scores = self.vectors @ query.direction
+            scores = cosines = self.vectors @ query.direction
             allowed = nearest.best_of_each_person(scores, allowed, person)
 
         found = nearest.best(scores, allowed, k).tolist()
         facts = [people.describe(row) for row in found]
-        why = self._reasons([fact["patient_id"] for fact in facts], query, explained)
+        why = self._reasons(found, [fact["patient_id"] for fact in facts], query, explained)
         matches = [
-            Match(rank, similarity=float(scores[row]), reasons=own, **fact)
+            Match(rank, similarity=float(cosines[row]), reasons=own, score=float(scores[row]), **fact)
             for rank, (row, fact, own) in enumerate(zip(found, facts, why, strict=True), 1)
         ]
         return Results(matches, int(np.count_nonzero(allowed)), left_out, notices)
@@ -132,7 +152,11 @@ class Index:
         direction = self.model.encoder.vectors(self.model.read(notes))[0]
         if np.isnan(direction).any():
             raise CaueError("The model knows no word or concept in this text. Try words that the notes use.")
-        return Query(nearest.to_unit_length(direction.copy()), notes)
+        wishes = self._few_words.wishes(notes) if is_short(notes) and self._few_words else None
+        return Query(nearest.to_unit_length(direction.copy()), notes, wishes)
+
+    def scores(self, query: Query, cosines: Floats) -> Floats:
+        return cosines + self._few_words.bonus(query.wishes) if query.wishes and self._few_words else cosines
 
     def notes_of(self, patient_ids: Sequence[str]) -> Iterator[AnnotatedNotes]:
         """Each patient's notes, tagged as the model tags them."""
@@ -161,30 +185,34 @@ class Index:
         assert self.model is not None
         return dict(zip(self.model.lexicon.concepts, self.model.lexicon.concept_names, strict=True))
 
-    def _reasons(self, patient_ids: list[str], query: Query, count: int) -> list[list[Reason]]:
+    @cached_property
+    def _known_words(self) -> frozenset[str]:
+        return frozenset(self.model.lexicon.words if self.model else ())
+
+    def view_share(self, one: Floats, other: Floats) -> float | None:
+        """What the sentence model's view adds to the cosine of two vectors, if the model has one."""
+        assert self.model is not None
+        own = self.model.config.dimensions
+        return float(one[own:] @ other[own:]) if len(one) > own else None
+
+    def _reasons(self, rows: list[int], patient_ids: list[str], query: Query, count: int) -> list[list[Reason]]:
         if not count:
             return [[] for _ in patient_ids]
-        asked = self.terms(query.notes) if query.notes else None
-        return [
-            [reason_for(link, match, asked) for link in strongest_links(match, query.direction, asked, count)]
-            for match in map(self.terms, self.notes_of(patient_ids))
-        ]
+        asked, reasons = self.terms(query.notes) if query.notes else None, []
+        for row, match in zip(rows, map(self.terms, self.notes_of(patient_ids)), strict=True):
+            own = [reason_for(link, match, asked) for link in query.links(match, asked, count)]
+            view = self.view_share(self.vectors[row], query.direction)
+            reasons.append(own if view is None else [*own, view_reason(view)])
+        return reasons
 
-    def _misreadings(self, notes: AnnotatedNotes) -> list[str]:
-        """Notices about the words of a short query that are unknown or negated.
-
-        In a few words, one that is ignored changes the question. In a whole note it hardly matters.
-        """
+    @cached_property
+    def _few_words(self) -> FewWords | None:
         assert self.model is not None
-        if len(pc.list_flatten(notes.notes["tokens"])) > FEW_WORDS:
-            return []
-        notices = []
-        ignored = self.terms(notes).ignored() if self.model.additive_encoder else []
-        if unknown := [word for word in ignored if word not in ENGLISH_STOP_WORDS]:
-            notices.append(f"The model does not know: {', '.join(unknown)}.")
-        if negated := notes.mentions.filter(notes.mentions["negated"])["text"].to_pylist():
-            notices.append(f"A negation does not keep out the patients who have it: {', '.join(negated)}.")
-        return notices
+        postings = self._postings
+        if postings is None and self.corpus is not None:
+            patient_ids = list(self.people.rows)[: self.people.searchable]
+            postings = Postings.of(corpus_postings(self.model, self.corpus, patient_ids), len(patient_ids))
+        return FewWords(self.model, postings) if postings else None
 
     def _by_person(self, rows: Ints, notices: list[str]) -> list[Ints]:
         usable = rows[rows < self.people.searchable]

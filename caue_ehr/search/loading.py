@@ -7,6 +7,7 @@ from caue_ehr.corpus.reader import Corpus
 from caue_ehr.embed.bulk import embed_corpus
 from caue_ehr.embed.saved_model import SavedModel
 from caue_ehr.errors import CaueError
+from caue_ehr.features.postings import POSTINGS, Postings
 from caue_ehr.search.index import Index
 from caue_ehr.search.people import People
 from caue_ehr.storage.embeddings import Embeddings, read_embeddings
@@ -21,7 +22,8 @@ def load_index(run: Path, corpus_folder: Path | None = None, embeddings_file: Pa
     model = SavedModel.load(run) if (run / "model").is_dir() else None
     corpus = Corpus(corpus_folder) if corpus_folder else None
 
-    if embeddings_file is None and corpus and corpus.fingerprint != manifest.corpus.fingerprint:
+    is_other_corpus = corpus is not None and corpus.fingerprint != manifest.corpus.fingerprint
+    if embeddings_file is None and corpus and is_other_corpus:
         if model is None:
             raise CaueError(f"{run}: was fitted on another corpus than {corpus.folder}, and has no model to embed it.")
         logger.info("Embedding the corpus. To do that only once, run `caue embed --corpus` and pass --embeddings.")
@@ -46,7 +48,9 @@ def load_index(run: Path, corpus_folder: Path | None = None, embeddings_file: Pa
     elif strangers := len(set(embeddings.patient_ids) - set(corpus.patients["patient_id"].to_pylist())):
         raise CaueError(f"{source}: {strangers:,} of its patients are not in {corpus.folder}.")
     people = People(embeddings.patient_ids, corpus.patients if corpus else None)
-    return Index(embeddings.name, people, embeddings.vectors, model, corpus)
+    is_stored = embeddings_file is None and not is_other_corpus and POSTINGS in (manifest.parts or ())
+    postings = Postings.open(run / POSTINGS, people.searchable) if is_stored else None
+    return Index(embeddings.name, people, embeddings.vectors, model, corpus, postings)
 
 
 def _own_corpus(record: CorpusRecord, embeddings: Embeddings) -> Corpus | None:

@@ -36,19 +36,19 @@ def results_text(results: Results, output: Path | None) -> str:
 
 def _match_lines(match: Match) -> list[str]:
     facts = [
+        match.score != match.similarity and f"cosine {match.similarity:.3f}",
         match.subject_id != match.patient_id and f"subject {match.subject_id}",
         match.age is not None and f"age {math.floor(match.age)}",
         match.sex,
         match.last_note_time and f"last note {match.last_note_time:%Y-%m-%d}",
     ]
-    heading = (
-        f"{match.rank:>2}. {match.similarity:6.3f}  {match.patient_id}  {', '.join(fact for fact in facts if fact)}"
-    )
+    heading = f"{match.rank:>2}. {match.score:6.3f}  {match.patient_id}  {', '.join(fact for fact in facts if fact)}"
     width = max(shutil.get_terminal_size((120, 24)).columns, 40)
     lines = ["", heading.rstrip()] if match.reasons else [heading.rstrip()]
     for reason in match.reasons:
         lines.append(f"    {reason.contribution:+.3f}  {_title(reason)}")
-        lines += textwrap.wrap(f'"{reason.sentence}"', width, initial_indent=INDENT, subsequent_indent=INDENT + " ")
+        quote = reason.sentence and f'"{reason.sentence}"'
+        lines += textwrap.wrap(quote, width, initial_indent=INDENT, subsequent_indent=INDENT + " ")
     return lines
 
 

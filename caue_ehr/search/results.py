@@ -53,6 +53,8 @@ class Match:
     """The person's latest note, over all admissions."""
     labels: list[str]
     reasons: list[Reason]
+    score: float
+    """What the rank goes by: the similarity and, for a query of a few words, what the patient has of them."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,7 @@ class Results:
             for match in self.matches
         ]
         table = pd.DataFrame(rows) if rows else pd.DataFrame(columns=PATIENT_COLUMNS)
+        table["score"] = pd.Series([match.score for match in self.matches], dtype="float64")
         types = {"patient_id": "string", "subject_id": "string", "sex": "string", "last_note_time": "datetime64[us]"}
         types |= {name: "string" for name in table.columns if name.endswith("concept_id")}
         return table.astype(types | {"rank": "int64", "similarity": "float64", "age": "float64"})

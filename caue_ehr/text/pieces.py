@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -40,7 +41,7 @@ class Pieces:
 
     def __init__(self, texts: Sequence[str]) -> None:
         self.joined = "\n" + "\n".join(texts) + "\n\n"
-        self.text_starts: Ints = np.cumsum([1, *(len(text) + 1 for text in texts)])
+        self.text_starts: Ints = np.cumsum(np.fromiter(chain([0], map(len, texts)), np.int64) + 1)
         self._bytes = self.joined.encode(errors="replace")
         self._byte_at: Ints | None = None
         self.codes: NDArray[np.uint8] | NDArray[np.uint32] = np.frombuffer(self._bytes, np.uint8)
@@ -195,11 +196,12 @@ def check_length(length: int) -> None:
 
 def batches(lengths: Iterable[int]) -> Iterator[slice]:
     """Runs of texts that are cut together. There is always one. A text over the limit is refused."""
-    start = stop = total = 0
-    for length in lengths:
-        check_length(length)
-        if total and total + length > BATCH_CHARACTERS:
-            yield slice(start, stop)
-            start, total = stop, 0
-        stop, total = stop + 1, total + length + 1
-    yield slice(start, stop)
+    sizes = np.fromiter(lengths, np.int64)
+    check_length(int(sizes.max(initial=0)))
+    ends, start = np.cumsum(sizes + 1), 0
+    while True:
+        limit = (ends[start - 1] if start else 0) + BATCH_CHARACTERS + 1
+        stop = min(max(start + 1, int(np.searchsorted(ends, limit, "right"))), len(sizes))
+        yield slice(start, stop)
+        if (start := stop) == len(sizes):
+            return

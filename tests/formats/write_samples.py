@@ -15,7 +15,7 @@ import torch
 import caue_ehr
 from caue_ehr.config.load import load_config
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.jobs.train_job import write_result
+from caue_ehr.jobs.run_folder import write_result
 from caue_ehr.recipes.catalog import TrainConfig
 from caue_ehr.recipes.preparation import PREPARED, prepare_once
 from caue_ehr.recipes.trainers import new_trainer

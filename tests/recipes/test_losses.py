@@ -61,7 +61,7 @@ def test_the_papers_model_scores_each_patient_against_its_own_rows():
 
 def test_the_default_recipe_skips_empty_views_and_the_same_person():
     own, empty = torch.eye(4), torch.eye(4) * torch.tensor([1.0, 1, 1, 0])
-    losses = PooledModel(own.numpy(), PooledSettings(pooling=PoolingConfig(temperature=1))).losses(
+    losses = PooledModel({"features": own.numpy()}, PooledSettings(pooling=PoolingConfig(temperature=1))).losses(
         (own, own, own, empty), torch.tensor([7, 7, 8, 9])
     )
     with_rivals = {count: -log(exp(1) / (exp(1) + count)) for count in (1, 2, 3)}

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from caue_ehr.embed.finishing import corpus_embeddings
 from caue_ehr.features.content import Content
 from caue_ehr.recipes.pooled.feature_counts import Features, Hierarchy
 from caue_ehr.recipes.pooled.starting_vectors import starting_vectors
+from caue_ehr.recipes.pooled.weighting import COUNTING
 from caue_ehr.recipes.preparation import prepare
 from caue_ehr.recipes.trainers import new_trainer
 
@@ -17,7 +20,7 @@ def test_a_mention_counts_for_its_concept_and_those_above_it(write_corpus):
     concepts = [tagger.tag(name)[0].concept_id for name in ("atrial fibrillation", "arrhythmia", "asthma")]
     (shard,) = write_corpus({"a": ["Walking with atrial fibrillation. Walked 3 times, with an arrhythmia."]}).shards()
     counts = [
-        Features(["walk", "sleep"], concepts, Hierarchy(vocabulary))
+        Features(["walk", "sleep"], concepts, Hierarchy(vocabulary), replace(COUNTING, opening_bonus=0))
         .patient_counts(Content.of(shard))
         .toarray()
         .tolist()
@@ -43,12 +46,14 @@ def test_words_with_one_root_start_together_though_no_patient_has_both():
 
 
 def test_training_pools_a_patient_as_embedding_does(ward_corpus, small_config, tmp_path):
-    config = small_config("pooled", batch_size=64)
+    config = small_config("pooled", batch_size=64, **{"concepts.keep_family": True})
     prepare(ward_corpus, config, tmp_path)
     trainer = new_trainer(tmp_path, config, torch.device("cpu"))
     batch = next(trainer.batches.epoch(0)[1])
     snippet, rest, words, concepts = trainer.model(batch.inputs)
 
     embedded = corpus_embeddings(tmp_path, trainer.model.weights(), ward_corpus, config).vectors[batch.targets]
-    np.testing.assert_allclose(torch.nn.functional.normalize(words + concepts).detach(), embedded, atol=1e-5)
+    np.testing.assert_allclose(
+        torch.nn.functional.normalize(words + concepts).detach(), embedded, atol=2e-4
+    )  # Counts are stored in 16 bits.
     assert not torch.isclose(snippet, rest).all(1).any()

@@ -105,7 +105,7 @@ def test_a_note_in_another_encoding_is_refused_until_that_is_named(similar, tmp_
 def test_nobody_left_is_said_and_exported_as_a_header(similar, tmp_path):
     assert "Nobody is left" in similar("--query", "asthma", "--min-age", 99).stdout
     similar("--query", "asthma", "--min-age", 99, "--output", tmp_path / "none.csv")
-    assert pd.read_csv(tmp_path / "none.csv").shape == (0, 7)
+    assert pd.read_csv(tmp_path / "none.csv").shape == (0, 8)
 
 
 def test_an_existing_output_is_kept(similar, tmp_path):

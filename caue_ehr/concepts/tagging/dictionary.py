@@ -1,10 +1,11 @@
 """Looks every span of a batch of text up among a vocabulary's names."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from caue_ehr.concepts.roles import Role
@@ -20,8 +21,8 @@ NEVER = -1
 ENTRIES = np.dtype([*KEYS.descr, ("concept", np.int32), ("weight", np.float32), ("loosest", np.int8)])
 
 # "a hepatitis" is no "hepatitis A", and "left-to-right" no "right-to-left".
-_FIXED_ORDER = re.compile(r"\b(?:[ai]|no|not|non|other|without|left.to.right|right.to.left)\b", re.IGNORECASE)
-_STATUS = re.compile(r"\bhistory of\b", re.IGNORECASE)  # That is a flag, on the concept that follows.
+_FIXED_ORDER = r"(?:^|[^\pL\pN_])(?:[ai]|no|not|non|other|without|left.to.right|right.to.left)(?:$|[^\pL\pN_])"
+_STATUS = r"\bhistory of\b"  # That is a flag, on the concept that follows.
 
 
 class Matches(NamedTuple):
@@ -63,7 +64,7 @@ def make_entries(names: Sequence[str], concepts: Ints, weights: NDArray[np.float
     for field in KEYS.names or ():
         entries[field] = keys[field]
     entries["concept"], entries["weight"] = concepts, weights
-    entries["loosest"] = [_loosest(name, size) for name, size in zip(names, sizes.tolist(), strict=True)]
+    entries["loosest"] = _loosest(pa.array(names, pa.string()), sizes)
     # The name of a drug or a site has no other endings or order: "cleared of all" is no All Clear.
     entries["loosest"][np.isin(roles, (Role.DRUG, Role.SITE)) & (entries["loosest"] > LEMMAS)] = LEMMAS
     return entries.compress((sizes > 0) & (sizes <= MAX_WORDS) & (entries["loosest"] != NEVER))
@@ -73,19 +74,21 @@ def can_be_found(name: str) -> bool:
     return len(make_entries([name], np.zeros(1, np.int64), np.zeros(1, np.float32), np.zeros(1, np.int64))) > 0
 
 
-def _loosest(name: str, size: int) -> int:
-    if len(name) <= 6:
-        if len(name) < 2 or not any(map(str.isalpha, name)):
-            return NEVER
-        if len(name) == 2 or sum(map(str.isupper, name)) > 1:
-            return CASED
-        if size > 1:
-            return LOWERED
-    if _STATUS.search(name):
-        return NEVER
-    if size == 1:  # On its own, a stem says too little: "depressible" is no depression.
-        return LEMMAS
-    return STEMS if _FIXED_ORDER.search(name) else REORDERED
+def _loosest(names: pa.Array, sizes: Ints) -> Ints:
+    def has(pattern: str, ignore_case: bool = True) -> Flags:
+        return np.asarray(pc.match_substring_regex(names, pattern, ignore_case=ignore_case))
+
+    length = pc.utf8_length(names).to_numpy()
+    short = length <= 6
+    rules = [
+        (short & ((length < 2) | ~has(r"\pL", False)), NEVER),
+        (short & ((length == 2) | has(r"\p{Lu}.*\p{Lu}", False)), CASED),
+        (short & (sizes > 1), LOWERED),
+        (has(_STATUS), NEVER),
+        (sizes == 1, LEMMAS),  # On its own, a stem says too little: "depressible" is no depression.
+        (has(_FIXED_ORDER), STEMS),
+    ]
+    return np.select([holds for holds, _ in rules], [loosest for _, loosest in rules], REORDERED)
 
 
 class Dictionary:

@@ -7,6 +7,7 @@ from caue_ehr.concepts.vocabularies.vocabulary import Concept
 
 _SYNONYM = re.compile(r'"((?:[^"\\]|\\.)*+)"\s*(EXACT|BROAD|NARROW|RELATED)?')
 _TRAILER = re.compile(r"(?<=\s)(?:!|\{\w+=).*")
+_READ = re.compile(r"\s*(?:\[|id|name|synonym|is_a|alt_id|xref\s*:\s*UMLS|is_obsolete)")
 _ESCAPE = re.compile(r"\\(.)")
 
 
@@ -14,7 +15,7 @@ def parse_obo(lines: Iterable[str], scopes: Collection[str] = ("EXACT",)) -> lis
     """The live terms, with their synonyms of these scopes. A term's type is its namespace."""
     concepts: list[Concept] = []
     term = None
-    for line in lines:
+    for line in filter(_READ.match, lines):
         tag, _, value = line.partition(":")
         tag, value = tag.strip(), value.strip()
         if tag.startswith("["):

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -59,7 +60,7 @@ class Vocabulary:
             "treats": [[key for key in dict.fromkeys(concept.treats) if key in by_id] for concept in by_id.values()],
         }
         for name in ("names", "types", "other_ids"):
-            lists = (list(dict.fromkeys(getattr(concept, name))) for concept in by_id.values())
+            lists = (own if len(own) < 2 else list(dict.fromkeys(own)) for own in map(attrgetter(name), by_id.values()))
             columns[name] = pa.array(lists, _STRINGS, size=len(by_id))
         return cls(pa.table(columns, schema=SCHEMA), versions)
 
@@ -145,11 +146,16 @@ class Vocabulary:
         return self.links("parents")
 
     def with_ancestors(self, rows: Ints) -> Ints:
-        children, parents = self._parent_links
+        return self._reached(rows, *self._parent_links)
+
+    def with_descendants(self, rows: Ints) -> Ints:
+        return self._reached(rows, *self._parent_links[::-1])
+
+    def _reached(self, rows: Ints, sources: Ints, targets: Ints) -> Ints:
         reached = np.zeros(len(self), bool)
         while len(rows):
             reached[rows] = True
-            rows = parents[reached[children] & ~reached[parents]]
+            rows = targets[reached[sources] & ~reached[targets]]
         return np.flatnonzero(reached)
 
     def table(self, concept_ids: Iterable[str]) -> pa.Table:

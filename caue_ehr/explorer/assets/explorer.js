@@ -76,7 +76,7 @@ async function listMatches(k) {
     "button", {onclick: () => openMatch(number, true), tabIndex: -1},
     element("span", {className: "number"}, `${match.rank}`),
     element("span", {}, element("b", {}, match.patient_id), " ", element("span", {className: "hint"}, facts(match))),
-    element("span", {className: "number"}, match.similarity.toFixed(2)),
+    element("span", {className: "number"}, match.score.toFixed(2)),
     element("span", {className: "hint"}, match.reasons.map(flagged).join(" · ")),
   ))));
   byId("more").hidden = k >= Math.min(results.candidates, MAX_RESULTS);

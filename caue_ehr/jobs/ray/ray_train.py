@@ -3,7 +3,6 @@
 import logging
 import signal
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +15,7 @@ from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from ray.util.queue import Queue
 
 from caue_ehr.errors import CaueError
-from caue_ehr.jobs.progress import EpochEnded, Progress, Started, Stepped
+from caue_ehr.jobs.progress import Progress, lead
 from caue_ehr.jobs.ray.cluster import Workers, last_line, tell_if_waiting
 from caue_ehr.jobs.ray.ranks import own_device, process_group
 from caue_ehr.privacy import environment
@@ -25,12 +24,10 @@ from caue_ehr.recipes.preparation import PREPARED
 from caue_ehr.recipes.trainers import new_trainer
 from caue_ehr.storage.places import ArrowPlace
 from caue_ehr.training.checkpoints import Checkpoints
-from caue_ehr.training.loop import Trainer
 
 TRAIN_SETTINGS = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",  # The end of training waits for the next check, by default up to 2 s.
 }
-SECONDS_BETWEEN_STEP_EVENTS = 0.2
 
 logger = logging.getLogger(__name__)
 
@@ -87,25 +84,10 @@ def _worker(arguments: dict[str, Any]) -> CaueError | None:
     ):
         try:
             trainer = new_trainer(Path(prepared), arguments["config"], device, checkpoints)
-            _lead(trainer, checkpoints, arguments["events"]) if rank == 0 else trainer.finish()
+            lead(trainer, checkpoints, arguments["events"].put) if rank == 0 else trainer.finish()
         except CaueError as error:
             return error
     return None
-
-
-def _lead(trainer: Trainer, checkpoints: Checkpoints, events: Queue) -> None:
-    """Rank 0 also saves checkpoints and tells the driver how far it is."""
-    told = 0.0
-
-    def on_step(done: int, steps: int) -> None:
-        nonlocal told
-        if done == steps or time.monotonic() - told > SECONDS_BETWEEN_STEP_EVENTS:
-            events.put(Stepped(trainer.epoch, done, steps))
-            told = time.monotonic()
-
-    events.put(Started(trainer.epoch))
-    for _ in trainer.train(checkpoints, on_step):
-        events.put(EpochEnded(trainer.history))
 
 
 @contextmanager

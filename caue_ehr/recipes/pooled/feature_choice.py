@@ -7,28 +7,23 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
+from caue_ehr.concepts.roles import Role, roles_of
 from caue_ehr.errors import CaueError
 from caue_ehr.features.content import Content, distinct
 from caue_ehr.features.lexicon import Lexicon, most_frequent
 from caue_ehr.features.ragged import Floats
 from caue_ehr.features.training_set import TrainingSet
-from caue_ehr.features.word_stems import stems_of
+from caue_ehr.features.word_stems import content_stems
 from caue_ehr.recipes.pooled.feature_counts import Features, Hierarchy
 from caue_ehr.recipes.pooled.pooled_settings import PooledSettings
-from caue_ehr.recipes.pooled.weighting import rarity
+from caue_ehr.recipes.pooled.weighting import COUNTING, rarity
 
-# The built-in vocabulary's types, then UMLS's group of disorders by TUI and by MetaMap's abbreviation.
-PROBLEM_TYPES = {
-    *("disease", "finding"),
-    *("T019", "T020", "T033", "T037", "T046", "T047", "T048", "T049", "T050", "T184", "T190", "T191"),
-    *("cgab", "acab", "fndg", "inpo", "patf", "dsyn", "mobd", "comd", "emod", "sosy", "anab", "neop"),
-}
-OTHER_TYPE_WEIGHT = 0.5
-CLINICAL_WORD_BONUS = 1.5
+ROLE_WEIGHTS = {Role.PROBLEM: 1.0, Role.SITE: 0.5, Role.PROCEDURE: 0.35, Role.DRUG: 0.35}
+OTHER_ROLE_WEIGHT = 0.15
+CLINICAL_WORD_BONUS = 3
 # Common conditions matter to who is similar, so rarity counts for less among concepts than among words.
-CONCEPT_RARITY_POWER = 0.5
+WORD_RARITY_POWER, CONCEPT_RARITY_POWER = 0.8, 0.6
 
 
 @dataclass
@@ -43,11 +38,15 @@ class _Tallies:
             getattr(self, name).update(counts)
 
 
-def choose_features(training: TrainingSet, hierarchy: Hierarchy, config: PooledSettings) -> tuple[Lexicon, Floats]:
+def concept_roles(training: TrainingSet) -> dict[str, int]:
     table = training.corpus.concepts
+    return dict(zip(table["concept_id"].to_pylist(), roles_of(table["types"].combine_chunks()).tolist(), strict=True))
+
+
+def choose_features(training: TrainingSet, hierarchy: Hierarchy, config: PooledSettings) -> tuple[Lexicon, Floats]:
     type_weights = {
-        concept: OTHER_TYPE_WEIGHT if types and PROBLEM_TYPES.isdisjoint(types) else 1.0
-        for concept, types in zip(table["concept_id"].to_pylist(), table["types"].to_pylist(), strict=True)
+        concept: next((weight for role, weight in ROLE_WEIGHTS.items() if own & role), OTHER_ROLE_WEIGHT)
+        for concept, own in concept_roles(training).items()
     }
     tallies = _Tallies()
     for shard in training.each_shard(partial(_tally, hierarchy, type_weights, config.concepts.limit > 0)):
@@ -59,7 +58,7 @@ def choose_features(training: TrainingSet, hierarchy: Hierarchy, config: PooledS
 
     patients = len(training.patient_ids)
     clinical = _values(tallies.stem_uses_in_mentions, stems) / (_values(tallies.stem_uses, stems) + 1)
-    word_weights = rarity(_values(tallies.patients_with_stem, stems), patients)
+    word_weights = rarity(_values(tallies.patients_with_stem, stems), patients, WORD_RARITY_POWER)
     word_weights *= 1 + CLINICAL_WORD_BONUS * np.minimum(clinical, 1)
     concept_weights = rarity(_values(tallies.patients_with_concept, concepts), patients, CONCEPT_RARITY_POWER)
     concept_weights *= np.array([type_weights.get(concept, 1.0) for concept in concepts], np.float32)
@@ -76,10 +75,13 @@ def _tally(hierarchy: Hierarchy, type_weights: dict[str, float], with_concepts: 
 
 
 def _count_features(content: Content, hierarchy: Hierarchy, tallies: _Tallies) -> None:
-    content = replace(content, words=["" if word in ENGLISH_STOP_WORDS else word for word in content.words])
-    stems = list(set(stems_of(content.words)) - {""})
+    stems = list(set(content_stems(content.words)) - {""})
     concepts = list({c for lineage in hierarchy.lineages(distinct(content.mentions["concept_id"])[0]) for c in lineage})
-    counts = Features(stems, concepts, hierarchy).patient_counts(content).astype(np.float64)
+    counts = (
+        Features(stems, concepts, hierarchy, replace(COUNTING, opening_bonus=0))
+        .patient_counts(content)
+        .astype(np.float64)
+    )
     patients_with = counts.minimum(1).sum(axis=0).tolist()
     tallies.patients_with_stem.update(dict(zip(stems, patients_with, strict=False)))
     tallies.patients_with_concept.update(dict(zip(concepts, patients_with[len(stems) :], strict=True)))
@@ -91,7 +93,7 @@ def _count_mention_words(content: Content, type_weights: dict[str, float], talli
     texts, mention_text = distinct(content.mentions["text"])
     weights = np.array([type_weights.get(c, 1.0) for c in ids])[mention_id] * content.weight[content.mention_sentence]
     for text, uses in zip(texts, np.bincount(mention_text, weights).tolist(), strict=True):
-        for stem in stems_of(re.findall(r"\w+", text.lower())):
+        for stem in content_stems(re.findall(r"\w+", text.lower())):
             tallies.stem_uses_in_mentions[stem] += uses
 
 

@@ -8,7 +8,8 @@ from scipy import sparse
 from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
 from caue_ehr.features.content import Content, distinct, look_up
 from caue_ehr.features.ragged import Floats, Ints, Ragged, owners
-from caue_ehr.features.word_stems import stems_of
+from caue_ehr.features.word_stems import content_stems, stems_of
+from caue_ehr.recipes.pooled.weighting import COUNTING, Counting
 
 
 class Hierarchy:
@@ -37,15 +38,17 @@ class Hierarchy:
 class Features:
     """Columns run through the stems, then the concepts."""
 
-    def __init__(self, stems: Iterable[str], concepts: Iterable[str], hierarchy: Hierarchy) -> None:
+    def __init__(
+        self, stems: Iterable[str], concepts: Iterable[str], hierarchy: Hierarchy, counting: Counting = COUNTING
+    ) -> None:
         self.stem_columns = {stem: column for column, stem in enumerate(stems)}
         self.concept_columns = {concept: column for column, concept in enumerate(concepts, len(self.stem_columns))}
-        self.hierarchy = hierarchy
+        self.hierarchy, self.counting = hierarchy, counting
         self.size = len(self.stem_columns) + len(self.concept_columns)
 
     def of_words(self, words: Sequence[str]) -> Ints:
         """Each word's column, or -1."""
-        return look_up(stems_of(words), self.stem_columns)
+        return look_up((stems_of if self.counting.counts_stop_words else content_stems)(words), self.stem_columns)
 
     def of_concepts(self, concept_ids: Sequence[str]) -> sparse.csr_array:
         """A row for each concept, with a 1 in the columns that its mention counts for."""
@@ -55,21 +58,19 @@ class Features:
         )
         return tally(owners(rows.lengths), rows.values, np.ones(len(rows.values), np.float32), (len(rows), self.size))
 
-    def counts(self, content: Content, row_of_sentence: Ints, rows: int) -> sparse.csr_array:
-        """The weighted count of every feature in each group of sentences."""
-        lengths, sentence = content.sentences.lengths, content.mention_sentence
+    def counts(self, content: Content, token_row: Ints, mention_row: Ints, rows: int) -> sparse.csr_array:
+        """The weighted count of every feature in each group of tokens and mentions."""
+        weight = self.counting.sentence_weights(content)
         columns = self.of_words(content.words)[content.sentences.values]
-        words = tally(
-            np.repeat(row_of_sentence, lengths), columns, np.repeat(content.weight, lengths), (rows, self.size)
-        )
+        words = tally(token_row, columns, np.repeat(weight, content.sentences.lengths), (rows, self.size))
         ids, mention_id = distinct(content.mentions["concept_id"])
-        mentions = tally(row_of_sentence[sentence], mention_id, content.weight[sentence], (rows, len(ids)))
+        mentions = tally(mention_row, mention_id, weight[content.mention_sentence], (rows, len(ids)))
         concepts = mentions @ self.of_concepts(ids)
         concepts.sort_indices()
         return words + concepts
 
     def patient_counts(self, content: Content) -> sparse.csr_array:
-        return self.counts(content, content.patient, len(content.patient_ids))
+        return self.counts(content, *content.spread(content.patient), len(content.patient_ids))
 
 
 def tally(rows: Ints, columns: Ints, weights: Floats, shape: tuple[int, int]) -> sparse.csr_array:

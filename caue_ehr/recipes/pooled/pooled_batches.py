@@ -1,4 +1,4 @@
-"""Batches for the default recipe. Each epoch draws a new snippet of every patient: a random half of its parts."""
+"""Batches for the default recipe. Each epoch draws a snippet of every patient: a random half, or the opening."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,11 +8,15 @@ import torch
 
 from caue_ehr.features.lexicon import Lexicon
 from caue_ehr.features.ragged import Ints, Ragged, offsets_of, owners
+from caue_ehr.features.training_set import rules_of
 from caue_ehr.recipes.pooled.entries import ENTRY, PARTS
 from caue_ehr.recipes.pooled.pooled_model import Bags
 from caue_ehr.recipes.pooled.pooled_settings import PooledSettings
-from caue_ehr.recipes.pooled.weighting import saturate
+from caue_ehr.recipes.pooled.weighting import COUNTINGS
+from caue_ehr.recipes.recipe import START
 from caue_ehr.training.steps import Batch, Share, deal
+
+OPENING_PARTS = 0b11
 
 
 class PooledBatches:
@@ -20,13 +24,21 @@ class PooledBatches:
         self.config, self.share = config, share
         self.word_count = len(Lexicon.load(prepared / "model").words)
         self.entries = Ragged.open(prepared / "entries", ENTRY)
+        with np.load(prepared / START) as start:
+            self.counting = COUNTINGS[rules_of(start)]
         with np.load(prepared / "index.npz") as index:
             self.patient_rows, self.subjects, self.weights = index["patient_rows"], index["subjects"], index["weights"]
 
     def epoch(self, number: int) -> tuple[int, Iterator[Batch]]:
         rng = np.random.default_rng([self.config.seed, number])
         steps = deal(rng.permutation(len(self.subjects)), self.config.batch_size, self.share)
-        return len(steps), (self._batch(patients, rng.integers(1 << PARTS, size=len(patients))) for patients in steps)
+        return len(steps), (self._batch(patients, self._snippets(rng, len(patients))) for patients in steps)
+
+    def _snippets(self, rng: np.random.Generator, count: int) -> Ints:
+        """A bit for each part that a snippet takes."""
+        parts = rng.integers(1 << PARTS, size=count)
+        parts[: int(self.counting.opening_snippets * count)] = OPENING_PARTS
+        return parts
 
     def _batch(self, patient_B: Ints, snippet_parts_B: Ints) -> Batch:
         own = self.entries.take(self.patient_rows[patient_B[self.share.rows]])
@@ -41,7 +53,7 @@ class PooledBatches:
         for view in (in_snippet, 1 - in_snippet, is_word, ~is_word):
             held = np.flatnonzero(view)
             features.append(feature[held])
-            weights.append(saturate(count[held] * view[held]) * self.weights[feature[held]])
+            weights.append(self.counting.saturate(count[held] * view[held]) * self.weights[feature[held]])
             lengths.append(np.bincount(patient[held], minlength=len(own)))
         starts = offsets_of(np.concatenate(lengths))[:-1].astype(np.int32)
         bags = Bags(*map(torch.from_numpy, (np.concatenate(features), np.concatenate(weights), starts)))

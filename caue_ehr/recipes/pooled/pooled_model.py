@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from caue_ehr.features.ragged import Floats
+from caue_ehr.features.ragged import Arrays
 from caue_ehr.recipes.pooled.pooled_settings import PooledSettings
 from caue_ehr.training.trainable import Trainable
 from caue_ehr.training.transfer import send
@@ -29,9 +29,12 @@ class Bags:
 
 
 class PooledModel(Trainable):
-    def __init__(self, features_FD: Floats, config: PooledSettings) -> None:
+    def __init__(self, arrays: Arrays, config: PooledSettings) -> None:
         super().__init__({"concept": config.concept_weight, "document": 1 - config.concept_weight})
-        self.features = nn.Parameter(torch.tensor(features_FD))
+        self.features = nn.Parameter(torch.tensor(arrays["features"]))
+        # Adam moves every weight alike, so a factor on a dimension is a factor on its learning rate.
+        self.paces_D: Tensor
+        self.register_buffer("paces_D", torch.tensor(arrays.get("paces", 1)), persistent=False)
         self.temperature = config.pooling.temperature
 
     def forward(self, bags: Bags) -> tuple[Tensor, ...]:
@@ -39,7 +42,7 @@ class PooledModel(Trainable):
             send(part, self.features.device) for part in (bags.features, bags.weights, bags.starts_4N)
         )
         pooled = nn.functional.embedding_bag(features, self.features, starts, mode="sum", per_sample_weights=weights)
-        return pooled.chunk(4)
+        return (pooled * self.paces_D).chunk(4)
 
     def losses(self, encoded: tuple[Tensor, ...], subjects_B: Tensor) -> dict[str, Tensor]:
         """The document loss matches a snippet to the rest of its notes, and the concept loss words to concepts."""

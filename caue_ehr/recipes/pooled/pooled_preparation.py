@@ -6,20 +6,27 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
+from caue_ehr.concepts.roles import Role
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.features.content import Content, hashes, look_up
 from caue_ehr.features.lexicon import Lexicon
 from caue_ehr.features.ragged import Arrays, Floats, Ragged, offsets_of, owners
 from caue_ehr.features.training_set import TrainingSet
 from caue_ehr.recipes.pooled.entries import ENTRY, PARTS
-from caue_ehr.recipes.pooled.feature_choice import choose_features
+from caue_ehr.recipes.pooled.feature_choice import choose_features, concept_roles
 from caue_ehr.recipes.pooled.feature_counts import Features, Hierarchy
 from caue_ehr.recipes.pooled.pooled_settings import PooledSettings
 from caue_ehr.recipes.pooled.starting_vectors import starting_vectors
-from caue_ehr.recipes.pooled.weighting import saturate
+from caue_ehr.recipes.pooled.turning import new_turns
+from caue_ehr.recipes.pooled.weighting import COUNTING
 
 START_SAMPLE_PATIENTS = 20_000
 START_SAMPLE_ENTRIES = 10_000_000
+# The first dimensions tell kinds of patient apart, and the rest single conditions. Training improves the former and
+# soon blurs the latter, so they learn at different paces. Body sites and procedures, too, say most about the kind.
+BROAD_DIMENSIONS = 60
+BROAD_PACE, FINE_PACE = 2.5, 0.8
+BROAD_SETTING_GAIN = 2.0
 
 
 def prepare_pooled(training: TrainingSet, config: PooledSettings, folder: Path) -> tuple[Lexicon, Arrays]:
@@ -38,22 +45,29 @@ def prepare_pooled(training: TrainingSet, config: PooledSettings, folder: Path) 
     rows = patient_rows[np.argsort(hashes(training.patient_ids))[:START_SAMPLE_PATIENTS]]
     sample = entries.take(rows[: np.searchsorted(np.cumsum(entries.lengths[rows]), START_SAMPLE_ENTRIES) + 1])
     values = sparse.csr_array(
-        (saturate(sample.values["count"]), sample.values["feature"].copy(), sample.offsets),
+        (COUNTING.saturate(sample.values["count"]), sample.values["feature"].copy(), sample.offsets),
         (len(sample), features.size),
     )
     weights = _balanced(weights, values, len(lexicon.words), config.pooling.concept_scale)
     vectors = starting_vectors(values @ sparse.diags_array(weights), lexicon.words, config.dimensions, config.seed)
     np.savez(folder / "index.npz", patient_rows=patient_rows, subjects=training.subject_numbers, weights=weights)
-    return lexicon, {"features": vectors, "feature_weights": weights}
+
+    roles = concept_roles(training)
+    is_setting = [bool(roles.get(concept, 0) & (Role.SITE | Role.PROCEDURE)) for concept in lexicon.concepts]
+    is_broad = np.arange(config.dimensions) < BROAD_DIMENSIONS
+    vectors[len(lexicon.words) :][np.ix_(np.array(is_setting, bool), is_broad)] *= BROAD_SETTING_GAIN
+    paces = np.where(is_broad, BROAD_PACE, FINE_PACE).astype(np.float32)
+    turns = new_turns(config.dimensions, config.seed)
+    return lexicon, {"features": vectors / paces, "paces": paces, "feature_weights": weights, "turns": turns}
 
 
 def _encode(features: Features, content: Content) -> tuple[list[str], Ragged]:
-    """A shard's patients, and a row of ENTRY for each."""
+    """A shard's patients, and a row of ENTRY for each. What a feature means is learned from it in any status."""
     patients = len(content.patient_ids)
     sentences = np.bincount(content.patient, minlength=patients)
     place = np.arange(len(content.patient)) - offsets_of(sentences)[content.patient]
     part = place * PARTS // sentences[content.patient]
-    by_part = features.counts(content, content.patient * PARTS + part, patients * PARTS)
+    by_part = features.counts(content, *content.spread(content.patient * PARTS + part), patients * PARTS)
 
     row = owners(np.diff(by_part.indptr))
     cells, shape = (row // PARTS, by_part.indices), (patients, features.size)

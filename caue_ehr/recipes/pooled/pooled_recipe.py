@@ -21,15 +21,29 @@ class PooledRecipe(Recipe[PooledSettings]):
     settings = PooledSettings
     additive = True
 
+    def check(self) -> None:
+        if name := self.config.pooling.sentence_model:
+            from caue_ehr.recipes.sentence_models import load_sentence_model
+
+            load_sentence_model(name, "pooling.sentence_model")
+
     def prepare(self, training: TrainingSet, prepared: Path) -> tuple[Lexicon, Arrays]:
         from caue_ehr.recipes.pooled.pooled_preparation import prepare_pooled
 
-        return prepare_pooled(training, self.config, prepared)
+        lexicon, arrays = prepare_pooled(training, self.config, prepared)
+        if name := self.config.pooling.sentence_model:
+            from caue_ehr.recipes.pooled.sentence_view import keep_sentence_model
+
+            arrays["sentence_probe"] = keep_sentence_model(name, prepared / "model")
+        return lexicon, arrays
+
+    def size(self, arrays: Arrays) -> int:
+        return self.config.dimensions + len(arrays.get("sentence_probe", ()))
 
     def model(self, arrays: Arrays, folder: Path) -> Trainable:
         from caue_ehr.recipes.pooled.pooled_model import PooledModel
 
-        return PooledModel(arrays["features"], self.config)
+        return PooledModel(arrays, self.config)
 
     def batches(self, prepared: Path, share: Share) -> Batches:
         from caue_ehr.recipes.pooled.pooled_batches import PooledBatches
@@ -40,4 +54,9 @@ class PooledRecipe(Recipe[PooledSettings]):
         from caue_ehr.recipes.pooled.feature_counts import Hierarchy
         from caue_ehr.recipes.pooled.pooling import Pooling
 
-        return Pooling(lexicon, Hierarchy(vocabulary if self.config.pooling.ancestors else None), arrays)
+        own = Pooling(lexicon, Hierarchy(vocabulary if self.config.pooling.ancestors else None), arrays)
+        if "sentence_probe" not in arrays:
+            return own
+        from caue_ehr.recipes.pooled.sentence_view import WithSentenceView
+
+        return WithSentenceView(own, folder, len(arrays["sentence_probe"]), self.config.pooling.sentence_share)

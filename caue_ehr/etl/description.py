@@ -1,0 +1,48 @@
+"""What a corpus says of itself, from the sums of its shards: its concepts and its manifest."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from caue_ehr.concepts.tagger import Tagger
+from caue_ehr.config.build import BuildConfig
+from caue_ehr.config.load import to_mapping
+from caue_ehr.corpus.manifest import CorpusManifest
+from caue_ehr.etl.statistics import DIGEST_BYTES, Sums, named_concepts, statistics
+from caue_ehr.ingest.source_rows import in_order
+from caue_ehr.storage.fingerprints import fingerprint
+
+
+def write_concepts(sums: Sums, tagger: Tagger | None, folder: Path) -> pa.Table:
+    concepts = tagger.vocabulary.table(sorted(sums["concept"])) if tagger else named_concepts(sums)
+    (folder / "concepts").mkdir()
+    pq.write_table(concepts, folder / "concepts" / "part-0.parquet", write_page_checksum=True)
+    return concepts
+
+
+def describe(sums: Sums, concepts: pa.Table, config: BuildConfig, tagger: Tagger | None, source: str) -> CorpusManifest:
+    total, figures, notices = sums["total"], statistics(sums, concepts), []
+    if unknown := total["patients_without_subject"]:
+        notices.append(
+            f"{unknown:,} patients have no subject_id, so each is treated as a different person. "
+            "If one person can be several patients, add that column."
+        )
+    if shared := total["shared_note_ids"]:
+        notices.append(
+            f"{shared:,} notes share their note_id with another, and were kept apart. "
+            "If they are parts of one note, set notes.columns.line."
+        )
+    digest = total["digest"] % 2 ** (8 * DIGEST_BYTES)
+    return CorpusManifest(
+        fingerprint=fingerprint([digest, to_mapping(config.text), tagger and tagger.fingerprint, sums["concept"]]),
+        source=source,
+        synthetic=False,
+        settings=config,
+        concept_source="tagger" if tagger else "metamap",
+        vocabulary_versions=tagger.vocabulary.versions if tagger else {},
+        statistics=figures,
+        dropped=in_order(sums["dropped"]),
+        notices=notices + figures.warnings(),
+        has_discharge_summaries=total["discharge_summaries"] > 0,
+    )

@@ -1,0 +1,37 @@
+"""Build a corpus in this process, without Spark, from notes that fit in memory."""
+
+from collections import Counter
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from tqdm import tqdm
+
+from caue_ehr.concepts.tagger import Tagger
+from caue_ehr.config.build import BuildConfig
+from caue_ehr.corpus.manifest import CorpusManifest
+from caue_ehr.etl.description import describe, write_concepts
+from caue_ehr.etl.shard import ShardBuilder
+from caue_ehr.etl.statistics import add_up_here
+from caue_ehr.ingest.selection import whole_patients
+from caue_ehr.ingest.source_rows import no_note_left
+
+
+def build_here(rows: pa.Table, source: str, config: BuildConfig, folder: Path) -> CorpusManifest:
+    """Fill an empty folder from `NOTE_ROWS`. `source` is what messages call them."""
+    dropped = Counter(rows["dropped"].drop_null().to_pylist())
+    rows = rows.filter(pc.is_null(rows["dropped"])).sort_by("key")
+    tagger = Tagger.compile(config.concepts)
+    builder, counts = ShardBuilder(config, source, config.notes.min_tokens or 0, lambda: tagger), []
+    with tqdm(desc="Reading", total=len(rows), unit="note") as progress:
+        for number, notes in enumerate(whole_patients(rows, "key", config.shard_megabytes * 1e6)):
+            shard = builder.build(number, {"notes": notes})
+            shard.write(folder)
+            counts.append(shard.counts)
+            progress.update(len(notes))
+    sums = add_up_here(counts)
+    sums["dropped"].update(dropped)
+    if not sums["total"]["patients"]:
+        raise no_note_left(source, sums["dropped"])
+    tagger.save(folder / "tagger")
+    return describe(sums, write_concepts(sums, tagger, folder), config, tagger, "notes").write(folder)

@@ -1,0 +1,111 @@
+"""For each word and concept, by status, the patients who have it: what a search by a few words looks up."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+from scipy import sparse
+
+from caue_ehr.corpus.reader import CHECKED_PARQUET
+from caue_ehr.features.content import Content, distinct, look_up
+from caue_ehr.features.ragged import Floats, Ints
+from caue_ehr.features.statuses import Status
+from caue_ehr.features.word_stems import content_stems
+from caue_ehr.storage.damage import stored_file
+from caue_ehr.storage.manifests import check_version
+
+POSTINGS = "postings.parquet"
+FORMAT_VERSION = 1
+SCHEMA = pa.schema(
+    [("term", pa.string()), ("patients", pa.list_(pa.int32())), ("counts", pa.list_(pa.float32()))],
+    metadata={"format_version": str(FORMAT_VERSION)},
+)
+"""A row for each term of each shard. A patient is its row in the embeddings file."""
+ALL_WORDS = ""
+TERMS_IN_A_GROUP = 2_000
+
+
+def word_term(stem: str, status: Status) -> str:
+    return f"word {status.name.lower()} {stem}"
+
+
+def concept_term(concept_id: str, status: Status) -> str:
+    return f"concept {status.name.lower()} {concept_id}"
+
+
+def shard_postings(content: Content) -> tuple[list[str], list[str], sparse.csr_array]:
+    """A shard's terms in order, its patients, and each term's count in each. Denials are never looked up."""
+    stems, stem_of_word = np.unique(["", *content_stems(content.words)], return_inverse=True)
+    concepts, mention_concept = distinct(content.mentions["concept_id"])
+    key = np.concatenate([stem_of_word[1:][content.sentences.values], len(stems) + mention_concept])
+    status = np.concatenate([content.token_status, content.mention_status])
+    sentence = np.concatenate(content.spread(np.arange(len(content.sentences))))
+    kept = (key > 0) & (status != Status.NEGATED)
+    key, status, sentence = key[kept], status[kept], sentence[kept]
+    counts = sparse.csr_array(
+        (content.weight[sentence], (key * len(Status) + status, content.patient[sentence])),
+        ((len(stems) + len(concepts)) * len(Status), len(content.patient_ids)),
+    )
+    used = np.flatnonzero(np.diff(counts.indptr))
+    names, statuses = [*stems.tolist(), *concepts], list(Status)
+    terms = [ALL_WORDS] + [
+        (word_term if number < len(stems) else concept_term)(names[number], statuses[own])
+        for number, own in (divmod(row, len(Status)) for row in used.tolist())
+    ]
+    totals = sparse.csr_array(counts[: len(stems) * len(Status)].sum(axis=0)[None])
+    order = sorted(range(len(terms)), key=terms.__getitem__)
+    return sorted(terms), content.patient_ids, sparse.vstack([totals, counts[used]], format="csr")[order]
+
+
+def postings_table(
+    terms: list[str], patient_ids: list[str], counts: sparse.csr_array, rows: dict[str, int]
+) -> pa.Table:
+    """What `shard_postings` gave, for the patients that have a row."""
+    row_of: Ints = look_up(patient_ids, rows)
+    counts = counts[:, row_of >= 0]
+    columns = (row_of[row_of >= 0][counts.indices], counts.data)
+    return pa.table([terms, *(pa.ListArray.from_arrays(counts.indptr, own) for own in columns)], SCHEMA.names).cast(
+        SCHEMA
+    )
+
+
+def write_postings(tables: Iterable[pa.Table], path: Path) -> None:
+    """In small groups of sorted terms, so that a search reads only those that hold its own."""
+    with pq.ParquetWriter(path, SCHEMA, compression="zstd", write_page_checksum=True) as writer:
+        for table in tables:
+            writer.write_table(table, TERMS_IN_A_GROUP)
+
+
+class Postings:
+    def __init__(self, dataset: ds.Dataset, patients: int) -> None:
+        self._dataset, self._patients = dataset, patients
+
+    @classmethod
+    def of(cls, tables: Iterable[pa.Table], patients: int) -> "Postings":
+        return cls(ds.dataset(pa.concat_tables(tables)), patients)
+
+    @classmethod
+    def open(cls, path: Path, patients: int) -> "Postings":
+        with stored_file(path):
+            check_version(path, "postings", int(pq.read_schema(path).metadata[b"format_version"]), FORMAT_VERSION)
+            return cls(ds.dataset(path, format=CHECKED_PARQUET), patients)
+
+    def concept_ids(self) -> list[str]:
+        terms = self._dataset.to_table(["term"], filter=pc.starts_with(pc.field("term"), "concept "))["term"]
+        return sorted({term.split(" ", 2)[2] for term in pc.unique(terms).to_pylist()})
+
+    def counts(self, groups: list[list[str]]) -> Floats:
+        """For each group of terms, their summed count in each patient."""
+        counts = np.zeros((len(groups), self._patients), np.float32)
+        if not (wanted := sorted({term for group in groups for term in group})):
+            return counts
+        term = pc.field("term")  # The range is what lets Arrow pass over groups of rows.
+        found = self._dataset.to_table(filter=(term >= wanted[0]) & (term <= wanted[-1]) & term.isin(wanted))
+        for row, group in enumerate(groups):
+            own = found.filter(pc.is_in(found["term"], pa.array(group, pa.string())))
+            np.add.at(counts[row], *(pc.list_flatten(own[name]).to_numpy() for name in ("patients", "counts")))
+        return counts
