@@ -19,7 +19,7 @@ from caue_ehr.recipes.pooled.feature_counts import Features, Hierarchy
 from caue_ehr.recipes.pooled.pooled_settings import PooledSettings
 from caue_ehr.recipes.pooled.weighting import COUNTING, rarity
 
-ROLE_WEIGHTS = {Role.PROBLEM: 1.0, Role.SITE: 0.5, Role.PROCEDURE: 0.35, Role.DRUG: 0.35}
+ROLE_WEIGHTS = {Role.PROBLEM: 1.0, Role.ORGANISM: 0.7, Role.SITE: 0.4, Role.DRUG: 0.35, Role.PROCEDURE: 0.25}
 OTHER_ROLE_WEIGHT = 0.15
 CLINICAL_WORD_BONUS = 3
 # Common conditions matter to who is similar, so rarity counts for less among concepts than among words.

@@ -25,8 +25,8 @@ START_SAMPLE_ENTRIES = 10_000_000
 # The first dimensions tell kinds of patient apart, and the rest single conditions. Training improves the former and
 # soon blurs the latter, so they learn at different paces. Body sites and procedures, too, say most about the kind.
 BROAD_DIMENSIONS = 60
-BROAD_PACE, FINE_PACE = 2.5, 0.8
-BROAD_SETTING_GAIN = 2.0
+BROAD_PACE, FINE_PACE = 2.7, 0.7
+BROAD_SETTING_GAIN = 6.0
 
 
 def prepare_pooled(training: TrainingSet, config: PooledSettings, folder: Path) -> tuple[Lexicon, Arrays]:

@@ -11,7 +11,7 @@ from caue_ehr.features.ragged import Floats
 from caue_ehr.features.training_set import RULES
 
 RARE_PATIENTS = 3
-OPENING_TOKENS = 80
+OPENING_TOKENS = 120
 FIRST_SENTENCE_BONUS = 0.75
 
 
