@@ -29,6 +29,7 @@ SETTINGS = {
 }
 CALLS = {
     "embed.embedder:Embedder": ["embed", "fit", "transform", "get_feature_names_out"],
+    "Model": ["__init__", "fit", "embed", "transform", "similar", "save"],
     "search.index:Index": ["similar"],
     "search.results:Results": ["to_pandas"],
     "concepts.tagger:Tagger": ["compile", "load", "tag", "read"],
@@ -60,6 +61,7 @@ def arguments(name, function):
     """A line for each, so that a later optional argument only adds one."""
     yield f"{name}()"
     own = [parameter for parameter in inspect.signature(function).parameters.values() if parameter.name != "self"]
+    own = [parameter for parameter in own if parameter.kind is not parameter.VAR_KEYWORD]
     for place, parameter in enumerate(own):
         how = "keyword" if parameter.kind is parameter.KEYWORD_ONLY else f"place {place}"
         yield f"{name}({parameter.name}) {how}, {'required' if parameter.default is parameter.empty else 'optional'}"

@@ -171,8 +171,9 @@ def read_frame(frame: Any, source: str, layout: TableLayout) -> pa.Table:
     """A pandas DataFrame. A named index counts as a column, and columns that are not read may hold anything."""
     frame = frame.reset_index(drop=any(name is None or name in frame.columns for name in frame.index.names))
     places = sorted(set(_locate(list(map(str, frame.columns)), source, layout).values()))
-    cells = pa.RecordBatch.from_pandas(frame.iloc[:, places].astype("string"), preserve_index=False)
-    return next(read_typed([cells], source, layout))
+    cells = pa.Table.from_pandas(frame.iloc[:, places].astype("string"), preserve_index=False)
+    batch = pa.record_batch([column.combine_chunks() for column in cells.columns], cells.column_names)
+    return next(read_typed([batch], source, layout))
 
 
 def _read_json(lines: Iterable[str], source: str, layout: TableLayout) -> Iterator[pa.Table]:

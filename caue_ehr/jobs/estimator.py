@@ -71,11 +71,11 @@ class Model(NotesTransformer):
         own = self._fitted.folder
         if corpus is not None and not (own / CORPUS).is_dir():
             raise CaueError(f"{corpus}: a model that was pickled has no notes to save.")
-        manifest, others = RunManifest.read(own / RUN), [] if corpus is None else [corpus]
+        if corpus is not None and _are_nested(Path(folder).resolve(), Path(corpus).resolve()):
+            raise CaueError(f"{corpus}: the notes need a folder apart from the model's, which may be handed on.")
+        manifest = RunManifest.read(own / RUN)
         with ExitStack() as stack:
-            run = stack.enter_context(
-                FolderOutput(LocalPlace.at(Path(folder)), RunManifest, overwrite, others).staged()
-            )
+            run = stack.enter_context(FolderOutput(LocalPlace.at(Path(folder)), RunManifest, overwrite).staged())
             if corpus is not None:
                 output = FolderOutput(LocalPlace.at(Path(corpus)), CorpusManifest, overwrite)
                 stack.enter_context(output.staged()).copy_from(own / CORPUS)
@@ -115,6 +115,10 @@ class _Fitted:
         _Fitted.__init__(self)
         for name, content in files.items():
             (LocalPlace.at(self.folder / RUN) / name).write(content)
+
+
+def _are_nested(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)
 
 
 def _remove(folder: Path, owner: int) -> None:

@@ -163,3 +163,13 @@ def test_loading_runs_no_code(saved):
     with pytest.raises(CaueError, match=r"dictionary\.npy: damaged"):
         Tagger.load(saved)
     assert saved.exists()
+
+
+def test_without_an_installed_tagger_it_is_compiled_once_into_the_home(tmp_path, monkeypatch):
+    expected = Tagger.compile().fingerprint
+    monkeypatch.setattr("caue_ehr.concepts.tagger.INSTALLED_HOME", tmp_path / "installed")
+    monkeypatch.setenv("CAUE_HOME", str(tmp_path / "installed"))
+    assert Tagger.compile().fingerprint == expected
+    assert len(list(tmp_path.glob("installed/cache/tagger-*/manifest.json"))) == 1
+    monkeypatch.setenv("CAUE_HOME", str(tmp_path / "new"))
+    assert Tagger.compile().fingerprint == expected and not (tmp_path / "new").exists()

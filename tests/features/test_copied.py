@@ -80,3 +80,24 @@ def test_the_saved_model_remembers_templates_and_repeats(write_corpus, templated
     assert plain @ wrapped > 0.98
     assert undiscounted[0] @ undiscounted[2] < 0.9
     assert not read_embeddings(runs[0] / "embeddings.parquet").skipped
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [
+        ["Family history:\nAsthma.", "Assessment:\nAsthma."],
+        ["Past medical history:\nAsthma.", "Assessment:\nAsthma."],
+        ["Chief complaint:\nAsthma.", "Assessment:\nAsthma."],
+        ["Allergies:\nDigoxin.\n\nMedications:\nDigoxin."],
+    ],
+)
+def test_the_same_words_with_another_section_or_status_are_no_repeat(write_corpus, notes):
+    corpus = write_corpus({"a": [*notes, notes[0] + "\n"], "b": ["Slept."]}, shards=1)
+    (content,) = TrainingSet(corpus, TrainConfig()).each_shard(lambda content: content)
+    assert len(content.mentions) == 2
+
+
+def test_a_line_of_a_template_counts_in_full_where_the_patient_has_it(write_corpus, ward_notes):
+    notes = {patient: [f"{own[0]}\n{TEMPLATES[0]}Family history:\nGout."] for patient, own in ward_notes.items()}
+    notes["heart0"].insert(0, "Assessment:\nGout.")
+    assert [weight for text, weight in read(write_corpus(notes))["heart0"] if "gout" in text] == [1, 0.1]

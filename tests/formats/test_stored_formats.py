@@ -11,10 +11,11 @@ import torch
 import caue_ehr
 from caue_ehr.concepts.normalizer.model import Normalizer
 from caue_ehr.concepts.tagger import Tagger
-from caue_ehr.config.load import from_mapping, load_config
+from caue_ehr.config.load import from_mapping, load_config, to_mapping, with_values
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.embed.bulk import embed_corpus
 from caue_ehr.embed.saved_model import SavedModel
+from caue_ehr.jobs.resume import is_done
 from caue_ehr.jobs.train_job import train_run
 from caue_ehr.recipes.catalog import TrainConfig
 from caue_ehr.recipes.trainers import new_trainer
@@ -124,3 +125,17 @@ def test_a_training_that_the_first_release_left_unfinished_is_resumed(tmp_path, 
     run = train_run(Corpus(samples / "corpus"), output, from_mapping(TrainConfig, settings, ""), fit)
     assert epochs_found == [1] and len(run.history) == 2 and run.history[0] == before["history"][0]
     assert read_embeddings(tmp_path / "run").patient_ids == PATIENTS and not work.exists()
+
+
+def test_a_model_of_the_first_release_still_counts_a_denial_as_had():
+    had, denied = caue_ehr.load(RELEASES[0] / "pooled").embed(["Asthma.", "No asthma."])
+    np.testing.assert_array_equal(had, denied)
+
+
+def test_the_first_releases_default_settings_are_resumed_by_todays():
+    before = json.loads((RELEASES[0] / "pooled" / "manifest.json").read_text())["config"]
+    unset = {"concepts.keep_negated": None, "concepts.keep_family": None}
+    now, corpus = with_values(from_mapping(TrainConfig, before, ""), unset), Corpus(RELEASES[0] / "corpus")
+    assert is_done(RELEASES[0] / "pooled", corpus, to_mapping(now), overwrite=False)
+    with pytest.raises(caue_ehr.CaueError, match="sentence_model"):
+        is_done(RELEASES[0] / "pooled", corpus, to_mapping(with_values(now, {"pooling.sentence_model": "x"})), False)

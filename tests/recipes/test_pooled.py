@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -45,8 +46,10 @@ def test_words_with_one_root_start_together_though_no_patient_has_both():
     assert start[0] @ start[2] == pytest.approx(0, abs=1e-4)
 
 
-def test_training_pools_a_patient_as_embedding_does(ward_corpus, small_config, tmp_path):
-    config = small_config("pooled", batch_size=64, **{"concepts.keep_family": True})
+def test_training_pools_a_patient_as_embedding_does(write_corpus, ward_notes, small_config, tmp_path):
+    without_cues = {id: [re.sub("(?i)family|plan", "ward", own[0])] for id, own in ward_notes.items()}
+    ward_corpus = write_corpus(without_cues)
+    config = small_config("pooled", batch_size=64)
     prepare(ward_corpus, config, tmp_path)
     trainer = new_trainer(tmp_path, config, torch.device("cpu"))
     batch = next(trainer.batches.epoch(0)[1])

@@ -28,9 +28,11 @@ def test_words_that_the_model_ignores_are_named(index):
     assert index.similar(text="asthma during zzyzx", k=1).notices == ["The model does not know: zzyzx."]
 
 
-def test_a_negation_in_a_few_words_is_said_to_exclude_nobody(index):
-    [notice] = index.similar(text="asthma without cough", k=1).notices
-    assert notice.endswith("who have it: cough.")
+def test_a_long_query_is_told_only_if_most_of_it_is_unknown(index, notes):
+    spanish = "Mujer de sesenta años que ingresa por dolor torácico intenso, con edema en ambas piernas. " * 3
+    [notice] = index.similar(text=spanish, k=1).notices
+    assert notice.startswith("The model does not know 12 of the query's 13 different words")
+    assert index.similar(text=notes["lung3"][0] + " Zzyzx qwrt.", k=1).notices == []
 
 
 @pytest.mark.parametrize(

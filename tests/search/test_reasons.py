@@ -79,3 +79,9 @@ def test_a_quote_carries_every_flag_of_its_place(write_corpus, small_config, tra
     flags = {own.name.lower(): flags_of(own) for own in evidence}
     wanted = {"digoxin": "allergy", "edema": "hypothetical", "quizziness": "hypothetical", "asthma": "historical"}
     assert {name: flags[name] for name in wanted} == {name: [flag] for name, flag in wanted.items()}
+
+
+def test_each_mention_of_one_long_sentence_gets_its_own_words(index):
+    terms = index.terms(index.query(None, "heart failure with ward " * 20_000).notes)
+    assert terms.places(terms.numbers[False, "heart"]) == []
+    assert len(terms.places(terms.numbers[False, "ward"])) == 20_000

@@ -12,8 +12,8 @@ words:
   size: 4
 concepts:
   limit: 15000
-  keep_negated: true
-  keep_family: true
+  keep_negated: null
+  keep_family: null
   negatives: 3
   per_snippet: 8
 copied:
@@ -34,6 +34,8 @@ pooling:
   concept_scale: 0.7
   ancestors: true
   temperature: 0.4
+  sentence_model: null
+  sentence_share: 0.3
 mask_weight: 0.03
 counterfactuals: true
 snippets:
