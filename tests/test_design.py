@@ -73,8 +73,9 @@ import pathlib, torch
 import caue_ehr.jobs.train_job as job
 from caue_ehr.recipes.trainers import new_trainer
 from caue_ehr.storage.places import LocalPlace
+from caue_ehr.training.checkpoints import Checkpoints
 def fit(work, config, run_id):
-    new_trainer((work / "prepared").local, config, torch.device("cpu")).finish(job.Checkpoints(work))
+    new_trainer((work / "prepared").local, config, torch.device("cpu")).finish(Checkpoints(work))
 output = job.FolderOutput(LocalPlace({str(tmp_path / "run")!r}), job.RunManifest)
 job.train_run(job.Corpus({str(ward_corpus.folder)!r}), output, job.TrainConfig(dimensions=8), fit)
 """

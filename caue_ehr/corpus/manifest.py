@@ -6,9 +6,9 @@ from typing import Literal
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.storage.manifests import Manifest
 
-FEW_MENTIONS = 0.04
-"""For each token. Spanish notes stay below it, though they share names such as "anemia" with English."""
 TOKENS_TO_JUDGE = 200
+FEW_MENTIONS, LIST_OF_CONCEPTS, FEW_LINKING_WORDS = 0.04, 0.15, 0.01
+"""Each for one token."""
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,20 @@ class Statistics:
     mentions: int = 0
     concepts: int = 0
     concept_types: int = 0
+    linking_words: int | None = None
+    """Tokens such as "the" and "with"."""
 
     def warnings(self) -> list[str]:
-        if self.tokens < TOKENS_TO_JUDGE or self.mentions >= FEW_MENTIONS * self.tokens:
+        """Spanish shares names such as "anemia" with English, so notes without English grammar must show more."""
+        lacks_grammar = self.linking_words is not None and self.linking_words < FEW_LINKING_WORDS * self.tokens
+        enough = LIST_OF_CONCEPTS if lacks_grammar else FEW_MENTIONS
+        if self.tokens < TOKENS_TO_JUDGE or self.mentions >= enough * self.tokens:
             return []
+        found = f"{100 * self.mentions / self.tokens:.1f} for each 100 tokens"
         return [
-            f"Warning: few concepts were found, {100 * self.mentions / self.tokens:.1f} for each 100 tokens, where "
-            "English clinical notes have about 10. Are the notes in another language? The built-in vocabulary and the "
-            "rules for negation are English, so vectors will rest on words alone and denials will count as had."
+            f"Warning: few concepts were found, {found}{', and hardly any English words' * lacks_grammar}. "
+            "Are the notes in another language? The built-in vocabulary and the rules for negation are English, so "
+            "much will be missed and denials will count as had."
         ]
 
 

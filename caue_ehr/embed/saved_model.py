@@ -21,7 +21,8 @@ from caue_ehr.errors import CaueError
 from caue_ehr.features.content import Content, hashes
 from caue_ehr.features.lexicon import Lexicon
 from caue_ehr.features.ragged import Floats
-from caue_ehr.features.training_set import ContentReader, rules_of
+from caue_ehr.features.rules import rules_of
+from caue_ehr.features.training_set import ContentReader
 from caue_ehr.recipes.catalog import TrainConfig, recipe_for
 from caue_ehr.recipes.recipe import AdditiveEncoder, Encoder
 from caue_ehr.storage.damage import stored_file

@@ -27,7 +27,8 @@ HEADINGS = {
 
 
 def summary_text(manifest: CorpusManifest, output: str) -> str:
-    statistics = {HEADINGS[name]: value for name, value in vars(manifest.statistics).items() if value is not None}
+    figures = {heading: getattr(manifest.statistics, name) for name, heading in HEADINGS.items()}
+    statistics = {heading: value for heading, value in figures.items() if value is not None}
     parts = [
         _table("Synthetic corpus" if manifest.synthetic else "Corpus", statistics),
         _table("Dropped", manifest.dropped) if manifest.dropped else "Nothing was dropped.",

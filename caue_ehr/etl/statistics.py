@@ -16,6 +16,7 @@ from caue_ehr.ingest.selection import Selection
 
 COUNTS = pa.schema([("kind", pa.string()), ("name", pa.string()), ("count", pa.int64())])
 ONLY_HOW_MANY = ("word", "subject")  # These grow with the corpus, and never reach the driver.
+LINKING_WORDS = pa.array(["the", "and", "with", "without", "to", "for", "on", "at", "of"])
 DIGEST_BYTES = 5  # Sums over eight million shards still fit in 64 bits.
 
 Sums = dict[str, Counter[str]]
@@ -36,6 +37,7 @@ def count_shard(
         "discharge_summaries": pc.match_substring(notes["category"], "discharge", ignore_case=True)
         .to_pylist()
         .count(True),
+        "linking_words": np.count_nonzero(pc.is_in(pc.list_flatten(notes["tokens"]), LINKING_WORDS)),
         "digest": _digest(notes, patients),
     }
     parts = [
@@ -113,4 +115,5 @@ def statistics(sums: Sums, concepts: pa.Table) -> Statistics:
         mentions=sums["concept"].total(),
         concepts=len(sums["concept"]),
         concept_types=len(pc.unique(pc.list_flatten(found["types"]))),
+        linking_words=total["linking_words"],
     )

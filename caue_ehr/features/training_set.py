@@ -12,18 +12,11 @@ from caue_ehr.corpus.reader import AnnotatedNotes, Corpus, Map, Shard
 from caue_ehr.errors import CaueError
 from caue_ehr.features.content import Content, Keys, hashes
 from caue_ehr.features.copied import Sentences, discount_copies, find_boilerplate
-from caue_ehr.features.ragged import Arrays
+from caue_ehr.features.rules import RULES
 from caue_ehr.features.statuses import Status
 from caue_ehr.ingest.splitting import assign_split
 
 BOILERPLATE_SAMPLE_NOTES = 40_000
-
-RULES = 2
-"""How text is read. A model stores the number that it was made with, and goes on reading that way.
-
-Under 1, every status counts as had, sentences are repeats by their tokens alone, and a stop word counts if another
-word has its stem.
-"""
 
 T = TypeVar("T")
 
@@ -42,11 +35,6 @@ class ContentReader:
             if kept is False:
                 content = content.with_mentions(~content.mentions[status.name.lower()].to_numpy())
         return content
-
-
-def rules_of(arrays: Arrays) -> int:
-    """Those of the model that these arrays belong to. The first release stored none."""
-    return int(arrays["rules"].item()) if "rules" in arrays else 1
 
 
 def _overruled(config: CommonSettings) -> dict[Status, bool | None]:

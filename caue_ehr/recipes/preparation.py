@@ -11,7 +11,8 @@ import numpy as np
 from caue_ehr.corpus.reader import Corpus, Map
 from caue_ehr.errors import CaueError
 from caue_ehr.features.content import hashes
-from caue_ehr.features.training_set import RULES, TrainingSet
+from caue_ehr.features.rules import RULES
+from caue_ehr.features.training_set import TrainingSet
 from caue_ehr.recipes.catalog import TrainConfig, recipe_for
 from caue_ehr.recipes.recipe import START
 from caue_ehr.storage.manifests import Manifest

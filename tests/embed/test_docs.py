@@ -1,11 +1,16 @@
 import re
 from pathlib import Path
 
-PAGE = Path(__file__).parents[2] / "docs" / "embedding.md"
+import pytest
+
+ROOT = Path(__file__).parents[2]
 
 
-def test_the_python_examples_run(ward_corpus, small_config, train_here, capsys):
-    run = train_here(ward_corpus, small_config("pooled"))
-    code = "\n".join(re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL))
-    exec(code.replace("caue-home/runs/caue", str(run)), {})
-    assert capsys.readouterr().out.splitlines() == ["(2, 16)", "['lung']"]
+@pytest.mark.parametrize(
+    ("page", "printed"), [("docs/embedding.md", ["(3, 300)", "a", "(2, 300)", "['lung']"]), ("README.md", [])]
+)
+def test_the_python_examples_run(page, printed, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("notes.csv").write_text("patient_id,text\n1,Heart failure.\n2,Asthma.\n")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)), {})
+    assert capsys.readouterr().out.splitlines() == printed

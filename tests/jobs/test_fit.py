@@ -27,7 +27,7 @@ SMALL = {"dimensions": 16, "batch_size": 16}
 SPANISH = [
     "Mujer de {} años que ingresa por dolor torácico intenso desde hace tres días, con anemia y piernas hinchadas. "
     "No refiere fiebre ni tos. Se pauta tratamiento y se cita en consulta para valorar la evolución del cuadro.",
-    "Varón de {} años con antecedentes de cólicos renales que acude por orina oscura y dolor lumbar derecho.",
+    "Varón de {} años con antecedentes de cólicos renales que acude por hematuria, edema y dolor abdominal.",
 ]
 
 

@@ -85,7 +85,7 @@ def test_a_port_in_use_is_named(url, index):
 
 
 def test_a_pasted_note_leads_to_a_neighbour_with_its_highlights(page, notes):
-    paste(page, "Asthma and pneumonia, with wheezing.")
+    paste(page, "Asthma without pneumonia or wheezing.")
     page.locator("#matches button", has_text="denies").click()
     expect(page.locator("#match-side h3")).to_have_text("denies")
     expect(page.locator("#match-side .notes")).to_have_text(notes["denies"][0])

@@ -8,7 +8,7 @@ import torch
 
 from caue_ehr.features.lexicon import Lexicon
 from caue_ehr.features.ragged import Ints, Ragged, offsets_of, owners
-from caue_ehr.features.training_set import rules_of
+from caue_ehr.features.rules import rules_of
 from caue_ehr.recipes.pooled.entries import ENTRY, PARTS
 from caue_ehr.recipes.pooled.pooled_model import Bags
 from caue_ehr.recipes.pooled.pooled_settings import PooledSettings

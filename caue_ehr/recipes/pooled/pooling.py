@@ -8,8 +8,8 @@ from scipy import sparse
 from caue_ehr.features.content import Content
 from caue_ehr.features.lexicon import LEXICON, Lexicon
 from caue_ehr.features.ragged import Arrays, Floats, Ints
+from caue_ehr.features.rules import rules_of
 from caue_ehr.features.statuses import Status
-from caue_ehr.features.training_set import rules_of
 from caue_ehr.recipes.pooled.feature_counts import Features, Hierarchy
 from caue_ehr.recipes.pooled.turning import turn
 from caue_ehr.recipes.pooled.weighting import COUNTINGS

@@ -1,14 +1,16 @@
 """How much an occurrence and a feature count."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from caue_ehr.features.content import Content
 from caue_ehr.features.ragged import Floats
-from caue_ehr.features.training_set import RULES
+from caue_ehr.features.rules import RULES
+
+if TYPE_CHECKING:  # The batches import this file, and need only numpy and torch.
+    from caue_ehr.features.content import Content
 
 RARE_PATIENTS = 3
 OPENING_TOKENS = 120
@@ -31,7 +33,7 @@ class Counting:
         counts = counts.astype(np.float32)
         return np.asarray(np.minimum(counts, 1) + np.float32(self.repeat_gain) * np.log(np.maximum(counts, 1)))
 
-    def sentence_weights(self, content: Content) -> Floats:
+    def sentence_weights(self, content: "Content") -> Floats:
         """A note opens with what it is about, so its first sentences count more. Templates are passed over."""
         own = content.weight == 1
         lengths = content.sentences.lengths * own
