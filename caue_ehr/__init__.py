@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 from caue_ehr.errors import CaueError
 
 if TYPE_CHECKING:
+    from caue_ehr.cohorts.cohort import Cohort
     from caue_ehr.embed.embedder import Embedder
     from caue_ehr.ingest.memory_notes import Notes
     from caue_ehr.jobs.estimator import Model
     from caue_ehr.search.index import Index
 
-__all__ = ["CaueError", "Model", "fit", "load", "load_index"]
+__all__ = ["CaueError", "Model", "cohort", "fit", "load", "load_index"]
 
 
 def fit(
@@ -39,6 +40,26 @@ def load_index(run: Path | str, corpus: Path | str | None = None, embeddings: Pa
     from caue_ehr.search import loading
 
     return loading.load_index(Path(run), Path(corpus) if corpus else None, Path(embeddings) if embeddings else None)
+
+
+def cohort(
+    corpus: Path | str,
+    where: str | None = None,
+    *,
+    seeds: Path | str | None = None,
+    model: Path | str | None = None,
+    k: int = 20,
+    encoding: str = "utf-8",
+) -> "Cohort":
+    """The patients of a corpus who meet criteria, as `caue cohort` finds them. It needs no model, Spark or Ray.
+
+    `seeds` is a file with verdicts. They re-rank the rest, and suggest `k` patients whom the criteria miss.
+    """
+    from caue_ehr.cohorts.cohort import Cohort
+    from caue_ehr.cohorts.population import Population
+
+    population = Population.open(Path(corpus), Path(model) if model else None)
+    return Cohort(population, where, Path(seeds) if seeds else None, k, encoding)
 
 
 def __getattr__(name: str) -> Any:

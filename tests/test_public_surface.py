@@ -1,6 +1,5 @@
 """What users may rely on. A line of public_surface.txt is never removed, and a new one is added on purpose."""
 
-import dataclasses
 import inspect
 import pkgutil
 import subprocess
@@ -23,6 +22,9 @@ SETTINGS = {
     "sweep": "config.sweep:SweepConfig",
     "tables": "jobs.tables_settings:TablesConfig",
     "similar": "config.search:SearchConfig",
+    "cohort": "config.cohorts:CohortConfig",
+    "subgroups": "config.cohorts:SubgroupsConfig",
+    "export": "config.cohorts:ExportConfig",
     "concepts tag": "config.concepts:TagConfig",
     "concepts fit": "config.concepts:FitConfig",
     "concepts link": "config.concepts:LinkConfig",
@@ -32,12 +34,17 @@ CALLS = {
     "Model": ["__init__", "fit", "embed", "transform", "similar", "save"],
     "search.index:Index": ["similar"],
     "search.results:Results": ["to_pandas"],
+    "cohorts.cohort:Cohort": ["to_pandas", "save"],
     "concepts.tagger:Tagger": ["compile", "load", "tag", "read"],
     "concepts.reading:Reading": ["mention_at"],
     "concepts.normalizer.model:Normalizer": ["load", "link"],
 }
 RECORDS = [
     *(f"search.results:{name}" for name in ("Results", "Match", "Reason", "Seed")),
+    "cohorts.cohort:Cohort",
+    "criteria.questions:ResolvedTerm",
+    "criteria.questions:Step",
+    "search.relevance:Precision",
     "concepts.mention:Mention",
     "concepts.mention:CueSpan",
     "concepts.reading:Reading",
@@ -82,7 +89,8 @@ def surface():
     for name in RECORDS:
         record = pkgutil.resolve_name(f"caue_ehr.{name}")
         properties = [key for key, member in vars(record).items() if isinstance(member, property)]
-        yield from (f"caue_ehr.{name}.{key}" for key in [*(f.name for f in dataclasses.fields(record)), *properties])
+        keys = [*getattr(record, "__dataclass_fields__", ()), *properties]
+        yield from (f"caue_ehr.{name}.{key}" for key in keys if not key.startswith("_"))
 
 
 def test_nothing_public_is_lost_or_added_by_accident():

@@ -1,6 +1,8 @@
 """`caue demo`."""
 
 import os
+import shlex
+import sys
 from dataclasses import asdict
 from pathlib import Path
 
@@ -17,9 +19,10 @@ from caue_ehr.storage.home import home
 @config_options
 def demo(folder: Path, overwrite: bool, config: str | None, overrides: tuple[str, ...]) -> Result:
     """Build a synthetic corpus, train on it, evaluate beside a baseline, and write a report."""
+    from caue_ehr import cohort
     from caue_ehr.config.load import load_config
     from caue_ehr.evaluate.score_summary import summary_document, summary_text
-    from caue_ehr.jobs.demo_job import DemoFiles, run_demo
+    from caue_ehr.jobs.demo_job import QUESTION, DemoFiles, run_demo
     from caue_ehr.jobs.demo_settings import DemoJobConfig
     from caue_ehr.tracking.store import tracking_uri
 
@@ -28,6 +31,25 @@ def demo(folder: Path, overwrite: bool, config: str | None, overrides: tuple[str
     with environment({"CAUE_HOME": os.environ.get("CAUE_HOME") or str(folder.absolute())}):
         evaluation = run_demo(files, settings, overwrite)
         places = asdict(files) | {"MLflow": without_password(tracking_uri())}
-    listing = [f"{name[0].upper() + name[1:] + ':':<11}{place}" for name, place in places.items()]
+        moved = "" if home().absolute() == Path("caue-home").absolute() else f"CAUE_HOME={shlex.quote(str(home()))} "
+        ui = f"{moved}caue mlflow"
+    found = cohort(files.corpus, QUESTION)
+    steps = {
+        "Read the report": files.report,
+        "Ask and review": f"{moved}{_command()} explore --model {shlex.quote(str(files.model))}",
+        "Browse the runs": ui,
+    }
+    lines = [
+        summary_text(evaluation),
+        f"\nA cohort, from: caue cohort --where '{QUESTION}'\n\n{found}\n{found.sample()}\n",
+        *(f"{name[0].upper() + name[1:] + ':':<11}{place}" for name, place in places.items() if name != "report"),
+        "\nNext:",
+        *(f"  {step + ':':<18}{how}" for step, how in steps.items()),
+    ]
     document = summary_document(evaluation) | {"files": {name.lower(): place for name, place in places.items()}}
-    return Result("\n".join([summary_text(evaluation), "", *listing]), document)
+    return Result("\n".join(lines), document | {"cohort": found.document()})
+
+
+def _command() -> str:
+    """Under `make demo` the environment is not activated, so the command is named by its path."""
+    return shlex.quote(str(Path(sys.argv[0]).absolute()))

@@ -87,3 +87,6 @@ model_option = home_option("--model", "runs/caue", "A folder from `caue train`."
 overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Replace a finished result once the new one is whole."
 )
+where_option = click.option(
+    "--where", metavar="CRITERIA", help="""Only patients who meet these: '"atrial fibrillation" and not warfarin'."""
+)

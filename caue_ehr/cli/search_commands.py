@@ -1,5 +1,6 @@
 """`caue similar` and `caue explore`."""
 
+from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import click
 
 from caue_ehr.cli.input_folder import InputFolder
-from caue_ehr.cli.options import PATH, F, Job, Result, config_options, model_option, overwrite_option
+from caue_ehr.cli.options import PATH, F, Job, Result, config_options, model_option, overwrite_option, where_option
 from caue_ehr.errors import CaueError
 
 DAY = click.DateTime(["%Y-%m-%d"])
@@ -30,7 +31,8 @@ def index_options(command: F) -> F:
 @click.option("--patient", metavar="ID", help="Find patients like this one.")
 @click.option("--note", type=PATH, help="Find patients like the note in this text file.")
 @click.option("--query", metavar="TEXT", help='Find patients by a few words: "heart failure on dialysis".')
-@click.option("--seeds", type=PATH, help="Grow a cohort from the known cases in this list of ids.")
+@click.option("--seeds", type=PATH, help="Grow a cohort from a list of known cases, or from a file with verdicts.")
+@where_option
 @click.option("-k", type=click.IntRange(min=1), default=10, show_default=True, help="How many results.")
 @click.option("--exclude", type=PATH, help="A list of ids. These people are left out.")
 @click.option("--min-age", type=float, help="Only patients of at least this age.")
@@ -39,7 +41,7 @@ def index_options(command: F) -> F:
 @click.option("--last-note-from", type=DAY, metavar="DATE", help="Only people last seen on or after YYYY-MM-DD.")
 @click.option("--last-note-until", type=DAY, metavar="DATE", help="Only people last seen on or before YYYY-MM-DD.")
 @click.option("--same-subject", is_flag=True, help="With --patient: keep that person's other admissions.")
-@click.option("--output", type=PATH, help="Write the results to a .csv or .parquet file.")
+@click.option("--output", type=PATH, help="Write the results to a .csv, .xlsx or .parquet file.")
 @overwrite_option
 @config_options
 def similar(
@@ -65,9 +67,11 @@ def similar(
     """
     from caue_ehr.config.load import load_config
     from caue_ehr.config.search import SearchConfig
+    from caue_ehr.ingest.verdicts import NO, UNSURE, YES
     from caue_ehr.search.loading import load_index
-    from caue_ehr.search.query_files import read_ids, read_note
-    from caue_ehr.search.result_files import results_file, write_results
+    from caue_ehr.search.query_files import read_list, read_note
+    from caue_ehr.search.relevance import Precision
+    from caue_ehr.search.result_files import ListOutput, results_table
     from caue_ehr.search.result_summary import results_document, results_text
 
     if sum(value is not None for value in (patient, note, query, seeds)) != 1:
@@ -76,20 +80,28 @@ def similar(
     text = read_note(note, settings.encoding) if note else query
     index = load_index(model, corpus, embeddings)
     inputs = [model, corpus, index.corpus.folder if index.corpus else None, embeddings, note, seeds, exclude]
-    file = results_file(output, overwrite, inputs) if output else None
+    file = ListOutput(output, overwrite, inputs) if output else None
+    known = read_list(seeds, index.people.table, settings.encoding).require_verdicts() if seeds else None
+    left_out = list(read_list(exclude, index.people.table, settings.encoding).rows) if exclude else []
     results = index.similar(
         patient=patient,
         text=text,
-        seeds=read_ids(seeds, index.people, settings.encoding) if seeds else None,
-        exclude=read_ids(exclude, index.people, settings.encoding) if exclude else (),
+        seeds=known.judged(YES) if known else None,
+        rejected=known.judged(NO) if known else (),
+        exclude=left_out + (known.judged(UNSURE) if known else []),
         last_note_from=last_note_from and last_note_from.date(),
         last_note_until=last_note_until and last_note_until.date(),
         reasons=settings.reasons,
         **choices,
     )
     if file:
-        write_results(results, file)
-    return Result(results_text(results, output), results_document(results))
+        file.write(results_table(results, known))
+    if known is None or not known.is_review:
+        return Result(results_text(results, output), results_document(results))
+    precision = Precision.of(known.verdicts, known.meets)
+    return Result(
+        f"{results_text(results, output)}\n\n{precision}", results_document(results) | {"precision": asdict(precision)}
+    )
 
 
 @click.command(cls=Job)

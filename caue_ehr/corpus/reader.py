@@ -20,6 +20,7 @@ from caue_ehr.storage.run_manifest import CorpusRecord
 NOTE_ORDER = [("patient_id", "ascending"), ("note_index", "ascending")]
 MENTION_ORDER = [*NOTE_ORDER, ("start", "ascending"), ("concept_id", "ascending")]
 CHECKED_PARQUET = ds.ParquetFileFormat(page_checksum_verification=True)
+EVERY_ROW = pc.scalar(True)
 
 T = TypeVar("T")
 
@@ -47,15 +48,25 @@ class Shard:
 
     def read(self, with_text: bool = True) -> AnnotatedNotes:
         """Sorted by patient and time."""
-        rows = None if self.patient_ids is None else pc.field("patient_id").isin(self.patient_ids)
-        columns = schema.NOTES if with_text else schema.NOTES.remove(schema.NOTES.get_field_index("text"))
-        mentions = _read(self.mention_files, schema.MENTIONS, rows)
-        if self.format_version == 1:
-            for name, value in schema.MENTIONS_SINCE_2.items():
-                field = schema.MENTIONS.field(name)
-                filled = pa.repeat(pa.scalar(value, field.type), len(mentions))
-                mentions = mentions.set_column(schema.MENTIONS.get_field_index(name), field, filled)
-        return AnnotatedNotes(_read(self.note_files, columns, rows), mentions).sorted()
+        notes = self.notes([name for name in schema.NOTES.names if with_text or name != "text"])
+        return AnnotatedNotes(notes, self.mentions(schema.MENTIONS.names)).sorted()
+
+    def notes(self, columns: Sequence[str], rows: pc.Expression = EVERY_ROW) -> pa.Table:
+        """In no order."""
+        return _read(self.note_files, schema.NOTES, columns, rows & self._own_rows)
+
+    def mentions(self, columns: Sequence[str], rows: pc.Expression = EVERY_ROW) -> pa.Table:
+        """In no order."""
+        mentions = _read(self.mention_files, schema.MENTIONS, columns, rows & self._own_rows)
+        for name in schema.MENTIONS_SINCE_2.keys() & columns if self.format_version == 1 else ():
+            field = schema.MENTIONS.field(name)
+            filled = pa.repeat(pa.scalar(schema.MENTIONS_SINCE_2[name], field.type), len(mentions))
+            mentions = mentions.set_column(columns.index(name), field, filled)
+        return mentions
+
+    @property
+    def _own_rows(self) -> pc.Expression:
+        return EVERY_ROW if self.patient_ids is None else pc.field("patient_id").isin(self.patient_ids)
 
 
 class Map(Protocol):
@@ -113,9 +124,11 @@ class Corpus:
         ).sorted()
 
 
-def _read(files: list[Path], columns: pa.Schema, rows: pc.Expression | None = None) -> pa.Table:
-    tables = []
+def _read(
+    files: list[Path], stored: pa.Schema, columns: Sequence[str] | None = None, rows: pc.Expression = EVERY_ROW
+) -> pa.Table:
+    tables, names = [], list(columns or stored.names)
     for file in files:
         with stored_file(file):
-            tables.append(ds.dataset(file, schema=columns, format=CHECKED_PARQUET).to_table(filter=rows))
-    return pa.concat_tables(tables) if tables else columns.empty_table()
+            tables.append(ds.dataset(file, schema=stored, format=CHECKED_PARQUET).to_table(names, filter=rows))
+    return pa.concat_tables(tables) if tables else stored.empty_table().select(names)

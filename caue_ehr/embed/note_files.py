@@ -15,7 +15,7 @@ from caue_ehr.ingest.index_times import read_cohort
 from caue_ehr.ingest.input_files import local_files, note_files, opened
 from caue_ehr.ingest.selection import select
 from caue_ehr.ingest.site_notes import file_notes, notes_layout, table_notes
-from caue_ehr.ingest.source_rows import NOTE_ROWS, Dropped, in_order, no_note_left
+from caue_ehr.ingest.source_rows import NOTE_ROWS, in_order, no_note_left
 from caue_ehr.ingest.table_reader import read_batches
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def select_notes(rows: pa.Table, source: str, config: BuildConfig, cohort: Path 
         windows = index_times.windows(
             rows["key"].equals(rows["subject_id"]), pc.any(rows["has_offset"], min_count=0).as_py()
         )
-        dropped[Dropped.REPEATED_WINDOW] = index_times.repeats
+        dropped.update(index_times.dropped)
         for notice in index_times.notices:
             logger.warning(notice)
 

@@ -187,7 +187,7 @@ class Build:
         if cohort:
             table = cohort.windows(survey.per_person, survey.has_offsets)
             windows = self.inputs.spark.createDataFrame(table, spark_schema(WINDOW_ROWS))
-            self.dropped[Dropped.REPEATED_WINDOW] = cohort.repeats
+            self.dropped += cohort.dropped
             self.notices += cohort.notices
             has_own_ids = not table["key"].equals(table["source_id"])
         if self.paths.labels:

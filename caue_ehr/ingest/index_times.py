@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.errors import CaueError
 from caue_ehr.ingest import values
-from caue_ehr.ingest.source_rows import WINDOW_ROWS
+from caue_ehr.ingest.source_rows import WINDOW_ROWS, Dropped
 from caue_ehr.ingest.table_reader import Column, read_table
 from caue_ehr.ingest.values import cells, refuse_rows
+from caue_ehr.ingest.verdicts import MEETS, VERDICT, is_member, meets_criteria, parse_verdicts
 
 REQUIRED = [
     Column("patient_id", ("patient_id", "visit_id", "visit_occurrence_id", "person_id", "subject_id")),
@@ -22,15 +23,20 @@ REQUIRED = [
 OPTIONAL = [
     Column("subject_id", ("subject_id", "person_id"), required=False),
     Column("lookback_days", ("lookback_days", "lookback"), required=False),
+    VERDICT,
+    MEETS,
 ]
+OWN_TIME = r"@\d{4}-\d\d-\d\dT[\d:.]+$"
+"""What a corpus adds to the id of a patient with several index times."""
 
 
 @dataclass(frozen=True)
 class IndexTimes:
     source: str
     rows: pa.Table
-    repeats: int
-    has_offsets: bool
+    dropped: Counter[str]
+    has_offsets: bool | None
+    """None if the times are a corpus's own, and so on the notes' clock."""
     has_bare_dates: bool
 
     def windows(self, notes_are_per_person: bool, notes_have_offsets: bool) -> pa.Table:
@@ -38,7 +44,7 @@ class IndexTimes:
 
         Where notes are filed under the person, a row with a `subject_id` takes that person's notes.
         """
-        if notes_have_offsets != self.has_offsets:
+        if self.has_offsets not in (None, notes_have_offsets):
             raise CaueError(
                 f"{self.source}: the {'notes' if notes_have_offsets else 'index times'} have UTC offsets and the "
                 f"{'index times' if notes_have_offsets else 'notes'} have none, so their order is unclear. "
@@ -55,14 +61,20 @@ class IndexTimes:
     @property
     def notices(self) -> list[str]:
         start = "An index time that is a bare date counts as the start of its day: that day's notes are left out."
-        return [start] if self.has_bare_dates else []
+        untimed = "The cohort has no index times, so its patients keep all their notes."
+        return [start] * self.has_bare_dates + [untimed] * (self.rows["index_time"].null_count > 0)
 
 
 def read_cohort(path: Path, config: BuildConfig) -> IndexTimes:
     table = read_table(path, REQUIRED, OPTIONAL, encoding=config.encoding)
-    times = values.parse_times(table, "index_time", day_first=config.day_first)
     refuse_rows(table, pc.is_null(table["patient_id"]), "patient_id is empty.")
-    refuse_rows(table, pc.is_null(times), "index_time is empty.")
+    dropped: Counter[str] = Counter()
+    if is_reviewed := VERDICT.name in table.column_names:
+        table = _members(table, dropped)
+    times = values.parse_times(table, "index_time", day_first=config.day_first)
+    if not (is_reviewed and table["index_time"].null_count == len(table)):
+        refuse_rows(table, pc.is_null(times), "index_time is empty.")
+    has_offsets = values.has_offsets(table, "index_time")
     grouped = pc.match_substring_regex(cells(table, "lookback_days"), r"^[1-9]\d?\.\d{3}$")
     refuse_rows(table, grouped, "the point in lookback_days could mark thousands or a fraction. Write whole days.")
     columns = [table["patient_id"], times, cells(table, "subject_id"), values.parse_numbers(table, "lookback_days")]
@@ -81,15 +93,32 @@ def read_cohort(path: Path, config: BuildConfig) -> IndexTimes:
             "patient_id": source_id if index_times[source_id] == 1 else f"{source_id}@{time.isoformat()}",
             "source_id": source_id,
             "subject_id": subject,
-            "start_time": None if days is None or days >= (time - datetime.min).days else time - timedelta(days),
+            "start_time": None
+            if days is None or time is None or days >= (time - datetime.min).days
+            else time - timedelta(days),
             "index_time": time,
         }
         for (source_id, time), (subject, days) in entries.items()
     ]
+    dropped[Dropped.REPEATED_WINDOW] = len(table) - len(rows)
     return IndexTimes(
         source=str(path),
         rows=pa.Table.from_pylist(rows, WINDOW_ROWS),
-        repeats=len(table) - len(rows),
-        has_offsets=values.has_offsets(table, "index_time"),
-        has_bare_dates=not pc.all(pc.match_substring(table["index_time"], ":")).as_py(),
+        dropped=dropped,
+        has_offsets=None if is_reviewed and not has_offsets else has_offsets,
+        has_bare_dates=not pc.all(pc.match_substring(table["index_time"], ":"), min_count=0).as_py(),
     )
+
+
+def _members(table: pa.Table, dropped: Counter[str]) -> pa.Table:
+    """The cohort in a file from `caue cohort`. Beside patients with an index time, one without cannot be placed."""
+    members = table.filter(is_member(parse_verdicts(table, ("patient_id", "index_time")), meets_criteria(table)))
+    if not len(members):
+        raise CaueError(f"{values.source_of(table)}: no patient is accepted, or listed by the criteria and unreviewed.")
+    timed = members.filter(members["index_time"].is_valid()) or members
+    dropped[Dropped.NOT_ACCEPTED], dropped[Dropped.UNTIMED_WINDOW] = (
+        len(table) - len(members),
+        len(members) - len(timed),
+    )
+    ids = pc.replace_substring_regex(timed["patient_id"], OWN_TIME, "")
+    return timed.drop_columns("patient_id").append_column("patient_id", ids)

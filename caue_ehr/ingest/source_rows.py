@@ -86,6 +86,8 @@ class Dropped(StrEnum):
 
     REPEATED_PATIENT = "repeated patient rows"
     REPEATED_WINDOW = "repeated cohort rows"
+    NOT_ACCEPTED = "cohort rows that were rejected, doubted or only suggested"
+    UNTIMED_WINDOW = "cohort rows without an index time"
     NO_SUBJECT = "admissions that match no subject"
     NO_STAY = "admissions without an ICU stay"
     TRANSFERRED = "admissions whose ICU stays had transfers"

@@ -1,4 +1,4 @@
-"""The one reader of users' tables: delimited text, JSON Lines or Parquet, as columns of text.
+"""The one reader of users' tables: delimited text, Excel, JSON Lines or Parquet, as columns of text.
 
 Spark's executors run it too, because Spark's own CSV reader replaces bytes that do not fit the encoding, rewrites
 line ends inside notes, and accepts a file that is cut off inside a note.
@@ -23,6 +23,7 @@ import pyarrow.parquet as pq
 
 from caue_ehr.errors import CaueError
 from caue_ehr.ingest.values import LINE, SOURCE, parse_flags, parse_numbers, parse_times, refuse_rows
+from caue_ehr.ingest.workbooks import sheet_lines
 
 __all__ = ["LINE", "parse_flags", "parse_numbers", "parse_times", "read_table"]
 
@@ -31,6 +32,7 @@ MAX_TITLE_ROWS = 30
 MAX_COMMENT_ROWS = 100  # CTD's header follows about 28.
 HAS_HEADER = b"has_header"
 """In the metadata of a delimited table."""
+OTHER = "\0"
 BATCH_CHARACTERS = 8_000_000
 BATCH_ROWS = 50_000
 SEPARATORS = ",\t;|"
@@ -43,8 +45,9 @@ FORMATS = {
     ".json": "json",
     ".parquet": "parquet",
     ".pq": "parquet",
+    ".xlsx": "workbook",
 }
-UNSUPPORTED = (".xlsx", ".xls", ".ods", ".zip", ".sas7bdat", ".dta", ".rds")
+UNSUPPORTED = (".xls", ".ods", ".zip", ".sas7bdat", ".dta", ".rds")
 COLUMN_NAME = re.compile(r"(?!.*\d\d)[^\W\d][\w .()/:#-]{0,31}(?<!\.)")
 NULLS = pa.array(["", "NULL", "\\N"])
 
@@ -73,6 +76,8 @@ class TableLayout:
     encoding_setting: str = "encoding"
     is_term_list: bool = False
     """As terminologies are published: a row is one line and may end early, and comments start with "#"."""
+    keeps_others: bool = False
+    """Further columns are read too, each under its header between two `OTHER`."""
 
     @property
     def required(self) -> list[Column]:
@@ -94,7 +99,11 @@ def read_table(
     """
     columns = [Column(name) if isinstance(name, str) else name for name in required]
     columns += [Column(name, required=False) if isinstance(name, str) else name for name in optional]
-    batches = list(read_batches(Path(path), TableLayout(tuple(columns), encoding, header_optional, encoding_setting)))
+    return read_whole(Path(path), TableLayout(tuple(columns), encoding, header_optional, encoding_setting))
+
+
+def read_whole(path: Path, layout: TableLayout) -> pa.Table:
+    batches = list(read_batches(path, layout))
     if not batches:
         raise CaueError(f"{path}: has no rows.")
     return pa.concat_tables(batches, promote_options="default")
@@ -137,11 +146,23 @@ def reading(source: str, encoding: str, setting: str = "encoding") -> Iterator[N
 
 
 def read_stream(stream: BinaryIO, source: str, layout: TableLayout) -> Iterator[pa.Table]:
-    """Delimited text or JSON Lines, from bytes that are already decompressed."""
+    """Any format but Parquet, from bytes that are already decompressed."""
     if source.lower().endswith(UNSUPPORTED):
-        raise CaueError(f"{source}: not a format that can be read. Save it as CSV, JSON Lines or Parquet.")
+        raise CaueError(f"{source}: not a format that can be read. Save it as CSV, .xlsx, JSON Lines or Parquet.")
+    if table_format(source) == "workbook":
+        return _read_workbook(stream, source, layout)
     read = _read_json if table_format(source) == "json" else read_delimited
     return read(text_lines(stream, layout.encoding), source, layout)
+
+
+def _read_workbook(stream: BinaryIO, source: str, layout: TableLayout) -> Iterator[pa.Table]:
+    """Every sheet that has the header, or else the first that holds anything."""
+    sheets = {name: (_head(lines, MAX_TITLE_ROWS), lines) for name, lines in sheet_lines(stream, source).items()}
+    headed = [name for name, (head, _) in sheets.items() if any(is_header(line, layout) for line in head)]
+    for name in headed or [name for name, (head, _) in sheets.items() if head][:1]:
+        yield from read_delimited(
+            chain(*sheets[name]), f'{source}, sheet "{name}"' if len(sheets) > 1 else source, layout
+        )
 
 
 def text_lines(stream: BinaryIO, encoding: str) -> Iterator[str]:
@@ -349,6 +370,9 @@ def _locate(header: Sequence[str], source: str, layout: TableLayout, may_be_data
             if layout.header_optional and not are_names:
                 advice = f" Without one, a row holds just {' and '.join(one.name for one in layout.required)}."
             raise CaueError(f'{source}: no column "{column.headers[0]}"; {found}.{advice}')
+    for place, cell in enumerate(header if layout.keeps_others else ()):
+        if cell.strip() and place not in places.values():
+            places.setdefault(f"{OTHER}{cell.strip()}{OTHER}", place)
     return places
 
 
@@ -373,6 +397,7 @@ def _tidy(cells: dict[str, pa.Array], numbers: Iterable[int], source: str) -> pa
         column = pc.utf8_normalize(pc.utf8_trim_whitespace(pc.replace_substring(cells[name], "\xa0", " ")), "NFC")
         if name.endswith("_id"):  # pandas writes 17 as 17.0 in a column that has gaps.
             column = pc.replace_substring_regex(column, r"^(\d+)\.0$", r"\1")
+            column = pc.replace_substring_regex(column, r"^'([-=+@])", r"\1")  # Kept from running as a formula
         cells[name] = pc.if_else(pc.is_in(column, NULLS), None, column)
     table = pa.table({**cells, LINE: pa.array(numbers, pa.int64())}, metadata={SOURCE: source})
     for name in cells:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
 from typing import Any
@@ -62,6 +62,10 @@ def cells(table: pa.Table, column: str) -> pa.Array:
 
 def parse_flags(table: pa.Table, column: str) -> pa.Array:
     return _parse(table, column, FLAGS.__getitem__, pa.bool_(), "is not 1 or 0, true or false, yes or no.")
+
+
+def parse_choices(table: pa.Table, column: str, choices: Mapping[str, str], problem: str) -> pa.Array:
+    return _parse(table, column, choices.__getitem__, pa.string(), problem)
 
 
 def parse_numbers(table: pa.Table, column: str) -> pa.Array:

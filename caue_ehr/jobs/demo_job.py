@@ -23,6 +23,8 @@ from caue_ehr.storage.run_manifest import RunManifest
 
 logger = logging.getLogger(__name__)
 
+QUESTION = '"atrial fibrillation" and anticoagulant and not "gastrointestinal bleeding"'
+
 
 @dataclass(frozen=True)
 class DemoFiles:

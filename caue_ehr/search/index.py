@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.reader import AnnotatedNotes, Corpus
+from caue_ehr.criteria.answer_summary import meaning_of
+from caue_ehr.criteria.questions import Questions
 from caue_ehr.embed.bulk import corpus_postings, read_alike
 from caue_ehr.embed.saved_model import SavedModel
 from caue_ehr.errors import CaueError
@@ -20,6 +22,7 @@ from caue_ehr.search import nearest
 from caue_ehr.search.explain import TermLink, reason_for, strongest_links, view_reason
 from caue_ehr.search.few_words import FewWords, Wishes
 from caue_ehr.search.people import Filters, People
+from caue_ehr.search.relevance import Relevance
 from caue_ehr.search.results import Match, Reason, Results, Seed
 from caue_ehr.search.terms import Terms
 from caue_ehr.search.unknown_words import is_short, unknown_words_notices
@@ -70,12 +73,16 @@ class Index:
         last_note_until: date | None = None,
         same_subject: bool = False,
         reasons: int = 3,
+        rejected: Iterable[str] = (),
+        where: str | None = None,
     ) -> Results:
         """The k patients nearest to one of three things.
 
         `patient` is an id; that person's other admissions are left out unless `same_subject` is set. `text` is a few
         words, a note, or one patient's notes from the earliest to the latest. `seeds` are the ids of known cases;
         the result then has one row for each person. `exclude` leaves out the people that these patient ids belong to.
+        With `rejected` patients beside the seeds, the ranking learns from both. `where` keeps only the patients who
+        meet these criteria.
 
         Results are in the order of `score`. That is the cosine, except for a few words, where it also counts the
         concepts and words that a patient has.
@@ -92,6 +99,13 @@ class Index:
             allowed &= ~people.same_people(excluded)
         notices = [self.unexplained] if reasons and self.unexplained else []
         explained = 0 if notices else reasons
+        if where is not None:
+            answer = self.questions.answer(where)
+            allowed &= answer.met[self.corpus_rows]
+            notices += [*(f"{term.written}: {meaning_of(term)}" for term in answer.terms), *answer.notices]
+        unwanted = people.rows_of(rejected, "rejected")
+        if len(unwanted) and seeds is None:
+            raise CaueError("Rejected patients need seeds beside them.")
         left_out: list[Seed] = []
 
         if seeds is None:
@@ -107,10 +121,14 @@ class Index:
                 notices.append("Ranked by cosine alone, so a denial keeps nobody out. Name the notes with --corpus.")
         else:
             rows = np.unique(people.rows_of(seeds, "seeds"))
-            allowed &= ~people.same_people(rows)
-            groups = self._by_person(rows, notices)
-            query = Query(nearest.to_unit_length(nearest.seed_directions(self.vectors, groups).sum(axis=0)), None)
-            if len(groups) > 1:
+            allowed &= ~people.same_people(np.append(rows, unwanted))
+            groups = self._by_person(rows, notices) if len(rows) or not len(unwanted) else []
+            if len(unwanted):
+                accepted, unwanted = (own[own < people.searchable] for own in (rows, unwanted))
+                query = Query(self.relevance.direction(accepted, unwanted), None)
+            else:
+                query = Query(nearest.to_unit_length(nearest.seed_directions(self.vectors, groups).sum(axis=0)), None)
+            if len(groups) > 1 and not len(unwanted):
                 ranks = nearest.left_out_ranks(self.vectors, groups, allowed, person)
                 subjects = (people.describe(group[0])["subject_id"] for group in groups)
                 left_out = [Seed(subject, rank, rank <= k) for subject, rank in zip(subjects, ranks, strict=True)]
@@ -125,6 +143,22 @@ class Index:
             for rank, (row, fact, own) in enumerate(zip(found, facts, why, strict=True), 1)
         ]
         return Results(matches, int(np.count_nonzero(allowed)), left_out, notices)
+
+    @cached_property
+    def questions(self) -> Questions:
+        if self.corpus is None:
+            raise CaueError("Criteria need the notes, which are not at hand. Name their corpus with --corpus.")
+        return Questions(self.corpus)
+
+    @cached_property
+    def corpus_rows(self) -> Ints:
+        """For each vector, its patient's row in the corpus."""
+        ids = self.people.table["patient_id"][: self.people.searchable]
+        return np.asarray(pc.index_in(ids, self.questions.scan.patient_ids))
+
+    @cached_property
+    def relevance(self) -> Relevance:
+        return Relevance(self.vectors)
 
     @cached_property
     def unexplained(self) -> str | None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from caue_ehr.concepts.mention import flags_of
 from caue_ehr.search.results import Evidence, Match, Reason, Results
+from caue_ehr.text.terminal import printable
 
 MISSED_SEEDS_SHOWN = 10
 INDENT = " " * 13
@@ -30,8 +31,7 @@ def results_text(results: Results, output: Path | None) -> str:
         lines += ["", *_seed_lines(results)]
     if results.notices:
         lines += ["", *results.notices]
-    # A terminal obeys control characters, and notes and ids may hold any.
-    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+    return printable(lines)
 
 
 def _match_lines(match: Match) -> list[str]:

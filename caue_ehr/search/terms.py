@@ -4,7 +4,6 @@ The default recipe's features are stems, concepts and their ancestors, which ove
 reader sees instead: a concept, with its ancestors and the words that name it, or a word outside any mention.
 """
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,10 +20,10 @@ from caue_ehr.features.statuses import Status, statuses_of
 from caue_ehr.features.word_stems import content_stems
 from caue_ehr.search.results import Evidence
 from caue_ehr.search.token_places import TokenPlaces
+from caue_ehr.text.sentences import quoted_around
 
 FARTHEST_FIRST = ("negated", "family", "allergy", "hypothetical", "uncertain", "historical")
 """The flags, by how far each is from saying that the patient has something."""
-SENTENCE_REACH = 120  # Characters quoted on either side. A table of results can be one sentence of pages.
 
 
 class Term(NamedTuple):
@@ -101,7 +100,7 @@ class Terms:
             term.key if term.is_concept else None,
             **{flag: flag in place.flags for flag in FLAGS},
             note_id=self._notes["note_id"][place.note].as_py(),
-            sentence=_quoted(text[first : place.start], written, text[place.end : stop]),
+            sentence="".join(quoted_around(text[first : place.start], written, text[place.end : stop])),
         )
 
     def _number(self, terms: list[Term]) -> Ints:
@@ -121,11 +120,3 @@ class Terms:
         firsts = np.searchsorted(starts, mention_note + content.mentions["start"].to_numpy())
         lengths = (np.searchsorted(ends, mention_note + content.mentions["end"].to_numpy(), "right") - firsts).clip(0)
         self._token_term[spans(firsts, lengths)] = np.repeat(self._mention_term, lengths)
-
-
-def _quoted(before: str, term: str, after: str) -> str:
-    if len(before) > SENTENCE_REACH:
-        before = re.sub(r"^\S*\s*", "… ", before[-SENTENCE_REACH:])
-    if len(after) > SENTENCE_REACH:
-        after = re.sub(r"\s*\S*\Z", " …", after[:SENTENCE_REACH], count=1)
-    return " ".join((before + term + after).split())

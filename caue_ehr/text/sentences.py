@@ -1,5 +1,7 @@
 """Sentence boundaries by rule, for prose, hard-wrapped notes and lists."""
 
+import re
+
 import numpy as np
 
 from caue_ehr.text.pieces import DIGIT, LOWER, MARK, UPPER, Flags, Ints, Pieces, earliest, following, previous
@@ -15,6 +17,7 @@ BULLETS = "-*#•·–●○▪◦+[☐□☑☒✓✔"
 SHORT_LINE = 40  # Text is wrapped at 60 to 80 characters, so a shorter line was ended on purpose.
 FULL_LINE = 60
 HEADING_PIECES = 6
+QUOTED_REACH = 120  # Characters on either side. A table of results can be one sentence of pages.
 
 
 def sentence_starts(pieces: Pieces) -> Ints:
@@ -77,3 +80,12 @@ def _new_lines(pieces: Pieces) -> Flags:
     starts = np.zeros(len(pieces), bool)
     starts[firsts] = (pieces.breaks_before[firsts] > 1) | item | (ended & ~runs_on)
     return starts
+
+
+def quoted_around(before: str, term: str, after: str) -> tuple[str, str, str]:
+    """A sentence's three parts on one line, cut to whole words near the term."""
+    if len(before) > QUOTED_REACH:
+        before = re.sub(r"^\S*\s*", "… ", before[-QUOTED_REACH:])
+    if len(after) > QUOTED_REACH:
+        after = " ".join(f"|{after[:QUOTED_REACH]}|".split()[:-1])[1:] + " …"
+    return " ".join(f"{before}|".split())[:-1], " ".join(term.split()), " ".join(f"|{after}".split())[1:]

@@ -38,7 +38,7 @@ cues:
       {denies|denied} {that|} {he|she|the patient} {has|had|has had|is|was|ever had}
       {<not>} {ever|yet|recently|currently|really|} {have|has|had|having|have had|been having|experienced|experiencing}
       {<not>} {show|showed|shown|reveal|demonstrate|exhibit|display|suggest|indicate|detect|find|see|identify|appreciate}
-      {<not>} {report|reported|endorse|describe|notice|noticed|note|experience|develop|developed|suffer|feel any|hear}
+      {<not>} {report|reported|endorse|describe|notice|noticed|note|experience|develop|developed|suffer|suffer from|feel any|hear}
       {<not>} {complain|complained|complaining} of|{<not>} {give|recall|remember} {a|any|having}|{<not>} aware of|unaware of
       {<not>} {been|} {diagnosed with|associated with|accompanied by|found to have|noted to have|known to have}
       {<not>} {appear|seem|look} to {have|be|be in}|{<not>} {think|believe|feel} {that|} {he|she|this|it} {has|had|has had|is|was}
@@ -191,7 +191,7 @@ cues:
     direction: backward
     reach: item
     roles: problem
-    phrases: versus|vs|vs.|(?)|(possible)|(probable)|(suspected)|, {possible|probable|suspected|likely} .
+    phrases: versus|vs|vs.|(?)|(possible)|(probable)|(suspected)|, {possible|possibly|probable|probably|suspected|likely} .
   # "Pneumonia is likely" doubts its subject. "The opacity is likely pneumonia" does not.
   - sets: uncertain
     direction: answer
@@ -275,7 +275,8 @@ cues:
     phrases: |
       stop|stopped|stopping|discontinue|discontinued|discontinuing|{discontinuation|cessation|withdrawal} of|d/c|d/c'd|dc'd
       hold|held|holding|off|{taken|came|come|weaned|tapered} off|ran out of
-      {previously|formerly} {on|treated with|took|taking|used}|{has|had|have} tried|used to {take|be on}|quit taking
+      {previously|formerly} {on|treated with|took|taking|used}|{has|had|have} tried|did try|used to {take|be on}|quit taking
+      {overdose|overdosed} {of|on|with}
       {completed|finished} {a|his|her|the} course of
   - sets: historical
     direction: backward
@@ -283,7 +284,7 @@ cues:
     roles: drug procedure
     phrases: |
       {<be>|which was|will be|should be|is being} {then|also|later|subsequently|temporarily|} {stopped|discontinued|held|withdrawn|d/c'd|dc'd|weaned off|tapered off}
-      on hold|{<be>} {switched|changed} to
+      on hold|{<be>} {switched|changed} to|{,|} which {he|she|the patient} {has|had|later|} {stopped|discontinued|quit}
   - sets: historical
     direction: backward
     reach: next
@@ -341,8 +342,8 @@ cues:
     phrases: |
       offer|consider|considering|consideration {of|for}|{recommend|recommends|recommended|recommending|suggest|advise|advised|offered}
       {plan|plans|planned|planning|scheduled|schedule} {for|to|on|is for|is to|}|{candidate|referred|due|need|arrangements} for|awaiting
-      {will|would|'ll|may|might|could|going to|plan to|like to|should} {also|then|likely|probably|now|go ahead and|} {start|begin|add|try|give|get|obtain|order|check|recheck|repeat|schedule|do|perform|need|require|have a|have an|undergo|use|prescribe|proceed with|receive|arrange|benefit from|initiate}
-      advised to go on|{will|would|may|might|could|should|to} be {started on|placed on|given|scheduled for|set up for}|to undergo|should be allowed
+      {will|would|'ll|may|might|could|going to|plan to|like to|should} {also|then|likely|probably|now|go ahead and|} {start|restart|begin|add|try|give|get|obtain|order|check|recheck|repeat|schedule|do|perform|need|require|have a|have an|undergo|use|prescribe|proceed with|receive|arrange|benefit from|initiate}
+      {would|may|might|could} {, however ,|} treat with|advised to go on|{will|would|may|might|could|should|to} be {started on|placed on|given|scheduled for|set up for}|to undergo|should be allowed
       that {he|she} {have|try|get|start|undergo}|{recommend|recommended|suggest|suggested} that the patient {have|try|get|start|undergo}
       {wishes|wants|elected|decided|agreed|is} to {have|get}|defer|deferred|postpone
       {possible|possibility of|option of|options {would|} include|options {were given|} {such as|including}|options {of|are|were}|in preparation for|in anticipation of}
@@ -353,6 +354,12 @@ cues:
     phrases: |
       {<be>|is being} {planned|scheduled|recommended|advised|offered|considered|suggested|deferred|postponed|pending}|if {needed|necessary|indicated|required}
       {will|would|may|might|should|could|can|to} be {performed|done|obtained|ordered|started|scheduled|considered|needed|required|necessary|helpful|checked|repeated|arranged}
+  # "Hold warfarin if the INR is high" stops nothing.
+  - sets: hypothetical
+    direction: backward
+    reach: next
+    roles: drug
+    phrases: if
 
   # Allergy
   - sets: allergy
@@ -417,6 +424,7 @@ cues:
       {dissected|cut|pulled|teased|dissect} free {from|of}|no {significant|interval|} change {from|since|compared}
       {to|must|should} {quit|stop} {smoking|drinking|using}|as previously|previously {stated|mentioned|noted|described|indicated|discussed}
       {observed|monitored|watched} for {several|a few|about|approximately|one|two|an hour|over|the next}
+      {advised|recommend|recommended|suggest|suggested} {him|her|the patient|that he|that she|} {to|} {continue|continuing|stay on}|prior authorization
       considered {to be|a|an|normal}|{<be>} considered {to be|as|a|an}
 
 # Where scopes end. A boundary does not count inside a cue or a mention.

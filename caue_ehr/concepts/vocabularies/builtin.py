@@ -4,6 +4,7 @@ import re
 from importlib.metadata import version
 
 from caue_ehr.concepts.vocabularies import open_sources
+from caue_ehr.concepts.vocabularies.kinds import set_kinds
 from caue_ehr.concepts.vocabularies.merging import family, link_by_head, merge
 from caue_ehr.concepts.vocabularies.own_terms import with_own_terms
 from caue_ehr.concepts.vocabularies.vocabulary import Concept, Vocabulary
@@ -16,8 +17,10 @@ def builtin_versions() -> dict[str, str]:
 
 
 def builtin_vocabulary() -> Vocabulary:
-    concepts = with_own_terms(merge(open_sources.read_sources()))
+    sources = open_sources.read_sources()
+    concepts = with_own_terms(merge(sources))
     link_by_head(concepts)
+    set_kinds(concepts, [link for source in sources for link in source.filings])
     _add_adjectives(concepts)
     return Vocabulary.of(concepts, builtin_versions())
 

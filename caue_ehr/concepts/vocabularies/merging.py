@@ -27,6 +27,8 @@ class Terminology:
 
     concepts: list[Concept]
     included: dict[str, list[str]] = field(default_factory=dict)
+    filings: list[tuple[str, str]] = field(default_factory=list)
+    """Links from a concept to a parent that it need not be a kind of. `merge` adds those that it makes."""
 
 
 @dataclass(slots=True)
@@ -59,6 +61,12 @@ def cede_title(concept: Concept) -> None:
     A concept whose title went to another stays in its hierarchy, under a title that no text has.
     """
     concept.names[0] = f"{concept.names[0]} ({concept.concept_id})"
+
+
+def ceded_title(name: str) -> str | None:
+    """The title that a concept of this name gave up, if it did."""
+    found = re.fullmatch(r"(.+) \([A-Z0-9]+:\S+\)", name)
+    return found[1] if found else None
 
 
 def is_abbreviation(name: str) -> bool:
@@ -94,6 +102,8 @@ def merge(sources: Sequence[Terminology]) -> list[Concept]:
     for owner, other in related:
         child, parent = (other, owner) if _is_narrower(owner, other) else (owner, other)
         child.concept.parents.append(parent.concept.concept_id)
+        if parent is other and other.rank == INCLUDED:
+            sources[other.source].filings.append((child.concept.concept_id, parent.concept.concept_id))
 
     def final(concept: Concept) -> Concept:
         return merged_into.get(concept.concept_id, concept)

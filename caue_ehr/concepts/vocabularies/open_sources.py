@@ -142,7 +142,10 @@ def drugs(ordinary_words: set[str]) -> Terminology:
             numbers
         )
         included[key] += [name for name in variants if name.lower() not in ordinary_words]
-    return Terminology(_link_trees(list(placed.values())), included)
+    concepts = _link_trees(list(placed.values()))
+    # Outside D27, which sorts by action, MeSH sorts by chemistry: oxycodone lies under codeine.
+    chemistry = [(own.concept_id, key) for own in concepts for key in own.parents if not key.startswith("MESH:D27")]
+    return Terminology(concepts, included, chemistry)
 
 
 def _plain_titles(title: str) -> list[str]:

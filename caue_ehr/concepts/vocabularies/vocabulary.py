@@ -26,6 +26,7 @@ SCHEMA = pa.schema(
         ("parents", _STRINGS),
         ("other_ids", _STRINGS),
         ("treats", _STRINGS),
+        ("kind_of", _STRINGS),
     ]
 )
 
@@ -40,6 +41,8 @@ class Concept:
     other_ids: list[str] = field(default_factory=list)
     treats: list[str] = field(default_factory=list)
     """For a drug, a procedure or a test, the problems that it is used for."""
+    kind_of: list[str] | None = None
+    """What whoever has it has too, if that is not just its parents. A parent may only be where it is filed."""
 
 
 class Vocabulary:
@@ -57,6 +60,10 @@ class Vocabulary:
         columns = {
             "concept_id": list(by_id),
             "parents": [parents[key] for key in by_id],
+            "kind_of": [
+                parents[key] if own.kind_of is None else [above for above in own.kind_of if above in by_id]
+                for key, own in by_id.items()
+            ],
             "treats": [[key for key in dict.fromkeys(concept.treats) if key in by_id] for concept in by_id.values()],
         }
         for name in ("names", "types", "other_ids"):
@@ -67,7 +74,10 @@ class Vocabulary:
     @classmethod
     def read(cls, path: Path, versions: Mapping[str, str]) -> "Vocabulary":
         with stored_file(path):
-            return cls(pq.ParquetFile(path).read(use_threads=False).cast(SCHEMA), versions)
+            concepts = pq.ParquetFile(path).read(use_threads=False)
+            if "kind_of" not in concepts.column_names:  # Version 1
+                concepts = concepts.append_column("kind_of", concepts["parents"])
+            return cls(concepts.cast(SCHEMA), versions)
 
     def of_types(self, types: Sequence[str]) -> "Vocabulary":
         """The concepts that have one of these types. No types keep all."""
@@ -137,7 +147,7 @@ class Vocabulary:
         return roles_of(self.column("types"))
 
     def links(self, name: str) -> tuple[Ints, Ints]:
-        """The `parents` or `treats` column as pairs of rows."""
+        """The `parents`, `kind_of` or `treats` column as pairs of rows."""
         rows, targets = self.flat(name)
         return rows, self.rows(targets)
 
@@ -147,6 +157,10 @@ class Vocabulary:
 
     def with_ancestors(self, rows: Ints) -> Ints:
         return self._reached(rows, *self._parent_links)
+
+    def with_broader(self, rows: Ints) -> Ints:
+        """As `with_ancestors`, by `kind_of`."""
+        return self._reached(rows, *self.links("kind_of"))
 
     def with_descendants(self, rows: Ints) -> Ints:
         return self._reached(rows, *self._parent_links[::-1])
@@ -165,9 +179,9 @@ class Vocabulary:
         return table.take(self.with_ancestors(rows[rows >= 0])).sort_by("concept_id")
 
     def digest(self) -> str:
-        """Depends on the content alone."""
+        """Depends alone on the content that taggers and models read."""
         digest = hashlib.sha256()
-        for name in SCHEMA.names:
+        for name in SCHEMA.names[:-1]:
             column = self.column(name)
             for start in range(0, len(self), 100_000):
                 part = column.slice(start, 100_000)

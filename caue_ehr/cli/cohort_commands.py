@@ -1,0 +1,150 @@
+"""`caue cohort`, `caue subgroups` and `caue export`."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from caue_ehr.cli.input_folder import InputFolder
+from caue_ehr.cli.options import PATH, Job, Result, config_options, overwrite_option, where_option
+
+corpus_option = click.option(
+    "--corpus", type=InputFolder(), help="A folder from `caue build`.  [default: the model's, or CAUE_HOME/corpus]"
+)
+vectors_option = click.option(
+    "--model", type=InputFolder(), help="Compare patients by this run's vectors.  [default: by their concepts]"
+)
+cohort_option = click.option(
+    "--cohort", type=PATH, help="Only the members in this file from `caue cohort`, or list of ids."
+)
+
+
+@click.command(cls=Job)
+@corpus_option
+@where_option
+@click.option(
+    "--seeds", type=PATH, help="An earlier output with verdicts, or a list of known cases. They re-rank the rest."
+)
+@vectors_option
+@click.option(
+    "-k",
+    type=click.IntRange(min=0),
+    default=20,
+    show_default=True,
+    help="With --seeds: how many to suggest whom the criteria miss.",
+)
+@click.option("--output", type=PATH, help="Write a row for each patient to a .csv, .xlsx or .parquet file.")
+@overwrite_option
+@config_options
+def cohort(
+    corpus: Path | None,
+    where: str | None,
+    seeds: Path | None,
+    model: Path | None,
+    k: int,
+    output: Path | None,
+    overwrite: bool,
+    config: str | None,
+    overrides: tuple[str, ...],
+) -> Result:
+    """Find the patients who meet criteria, with a sentence of evidence for each claim.
+
+    A problem means that the patient has or had it, and a drug that the patient takes it now. Brackets after a term ask
+    for something else:
+
+    \b
+      warfarin[stopped]   "colon cancer"[family]   penicillin[allergy]   sepsis[had, uncertain]
+      diabetes[in assessment, 2 notes, from 2023-01-01, until 2023-12-31]
+      anticoagulant[except heparin]   "watchman device"[text]   age >= 65   sex = F
+    """
+    from caue_ehr.cohorts.cohort import Cohort
+    from caue_ehr.cohorts.population import Population
+    from caue_ehr.config.cohorts import CohortConfig
+    from caue_ehr.config.load import load_config
+    from caue_ehr.search.result_files import ListOutput
+
+    settings, population = load_config(CohortConfig, config, overrides), Population.open(corpus, model)
+    file = ListOutput(output, overwrite, [population.corpus.folder, model, seeds]) if output else None
+    found = Cohort(population, where, seeds, k, settings.encoding)
+    if file is None:
+        listed = {"patient_ids": found.patient_ids}
+        return Result(f"{found}\n{found.sample()}\n\n--output cohort.csv writes them all.", found.document() | listed)
+    file.write(found.table)
+    waiting = found.table["verdict"].null_count
+    advice = f" {waiting:,} wait for a verdict: write yes, no or unsure, and give the file to --seeds." * bool(waiting)
+    return Result(
+        f"{found}\nWrote {len(found.table):,} rows to {output}.{advice}", found.document() | {"output": output}
+    )
+
+
+@click.command(cls=Job)
+@corpus_option
+@cohort_option
+@where_option
+@vectors_option
+@click.option(
+    "--groups", type=click.IntRange(2, 100), help="How many.  [default: the number, up to 12, that fits best]"
+)
+@click.option("--output", type=PATH, help="Write each patient's subgroup to a .csv, .xlsx or .parquet file.")
+@overwrite_option
+@config_options
+def subgroups(
+    corpus: Path | None,
+    cohort: Path | None,
+    where: str | None,
+    model: Path | None,
+    groups: int | None,
+    output: Path | None,
+    overwrite: bool,
+    config: str | None,
+    overrides: tuple[str, ...],
+) -> Result:
+    """Cluster a corpus or a cohort, and name each group by what sets it apart."""
+    from caue_ehr.cohorts.population import Population
+    from caue_ehr.cohorts.subgroups import find_subgroups
+    from caue_ehr.config.cohorts import SubgroupsConfig
+    from caue_ehr.config.load import load_config
+    from caue_ehr.search.result_files import ListOutput
+
+    settings, population = load_config(SubgroupsConfig, config, overrides), Population.open(corpus, model)
+    file = ListOutput(output, overwrite, [population.corpus.folder, model, cohort]) if output else None
+    found = find_subgroups(population, population.chosen(cohort, where, settings.encoding)[0], groups, settings.seed)
+    if file:
+        file.write(found.table)
+    return Result(str(found) + f"\n\nWrote {len(found.table):,} rows to {output}." * bool(file), found.document())
+
+
+@click.command(cls=Job)
+@corpus_option
+@cohort_option
+@where_option
+@click.option("--athena", type=PATH, help="Your download of OMOP's vocabularies, as a zip or a folder.")
+@click.option("--output", type=PATH, required=True, help="A new folder.")
+@config_options
+def export(
+    corpus: Path | None,
+    cohort: Path | None,
+    where: str | None,
+    athena: Path | None,
+    output: Path,
+    config: str | None,
+    overrides: tuple[str, ...],
+) -> Result:
+    """Write a patient-by-concept matrix with status, and OMOP's NOTE_NLP and COHORT tables."""
+    from caue_ehr.cohorts.exports.export import write_export
+    from caue_ehr.cohorts.population import Population
+    from caue_ehr.config.cohorts import ExportConfig
+    from caue_ehr.config.load import load_config
+
+    done = write_export(
+        Population.open(corpus), cohort, where, athena, output, load_config(ExportConfig, config, overrides)
+    )
+    lines = [
+        f"Wrote {done.patients:,} patients to {output}:",
+        *(f"  {name:<22}{rows:>12,} rows" for name, rows in done.rows.items()),
+    ]
+    lines.append(
+        f"{done.unmapped_concepts:,} of {done.concepts:,} concepts, with {done.unmapped_mentions:,} mentions, have the "
+        f"OMOP id 0.{' --athena maps them to standard ids.' * (athena is None)}"
+    )
+    return Result("\n".join([*lines, *done.notices]), asdict(done))

@@ -1,0 +1,1 @@
+"""From the patients who meet criteria to a reviewed cohort, its subgroups and its exports."""

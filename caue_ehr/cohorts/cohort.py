@@ -1,0 +1,103 @@
+"""What `caue cohort` and `caue_ehr.cohort` return."""
+
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from caue_ehr.cohorts.population import Population
+from caue_ehr.cohorts.review import Review
+from caue_ehr.cohorts.review_table import review_table
+from caue_ehr.criteria.answer_summary import answer_lines
+from caue_ehr.criteria.questions import ResolvedTerm, Step
+from caue_ehr.errors import CaueError
+from caue_ehr.search.query_files import read_list
+from caue_ehr.search.relevance import Precision
+from caue_ehr.search.result_files import ListOutput
+from caue_ehr.text.terminal import printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PATIENTS_SHOWN = 3
+
+
+class Cohort:
+    """The patients who meet some criteria, as a review has left them."""
+
+    def __init__(self, population: Population, where: str | None, seeds: Path | None, k: int, encoding: str) -> None:
+        if where is None and seeds is None:
+            raise CaueError("Give criteria with --where, a reviewed file with --seeds, or both.")
+        if k < 0:
+            raise CaueError("k must be at least 0.")
+        self._population, self._seeds, self._k = population, seeds, k
+        self._earlier = read_list(seeds, population.corpus.patients, encoding).require_verdicts() if seeds else None
+        self._review = Review.of(population, where, self._earlier)
+
+    @property
+    def patient_ids(self) -> list[str]:
+        """Those who meet the criteria and are not rejected or doubted, and all who are accepted."""
+        return list(self._population.ids.take(self._review.members).to_pylist())
+
+    @property
+    def terms(self) -> list[ResolvedTerm]:
+        return self._review.answer.terms if self._review.answer else []
+
+    @property
+    def steps(self) -> list[Step]:
+        return self._review.answer.steps if self._review.answer else []
+
+    @property
+    def precision(self) -> Precision | None:
+        return self._review.precision if self._earlier else None
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """The table that `save` writes."""
+        return self.table.to_pandas()
+
+    def save(self, path: Path | str, overwrite: bool = False) -> None:
+        """As .csv, .xlsx or .parquet. A file that holds verdicts is never replaced."""
+        ListOutput(Path(path), overwrite, [self._population.corpus.folder, self._seeds]).write(self.table)
+
+    @cached_property
+    def table(self) -> pa.Table:
+        return review_table(self._review, self._k, self._earlier)
+
+    def document(self) -> dict[str, Any]:
+        return {
+            "patients": len(self._review.members),
+            "people": self._people,
+            "terms": list(map(asdict, self.terms)),
+            "steps": list(map(asdict, self.steps)),
+            "precision": self.precision and asdict(self.precision),
+            "notices": self._notices,
+        }
+
+    def __str__(self) -> str:
+        count, people = len(self._review.members), self._people
+        lines = [*answer_lines(self.terms, self.steps, len(self._population.ids)), ""] if self.steps else []
+        lines += [str(self.precision)] * bool(self.precision and str(self.precision))
+        lines += [
+            f"The cohort has {count:,} patient{'s' * (count != 1)}{f' of {people:,} people' * (people != count)}."
+        ]
+        return printable([*lines, *self._notices])
+
+    def sample(self) -> str:
+        """The first few rows' sentences."""
+        rows = self.table.slice(0, PATIENTS_SHOWN).to_pylist()
+        lines = []
+        for row in rows:
+            lines += ["", f"{row['patient_id']}  {(row['index_time'] or '')[:10]}".rstrip()]
+            quoted = [name.removesuffix("_sentence") for name in row if name.endswith("_sentence") and row[name]]
+            lines += [f'    {name} [{row[f"{name}_mention_status"]}]: "{row[f"{name}_sentence"]}"' for name in quoted]
+        return printable(lines)
+
+    @property
+    def _people(self) -> int:
+        return len(self._population.corpus.patients["subject_id"].take(self._review.members).unique())
+
+    @property
+    def _notices(self) -> list[str]:
+        return self._review.answer.notices if self._review.answer else []

@@ -1,0 +1,1 @@
+"""A corpus or a cohort as files for a study's own tools."""

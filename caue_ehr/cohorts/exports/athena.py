@@ -1,0 +1,108 @@
+"""OMOP's ids for concepts, from the user's download of Athena."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path, PurePath
+from typing import IO, Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as csv
+
+from caue_ehr.concepts.roles import Role, role_of
+from caue_ehr.concepts.vocabularies.merging import ceded_title
+from caue_ehr.concepts.vocabularies.vocabulary import Concept
+from caue_ehr.errors import CaueError
+from caue_ehr.ingest.archives import open_archive
+
+VOCABULARIES = {"icd9proc": "ICD9Proc", "hp": "HPO", "snomedct": "SNOMED"} | {
+    name.lower(): name for name in ("ICD10CM", "ICD10PCS", "ICD9CM", "MeSH", "SNOMED", "RxNorm", "LOINC", "ATC")
+}
+"""The prefix of our ids, to Athena's `vocabulary_id`."""
+DOMAINS = {
+    Role.PROBLEM: ("Condition", "Observation"),
+    Role.NORMAL: ("Condition", "Observation"),
+    Role.DRUG: ("Drug",),
+    Role.PROCEDURE: ("Procedure",),
+    Role.TEST: ("Measurement", "Procedure"),
+    Role.ORGANISM: ("Observation",),
+    Role.SITE: ("Spec Anatomic Site",),
+}
+NAMED_IN = ("SNOMED", "RxNorm", "MeSH")
+CONCEPT_COLUMNS = ["concept_id", "concept_name", "domain_id", "vocabulary_id", "standard_concept", "concept_code"]
+LINK_COLUMNS = ["concept_id_1", "concept_id_2", "relationship_id", "invalid_reason"]
+
+
+class OmopIds(NamedTuple):
+    source: int = 0
+    standard: tuple[int, ...] = (0,)
+
+
+def map_concepts(concepts: Sequence[Concept], athena: Path) -> list[OmopIds]:
+    """By code if a concept has one that Athena knows, or else by its exact title within a fitting domain."""
+    codes = [[code for key in (own.concept_id, *own.other_ids) if (code := _code(key))] for own in concepts]
+    titles = [(ceded_title(own.names[0]) or own.names[0]).lower() for own in concepts]
+    wanted = pc.field("concept_code").isin([code for own in codes for _, code in own])
+    wanted |= pc.field("vocabulary_id").isin(NAMED_IN) & pc.utf8_lower(pc.field("concept_name")).isin(titles)
+    rows = list(_rows(athena, "CONCEPT.csv", CONCEPT_COLUMNS, wanted))
+
+    targets = defaultdict(
+        set, {row["concept_id"]: {row["concept_id"]} for row in rows if row["standard_concept"] == "S"}
+    )
+    others = pa.array([row["concept_id"] for row in rows if row["standard_concept"] != "S"], pa.int64())
+    links = (pc.field("relationship_id") == "Maps to") & (pc.field("invalid_reason") == "")
+    for link in _rows(athena, "CONCEPT_RELATIONSHIP.csv", LINK_COLUMNS, links & pc.field("concept_id_1").isin(others)):
+        targets[link["concept_id_1"]].add(link["concept_id_2"])
+
+    by_code = {(row["vocabulary_id"], row["concept_code"]): row["concept_id"] for row in rows}
+    by_title = defaultdict(list)
+    for row in rows:
+        if row["vocabulary_id"] in NAMED_IN and targets[row["concept_id"]]:
+            by_title[row["concept_name"].lower(), row["domain_id"], row["standard_concept"] == "S"].append(
+                row["concept_id"]
+            )
+
+    mapped = []
+    for concept, own_codes, title in zip(concepts, codes, titles, strict=True):
+        coded = [by_code[code] for code in own_codes if code in by_code]
+        domains = [domain for role in role_of(concept.types) or Role.PROBLEM for domain in DOMAINS[role]]
+        named = next(filter(None, (by_title[title, domain, kind] for kind in (True, False) for domain in domains)), [])
+        # ICD files "tricuspid regurgitation" as rheumatic, so a standard concept of the very title goes first.
+        found = next((key for key in (*named * (len(named) == 1), *coded) if targets[key]), None)
+        mapped.append(OmopIds(coded[0] if coded else found or 0, tuple(sorted(targets[found])) if found else (0,)))
+    return mapped
+
+
+def _code(concept_id: str) -> tuple[str, str] | None:
+    prefix, _, code = concept_id.partition(":")
+    vocabulary = VOCABULARIES.get(prefix.lower())
+    return (vocabulary, f"HP_{code}" if vocabulary == "HPO" else code) if vocabulary else None
+
+
+def _rows(athena: Path, name: str, columns: list[str], wanted: pc.Expression) -> Iterator[dict[str, Any]]:
+    """Athena's files are tab-separated and have no quoting: a name may start with a lone quote."""
+    types = {column: pa.int64() if column.startswith("concept_id") else pa.string() for column in columns}
+    with ExitStack() as stack:
+        try:
+            reader = csv.open_csv(
+                _open(athena, name, stack),
+                parse_options=csv.ParseOptions(delimiter="\t", quote_char=False),
+                convert_options=csv.ConvertOptions(column_types=types, include_columns=columns),
+            )
+            for batch in reader:
+                yield from pa.table(batch).filter(wanted).to_pylist()
+        except pa.ArrowException as error:
+            cause = str(error).partition("\n")[0][:200].rstrip(".")
+            raise CaueError(f"{athena / name}: not as Athena writes it, with tabs between cells ({cause}).") from None
+
+
+def _open(athena: Path, name: str, stack: ExitStack) -> IO[bytes]:
+    if athena.is_dir():
+        if found := [path for path in athena.iterdir() if path.name.lower() == name.lower()]:
+            return stack.enter_context(found[0].open("rb"))
+    else:
+        archive = stack.enter_context(open_archive(athena, str(athena)))
+        if members := [own for own in archive.namelist() if PurePath(own).name.lower() == name.lower()]:
+            return stack.enter_context(archive.open(members[0]))
+    raise CaueError(f"{athena}: holds no {name}. Name the zip that Athena gave you, or the folder that it unpacks to.")

@@ -1,0 +1,78 @@
+"""What `caue export` writes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from caue_ehr.cohorts.exports.athena import OmopIds, map_concepts
+from caue_ehr.cohorts.exports.concept_tables import write_concept_tables
+from caue_ehr.cohorts.exports.omop_tables import OmopTables
+from caue_ehr.cohorts.population import Population
+from caue_ehr.concepts.vocabularies.vocabulary import Concept
+from caue_ehr.config.cohorts import ExportConfig
+from caue_ehr.storage.outputs import NewFolderOutput
+from caue_ehr.storage.sheets import write_csv
+
+MAPPING = "concept_ids.csv"
+
+
+@dataclass(frozen=True)
+class Exported:
+    patients: int
+    rows: dict[str, int]
+    """Of each file."""
+    concepts: int
+    unmapped_concepts: int
+    unmapped_mentions: int
+    notices: list[str]
+
+
+def write_export(
+    population: Population,
+    cohort: Path | None,
+    where: str | None,
+    athena: Path | None,
+    folder: Path,
+    config: ExportConfig,
+) -> Exported:
+    questions = population.questions
+    output = NewFolderOutput(folder, [population.corpus.folder, cohort, athena])
+    patients, starts = population.chosen(cohort, where, config.encoding)
+    hierarchy, vocabulary = questions.hierarchy, questions.lookup.vocabulary
+    counts = questions.scan.each_shard(
+        lambda shard: np.bincount(questions.scan.read(shard).concept, minlength=len(hierarchy)), patients
+    )
+    mentions_C = np.sum(counts, axis=0)
+    named = np.flatnonzero(mentions_C)
+    concepts = [
+        Concept(**row) for row in vocabulary.concepts.take(vocabulary.rows(hierarchy.ids.take(named))).to_pylist()
+    ]
+    mapped = [OmopIds()] * len(hierarchy)
+    for row, ids in zip(named.tolist(), map_concepts(concepts, athena) if athena else (), strict=False):
+        mapped[row] = ids
+
+    with output.staged() as result:
+        rows = write_concept_tables(questions, patients, result.local, config.columns)
+        omop = OmopTables(questions, patients, result.local)
+        omop.write_note_nlp(mapped)
+        omop.write_cohort(starts.to_pylist(), config.cohort_definition_id, config.undated)
+        pairs = [
+            (row, target)
+            for row in named[np.argsort(-mentions_C[named], kind="stable")].tolist()
+            for target in mapped[row].standard
+        ]
+        own = np.array([row for row, _ in pairs], np.int64)
+        columns = [
+            hierarchy.ids.take(own),
+            [hierarchy.names[row] for row in own],
+            mentions_C[own],
+            [target for _, target in pairs],
+        ]
+        write_csv(
+            [pa.table(columns, ["concept_id", "name", "mentions", "omop_concept_id"])], result.local / MAPPING, "\ufeff"
+        )
+    unmapped = [row for row in named.tolist() if mapped[row].standard == (0,)]
+    rows |= omop.rows | {MAPPING: len(pairs)}
+    return Exported(len(patients), rows, len(named), len(unmapped), int(mentions_C[unmapped].sum()), omop.notices)

@@ -1,0 +1,160 @@
+"""The NOTE_NLP and COHORT tables of OMOP's Common Data Model 5.4."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from caue_ehr.cohorts.exports.athena import OmopIds
+from caue_ehr.criteria.questions import Questions
+from caue_ehr.criteria.standings import HAD, Standing, standings_of
+from caue_ehr.features.ragged import Ints
+from caue_ehr.storage.sheets import write_csv
+
+LARGEST_INTEGER = 2**31 - 1
+TEXT_CHARACTERS = 249  # Of 250, since an apostrophe may be put in front.
+SNIPPET_REACH = 80
+
+
+class OmopTables:
+    def __init__(self, questions: Questions, patients: Ints, folder: Path) -> None:
+        self._questions, self._folder, self._corpus = questions, folder, questions.corpus
+        self._patients = self._corpus.patients.take(patients)
+        self.rows: dict[str, int] = {}
+        self.notices: list[str] = []
+
+    def write_note_nlp(self, mapped: Sequence[OmopIds]) -> None:
+        """`mapped` has the ids of each row of the hierarchy. A mention gets a row for each of its standard concepts."""
+        self.rows["NOTE_NLP.csv"] = 0
+        write_csv(self._note_nlp(mapped), self._folder / "NOTE_NLP.csv")
+
+    def write_cohort(self, starts: Sequence[datetime | None], number: int, undated: date | None) -> None:
+        """A period runs from a patient's start to its last note. Those of one person are joined where they overlap."""
+        people = self._corpus.patients.select(["subject_id"]).group_by("subject_id").aggregate([])
+        numbered = self._integers(people, self._patients, "subject_id", "person_ids.csv")
+        periods: dict[int, list[tuple[date, date]]] = defaultdict(list)
+        for person, start, last in zip(
+            numbered.to_pylist(), starts, self._patients["last_note_time"].to_pylist(), strict=True
+        ):
+            if first := (start.date() if start else undated):
+                periods[person].append((first, max(first, last.date() if last else first)))
+        rows = [(number, person, *period) for person in sorted(periods) for period in _joined(periods[person])]
+        names = ["cohort_definition_id", "subject_id", "cohort_start_date", "cohort_end_date"]
+        write_csv([pa.table(list(map(list, zip(*rows, strict=True))) or [[]] * 4, names)], self._folder / "COHORT.csv")
+        self.rows["COHORT.csv"] = len(rows)
+        if left_out := len(starts) - sum(map(len, periods.values())):
+            self.notices.append(
+                f"COHORT.csv lacks {left_out:,} patients without a date, which OMOP requires. "
+                "--set undated=2024-01-31 gives them one."
+            )
+
+    def _note_nlp(self, mapped: Sequence[OmopIds]) -> Iterator[pa.Table]:
+        scan, keys = self._questions.scan, ["subject_id", "note_id"]
+        notes = pa.concat_tables(scan.each_shard(lambda shard: shard.notes(["patient_id", "note_index", "note_id"])))
+        notes = notes.take(np.argsort(scan.note_numbers(notes)))
+        notes = notes.append_column("subject_id", self._corpus.patients["subject_id"].take(scan.note_patient))
+        own = np.flatnonzero(pc.is_in(notes["patient_id"], self._patients["patient_id"].combine_chunks()))
+        note_ids = np.zeros(len(notes), np.int64)
+        note_ids[own] = self._integers(notes.group_by(keys).aggregate([]), notes.take(own), "note_id", "note_ids.csv")
+        # Under several index times, a note belongs to several patients.
+        is_first = np.zeros(len(notes), bool)
+        is_first[own[np.unique(note_ids[own], return_index=True)[1]]] = True
+
+        standard = pa.array([ids.standard for ids in mapped], pa.list_(pa.int64()))
+        source = np.array([ids.source for ids in mapped], np.int64)
+        built = datetime.fromtimestamp((self._corpus.folder / "manifest.json").stat().st_mtime).replace(microsecond=0)
+        system = f"caue-ehr {version('caue-ehr')}" + ", from MetaMap" * (
+            self._corpus.manifest.concept_source == "metamap"
+        )
+        for shard in self._corpus.shards_of(self._patients["patient_id"].to_pylist()):
+            read = shard.read()
+            texts = dict(zip(scan.note_numbers(read.notes).tolist(), read.notes["text"].to_pylist(), strict=True))
+            mentions = read.mentions.filter(is_first[scan.note_numbers(read.mentions)])
+            targets = standard.take(self._questions.hierarchy.rows(mentions["concept_id"]))
+            mentions = mentions.take(pc.list_parent_indices(targets))
+            found, done = scan.sightings(mentions), self.rows["NOTE_NLP.csv"]
+            self.rows["NOTE_NLP.csv"] += len(mentions)
+            places = zip(found.note.tolist(), found.start.tolist(), found.end.tolist(), strict=True)
+            yield pa.table(
+                {
+                    "note_nlp_id": np.arange(len(mentions)) + done + 1,
+                    "note_id": note_ids[found.note],
+                    "section_concept_id": pa.nulls(len(mentions), pa.int64()),
+                    "snippet": _short(pa.array([_snippet(texts[note], *span) for note, *span in places], pa.string())),
+                    "offset": mentions["start"].cast(pa.string()),
+                    "lexical_variant": _short(mentions["text"]),
+                    "note_nlp_concept_id": targets.flatten(),
+                    "note_nlp_source_concept_id": source[found.concept],
+                    "nlp_system": pa.repeat(system, len(mentions)),
+                    "nlp_date": pa.repeat(built.date(), len(mentions)),
+                    "nlp_datetime": pa.repeat(built, len(mentions)),
+                    **_term_columns(mentions),
+                }
+            )
+
+    def _integers(self, known: pa.Table, rows: pa.Table, name: str, key_file: str) -> pa.Array:
+        """The rows' own ids if all that are known fit. Otherwise new numbers, whose key goes into a file."""
+        if _fit(known[name], is_widened=self._corpus.manifest.source == "omop"):
+            return rows[name].cast(pa.int64())
+        known = known.sort_by([(column, "ascending") for column in known.column_names])
+        joined, wanted = (
+            pc.binary_join_element_wise(*(table[c] for c in known.column_names), "\0") for table in (known, rows)
+        )
+        numbers = np.asarray(pc.index_in(wanted, joined.combine_chunks()), np.int64) + 1
+        used = np.unique(numbers)
+        write_csv([known.take(used - 1).add_column(0, f"omop_{name}", [used])], self._folder / key_file, "\ufeff")
+        self.rows[key_file] = len(used)
+        self.notices.append(
+            f"OMOP needs a distinct integer as {name}, so these are numbered anew. {key_file} has the key."
+        )
+        return pa.array(numbers)
+
+
+def _fit(ids: pa.ChunkedArray, is_widened: bool) -> bool:
+    """Whether they are distinct integers. An OMOP site whose own are too large has widened its columns."""
+    if not pc.all(pc.match_substring_regex(ids, r"^(0|-?[1-9]\d{0,17})$")).as_py() or len(ids.unique()) < len(ids):
+        return False
+    return is_widened or bool(pc.max(pc.abs(ids.cast(pa.int64()))).as_py() <= LARGEST_INTEGER)
+
+
+def _term_columns(mentions: pa.Table) -> Mapping[str, pa.Array]:
+    """What has resolved was had, so it is past and not negated."""
+    standing = standings_of(mentions)
+    modifiers = {
+        "negation": pc.if_else(pc.and_(mentions["negated"], standing != Standing.RESOLVED), "true", "false"),
+        "subject": pc.if_else(mentions["family"], "family", "patient"),
+        "conditional": mentions["hypothetical"],
+        "uncertain": mentions["uncertain"],
+        "allergy": mentions["allergy"],
+        "section": mentions["section"].fill_null(""),
+        "concept": mentions["concept_id"],
+    }
+    pairs = (pc.binary_join_element_wise(name, values.cast(pa.string()), "=") for name, values in modifiers.items())
+    return {
+        "term_exists": pc.if_else(np.isin(standing, HAD), "Y", "N"),
+        "term_temporal": pc.if_else(mentions["historical"], "past", "present"),
+        "term_modifiers": pc.binary_join_element_wise(*pairs, ";"),
+    }
+
+
+def _snippet(text: str, start: int, end: int) -> str:
+    return text[max(start - SNIPPET_REACH, 0) : start].lstrip(" \t\r\n-=+@") + text[start : end + SNIPPET_REACH]
+
+
+def _short(texts: pa.Array) -> pa.Array:
+    return pc.utf8_slice_codeunits(pc.replace_substring_regex(texts, r"[\s\x00]+", " "), 0, TEXT_CHARACTERS)
+
+
+def _joined(periods: list[tuple[date, date]]) -> list[tuple[date, date]]:
+    joined: list[tuple[date, date]] = []
+    for first, last in sorted(periods):
+        if joined and first <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(last, joined[-1][1])
+        else:
+            joined.append((first, last))
+    return joined

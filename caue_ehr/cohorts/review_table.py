@@ -1,0 +1,68 @@
+"""A review as the table that a reviewer fills in."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from caue_ehr.cohorts.review import Review
+from caue_ehr.criteria.quotes import best_quotes
+from caue_ehr.criteria.sightings import UNDATED
+from caue_ehr.features.ragged import Floats, Ints
+from caue_ehr.ingest.values import TIME, cells
+from caue_ehr.ingest.verdicts import MEETS, VERDICT
+from caue_ehr.search.query_files import CRITERIA, PatientList
+from caue_ehr.search.result_files import carried_on
+
+
+def review_table(review: Review, beyond: int, earlier: PatientList | None) -> pa.Table:
+    """Those who wait, in the order to read them, and then those with a verdict."""
+    scores = review.scores()
+    rows = np.concatenate([review.waiting(scores, beyond), np.array(list(review.verdicts), np.int64)])
+    table = patient_rows(review, rows, scores)
+    if earlier is None:
+        return table
+    if earlier.criteria == (review.answer and review.answer.criteria):  # The reviewer may have corrected a time.
+        times = pc.coalesce(
+            cells(earlier.table, "index_time").take(earlier.rows_of(table["patient_id"])), table["index_time"]
+        )
+        table = table.set_column(table.column_names.index("index_time"), "index_time", times)
+    return carried_on(table, earlier, every_row=False)
+
+
+def patient_rows(review: Review, rows: Ints, scores: Floats | None = None) -> pa.Table:
+    answer, patients = review.answer, review.population.corpus.patients.take(rows)
+    columns = {
+        "patient_id": patients["patient_id"],
+        "subject_id": patients["subject_id"],
+        "index_time": _as_text(index_times(review, rows)),
+        VERDICT.name: pa.array([review.verdicts.get(row) for row in rows.tolist()], pa.string()),
+        MEETS.name: pc.if_else(review.listed[rows], "yes", "no"),
+    }
+    if answer:
+        quotes = best_quotes(answer, review.population.questions.scan, rows)
+        for term, excluding, own in zip(answer.terms, answer.excluding, quotes, strict=True):
+            name = "not_" * excluding + (re.sub(r"\W+", "_", term.written.lower()).strip("_")[:60] or "term")
+            while f"{name}_sentence" in columns:
+                name += "_again"
+            for ending, field in (("sentence", "sentence"), ("mention_status", "status"), ("note_id", "note_id")):
+                columns[f"{name}_{ending}"] = pa.array([quote and getattr(quote, field) for quote in own], pa.string())
+            columns[f"{name}_note_time"] = _as_text(pa.array([quote and quote.time for quote in own], TIME))
+    if scores is not None:
+        columns["score"] = pa.array(scores[rows], pa.float64())
+    return pa.table(columns | {CRITERIA.name: pa.repeat(pa.scalar(answer and answer.criteria, pa.string()), len(rows))})
+
+
+def index_times(review: Review, rows: Ints) -> pa.Array:
+    """When the criteria were first met. A patient who does not meet them is judged on all notes, so the last counts."""
+    last = review.population.corpus.patients["last_note_time"].take(rows).combine_chunks()
+    if review.answer is None:
+        return last
+    since = review.answer.since[rows]
+    return pc.if_else(review.answer.met[rows], pa.array(since, TIME, mask=since == UNDATED), last)
+
+
+def _as_text(times: pa.Array) -> pa.Array:
+    """With its "T", a time stays text in Excel, which would otherwise drop the seconds and with them the last note."""
+    return pc.replace_substring_regex(pc.replace_substring(times.cast(pa.string()), " ", "T"), r"\.0+$", "")

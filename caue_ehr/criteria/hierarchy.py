@@ -1,0 +1,52 @@
+"""A corpus's concepts as numbered rows, with all that each is a kind of."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from caue_ehr.concepts.roles import Role, roles_of
+from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
+from caue_ehr.features.ragged import Ints
+from caue_ehr.text.pieces import Flags
+
+
+class Hierarchy:
+    def __init__(self, vocabulary: Vocabulary, present: pa.ChunkedArray) -> None:
+        rows = vocabulary.with_broader(vocabulary.rows(present))
+        concepts = vocabulary.concepts.select(["concept_id", "types", "kind_of"]).take(rows)
+        self.ids: pa.Array = concepts["concept_id"].combine_chunks()
+        self.names: list[str] = vocabulary.preferred_names.take(rows).to_pylist()
+        self.roles = roles_of(concepts["types"].combine_chunks())
+        self.is_drug: Flags = self.roles & Role.DRUG > 0
+        children = pc.list_parent_indices(concepts["kind_of"]).to_numpy()
+        parents = self.rows(pc.list_flatten(concepts["kind_of"]))
+        links = np.ones(len(parents), bool), (children, parents)
+        step = sparse.csr_array(links, (len(self), len(self))) + sparse.eye_array(len(self), dtype=bool, format="csr")
+        self.ancestry = step
+        """True where a column is the row's concept, or one above it."""
+        while (farther := self.ancestry @ step).nnz > self.ancestry.nnz:
+            self.ancestry = farther
+        self._descent = self.ancestry.T.tocsr()
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def rows(self, concept_ids: pa.Array | pa.ChunkedArray | Sequence[str]) -> Ints:
+        """-1 for a concept that the corpus lacks."""
+        ids = pa.array(concept_ids, pa.string()) if isinstance(concept_ids, Sequence) else concept_ids
+        return np.asarray(pc.index_in(ids, self.ids).fill_null(-1))
+
+    def at_or_below(self, rows: Ints | Sequence[int]) -> Flags:
+        return self._reached(self._descent, np.asarray(rows, int))
+
+    def at_or_above(self, rows: Ints | Sequence[int]) -> Flags:
+        return self._reached(self.ancestry, np.asarray(rows, int))
+
+    def _reached(self, links: sparse.csr_array, rows: Ints) -> Flags:
+        reached = np.zeros(len(self), bool)
+        for row in rows[rows >= 0].tolist():
+            reached[links.indices[links.indptr[row] : links.indptr[row + 1]]] = True
+        return reached

@@ -1,0 +1,115 @@
+"""From the words of a criterion to concepts."""
+
+import re
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from rapidfuzz import fuzz, process
+
+from caue_ehr.concepts.tagger import TAGGER_FOLDER, Tagger
+from caue_ehr.concepts.vocabularies.merging import ceded_title, merge_keys
+from caue_ehr.concepts.vocabularies.vocabulary import Concept, Vocabulary
+from caue_ehr.corpus.reader import Corpus
+from caue_ehr.criteria.hierarchy import Hierarchy
+from caue_ehr.criteria.syntax import Mistake, Name
+from caue_ehr.text.pieces import Ints
+
+NEAR_NAMES = 5
+LEAST_LIKENESS = 70
+
+
+class TermLookup:
+    def __init__(self, corpus: Corpus) -> None:
+        is_tagged = corpus.manifest.concept_source == "tagger"
+        self.tagger = Tagger.load(corpus.folder / TAGGER_FOLDER) if is_tagged else None
+        self.vocabulary = self.tagger.vocabulary if self.tagger else _vocabulary_of(corpus.concepts)
+        self.hierarchy = Hierarchy(self.vocabulary, corpus.concepts["concept_id"])
+
+    def resolve(self, name: Name, criteria: str) -> tuple[str, str, list[int]]:
+        """The concept's id and name, and the rows of the hierarchy that stand for it."""
+        rows = self.vocabulary.rows_called(name.text)
+        if not len(rows) and re.search(r"\d", name.text):
+            rows = self._by_code(name.text)
+        if not len(rows):
+            rows = self._as_tagged(name.text)
+        if len(rows) > 1:
+            meanings = ", ".join(f'"{title}" ({key})' for key, title in self._described(rows))
+            raise Mistake(criteria, name.place, f"this can mean {meanings}. Write one of these names or ids.")
+        if not len(rows):
+            near = ", ".join(f'"{title}"' for title in self._near_names(name.text))
+            advice = f"Near names: {near}. " * bool(near) + f'For the words themselves, write "{name.text}"[text].'
+            raise Mistake(criteria, name.place, f"no concept has this name or id. {advice}")
+        [(key, title)] = self._described(rows)
+        return key, title, self.hierarchy.rows(self._with_namesakes(rows)).tolist()
+
+    def suggestions(self, start: str, patients_C: NDArray[np.integer], count: int) -> list[tuple[str, str, int]]:
+        """Concepts of the corpus with a word that starts so: a name that leads to it, its title, and its patients."""
+        concepts, names = self._present_names
+        pattern = r"(?:^|[^\pL\pN])" + "".join(rf"\x{{{ord(letter):x}}}" for letter in start.lower())
+        found = np.flatnonzero(pc.match_substring_regex(names, pattern))
+        begins = np.asarray(pc.starts_with(names.take(found), start.lower()))
+        ranked = concepts[found][np.argsort(-patients_C[concepts[found]] * (1 + 2 * begins), kind="stable")]
+        rows = [row for row in dict.fromkeys(ranked.tolist()) if patients_C[row]][:count]
+        return [(self._name_for(row), self.hierarchy.names[row], int(patients_C[row])) for row in rows]
+
+    @cached_property
+    def _present_names(self) -> tuple[Ints, pa.Array]:
+        names = self.vocabulary.column("names").take(self.vocabulary.rows(self.hierarchy.ids))
+        concepts, flat = pc.list_parent_indices(names).to_numpy(), names.flatten()
+        is_offered = ~np.array([bool(ceded_title(name)) for name in self.hierarchy.names], bool)[concepts]
+        return concepts[is_offered], pc.utf8_lower(flat.filter(is_offered))
+
+    @cached_property
+    def _shared_titles(self) -> set[str]:
+        counts = pc.value_counts(pc.utf8_lower(self.vocabulary.preferred_names))
+        return set(counts.field("values").filter(pc.greater(counts.field("counts"), 1)).to_pylist())
+
+    def _name_for(self, row: int) -> str:
+        title = self.hierarchy.names[row]
+        is_usable = title.lower() not in self._shared_titles and not re.search('["“”]', title)
+        return title if is_usable else str(self.hierarchy.ids[row])
+
+    def _by_code(self, text: str) -> Ints:
+        """The concepts whose id is this after its prefix, as "I48" is of ICD10CM:I48."""
+        columns = (
+            (np.arange(len(self.vocabulary)), self.vocabulary.column("concept_id")),
+            self.vocabulary.flat("other_ids"),
+        )
+        return np.union1d(*(rows[np.asarray(pc.ends_with(ids, f":{text}", ignore_case=True))] for rows, ids in columns))
+
+    def _as_tagged(self, text: str) -> Ints:
+        """The concept that a note would get for these words, so that plurals and word order do not matter."""
+        whole = [m.concept_id for m in self.tagger.tag(text) if m.text == text] if self.tagger else []
+        return self.vocabulary.rows(whole[:1])
+
+    def _with_namesakes(self, rows: Ints) -> pa.Array:
+        """In a note, "heart failure" is ICD's code for an unspecified one. A criterion means the category too."""
+        above = self.vocabulary.with_ancestors(rows)
+        titles = [ceded_title(title) or "" for _, title in self._described(above)]
+        own = set(merge_keys(self.vocabulary.column("names")[rows[0]].as_py()))
+        namesakes = [bool(title) and key in own for title, key in zip(titles, merge_keys(titles), strict=True)]
+        return self.vocabulary.column("concept_id").take(np.union1d(rows, above[namesakes]))
+
+    def _near_names(self, text: str) -> list[str]:
+        """Those that the corpus has come first."""
+        concepts, names = self.vocabulary.flat("names")
+        near = process.extract(
+            text.lower(), pc.utf8_lower(names).to_pylist(), scorer=fuzz.ratio, limit=50, score_cutoff=LEAST_LIKENESS
+        )
+        rows = concepts[np.array([place for _, _, place in near], int)]
+        absent = self.hierarchy.rows(self.vocabulary.column("concept_id").take(rows)) < 0
+        titles = [title for _, title in self._described(rows[np.argsort(absent, kind="stable")])]
+        titles += [mention.name for mention in self.tagger.tag(text)] if self.tagger else []
+        return list(dict.fromkeys(titles))[:NEAR_NAMES]
+
+    def _described(self, rows: Ints) -> list[tuple[str, str]]:
+        columns = (self.vocabulary.column("concept_id"), self.vocabulary.preferred_names)
+        return list(zip(*(column.take(rows).to_pylist() for column in columns), strict=True))
+
+
+def _vocabulary_of(concepts: pa.Table) -> Vocabulary:
+    """MetaMap's output has one name for each concept that it found."""
+    return Vocabulary.of((Concept(row["concept_id"], [row["name"]], row["types"]) for row in concepts.to_pylist()), {})

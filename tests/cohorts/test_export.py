@@ -1,0 +1,171 @@
+"""`caue export`: the matrix, OMOP's tables and Athena's ids."""
+
+import csv
+import json
+import shutil
+from datetime import date
+
+import duckdb
+import pytest
+
+import caue_ehr
+from caue_ehr import CaueError
+from caue_ehr.cohorts.exports.export import write_export
+from caue_ehr.cohorts.population import Population
+from caue_ehr.config.cohorts import ExportConfig
+
+# Athena's layout, with made-up ids.
+CONCEPTS = """\
+concept_id|concept_name|domain_id|vocabulary_id|concept_class_id|standard_concept|concept_code|invalid_reason
+1|"Lone quote\\|Condition|SNOMED|Disorder|S|1|
+10|Atrial fibrillation|Condition|SNOMED|Disorder|S|49436004|
+11|Atrial fibrillation|Meas Value|LOINC|Answer|S|LA1|
+20|warfarin|Drug|RxNorm|Ingredient|S|11289|\r
+30|A billing title|Condition|ICD10CM|5-char||I48.0|
+31|One part|Condition|SNOMED|Disorder|S|2|
+32|Another part|Condition|SNOMED|Disorder|S|3|
+
+"""
+LINKS = """concept_id_1|concept_id_2|relationship_id|invalid_reason
+30|31|Maps to|
+30|32|Maps to|
+30|1|Maps to|D
+30|10|Is a|
+"""
+
+
+@pytest.fixture
+def athena(tmp_path):
+    (folder := tmp_path / "athena").mkdir()
+    for name, text in (("CONCEPT.csv", CONCEPTS), ("CONCEPT_RELATIONSHIP.csv", LINKS)):
+        (folder / name).write_bytes(text.replace("|", "\t").encode())
+    return folder
+
+
+@pytest.fixture
+def export(tmp_path):
+    def export(corpus, cohort=None, where=None, athena=None, **settings):
+        folder = tmp_path / "export"
+        return folder, write_export(Population.open(corpus), cohort, where, athena, folder, ExportConfig(**settings))
+
+    return export
+
+
+@pytest.fixture
+def load(open_data):
+    """Loads an export into tables that are declared from the specification's list of fields."""
+    with (open_data / "omop" / "OMOP_CDMv5.4_Field_Level.csv").open(encoding="latin-1", newline="") as file:
+        fields = list(csv.DictReader(file))
+
+    def load(folder):
+        database = duckdb.connect(config={"autoinstall_known_extensions": False})
+        for table in ("note_nlp", "cohort"):
+            own = {field["cdmFieldName"].strip('"'): field for field in fields if field["cdmTableName"] == table}
+            columns = [
+                f'"{name}" {field["cdmDatatype"]}'
+                + " NOT NULL" * (field["isRequired"] == "Yes")
+                + " PRIMARY KEY" * (field["isPrimaryKey"] == "Yes")
+                + f' CHECK (length("{name}") <= {field["cdmDatatype"][8:-1]})'
+                * field["cdmDatatype"].startswith("varchar")
+                for name, field in own.items()
+            ]
+            path = folder / f"{table.upper()}.csv"
+            assert path.read_text().partition("\n")[0].replace('"', "").split(",") == list(own)
+            database.execute(f"CREATE TABLE {table} ({', '.join(columns)}); COPY {table} FROM '{path}' (HEADER)")
+        return lambda query: database.execute(query).fetchall()
+
+    return load
+
+
+def test_the_matrix_has_each_concepts_nearest_status(export, clinic, rows):
+    folder, _ = export(clinic)
+    warfarin = {row["patient_id"]: row["Warfarin [DRUGBANK:DB00682]"] for row in rows(folder / "matrix.csv")}
+    assert list(warfarin.values()) == [
+        "",
+        "present",
+        "present",
+        "present",
+        "hypothetical",
+        "allergy",
+        "",
+        "present",
+        "",
+    ]
+    long = [
+        row for row in rows(folder / "patient_concepts.csv") if (row["patient_id"], row["name"]) == ("2", "Warfarin")
+    ]
+    assert [(row["status"], row["mentions"], row["last_time"]) for row in long] == [
+        ("present", "1", "2020-02-01 08:00:00"),
+        ("historical", "1", "2020-04-01 08:00:00"),
+    ]
+
+
+def test_a_reviewed_cohort_loads_into_omops_tables(caue, clinic, fill, load, athena, tmp_path):
+    caue_ehr.cohort(clinic, "afib and anticoagulant").save(tmp_path / "cohort.csv")
+    zipped = shutil.make_archive(athena, "zip", athena)
+    options = [
+        "--cohort",
+        fill(tmp_path / "cohort.csv", {"8": "no"}),
+        "--athena",
+        zipped,
+        "--set=cohort_definition_id=7",
+    ]
+    done = json.loads(caue("export", "--corpus", clinic, *options, "--output", tmp_path / "out", "--json").stdout)
+    query = load(tmp_path / "out")
+    assert query("FROM cohort") == [
+        (7, 1, date(2020, 3, 1), date(2021, 6, 1)),
+        (7, 3, date(2020, 2, 2), date(2020, 2, 2)),
+    ]
+    columns = 'note_id, "offset", lexical_variant, note_nlp_concept_id, term_exists, term_temporal'
+    assert query(f"SELECT {columns} FROM note_nlp ORDER BY ALL") == [
+        (100, "12", "Paroxysmal atrial fibrillation", 31, "Y", "present"),
+        (100, "12", "Paroxysmal atrial fibrillation", 32, "Y", "present"),
+        (101, "13", "Eliquis", 0, "Y", "present"),
+        (101, "49", "melena", 0, "N", "present"),
+        (102, "16", "AFib", 10, "Y", "present"),
+        (105, "0", "Atrial fibrillation", 10, "Y", "present"),
+        (105, "24", "warfarin", 20, "Y", "present"),
+        (105, "38", "GI bleed", 0, "Y", "past"),
+    ]
+    assert (done["unmapped_concepts"], done["unmapped_mentions"]) == (3, 3)
+
+
+def test_ids_that_are_no_integers_get_numbers_with_a_key(export, build, load, rows):
+    text = "=SUM(A1) " + "x" * 300 + ' "asthma",\n' + "é" * 300
+    folder, done = export(build({"patient_id": ["=a", "007"], "text": [text, "-- gout"]}), undated=date(2024, 1, 31))
+    query = load(folder)
+    assert [list(row.values()) for row in rows(folder / "person_ids.csv")] == [["1", "007"], ["2", "'=a"]]
+    assert query("SELECT note_id, snippet[:4], note_nlp_concept_id FROM note_nlp ORDER BY 1") == [
+        (1, "gout", 0),
+        (2, "xxxx", 0),
+    ]
+    assert query("SELECT subject_id, cohort_end_date FROM cohort") == [(1, date(2024, 1, 31)), (2, date(2024, 1, 31))]
+    assert done.unmapped_concepts == done.concepts == 2
+
+
+def test_a_persons_overlapping_periods_are_joined_and_undated_ones_counted(export, build, load):
+    days = ["2020-01-01", "2020-01-09", "2020-01-05", "2020-01-20", "2020-06-01", None]
+    notes = {
+        "patient_id": list("aabbcd"),
+        "subject_id": list("111112"),
+        "time": days,
+        "text": [f"Gout {n}." for n in range(6)],
+    }
+    folder, done = export(build(notes))
+    assert load(folder)("SELECT cohort_start_date::TEXT, cohort_end_date::TEXT FROM cohort") == [
+        ("2020-01-01", "2020-01-20"),
+        ("2020-06-01", "2020-06-01"),
+    ]
+    assert "lacks 1 patients without a date" in done.notices[-1]
+
+
+def test_a_wrong_download_or_an_empty_cohort_leaves_nothing_behind(export, clinic, athena, tmp_path):
+    with pytest.raises(CaueError, match="no patient is left"):
+        export(clinic, where="asthma")
+    (athena / "CONCEPT.csv").write_text(CONCEPTS.replace("|", ","))
+    with pytest.raises(CaueError, match=r"CONCEPT\.csv: not as Athena writes it"):
+        export(clinic, athena=athena)
+    (athena / "CONCEPT.csv").unlink()
+    with pytest.raises(CaueError, match=r"holds no CONCEPT\.csv"):
+        export(clinic, athena=athena)
+    assert not (tmp_path / "export").exists()
