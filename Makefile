@@ -33,7 +33,7 @@ lint: .venv/installed ## Check style, types and the direction of imports
 	"$(VENV)/bin/lint-imports"
 
 ui: .venv/installed ## Serve the MLflow UI on http://127.0.0.1:5000
-	deploy/mlflow-server.sh --port $(MLFLOW_PORT)
+	"$(VENV)/bin/caue" ui --port $(MLFLOW_PORT)
 
 bench: install ## Measure speed and memory, each beside its baseline
 	"$(VENV)/bin/python" -m benchmarks $(ARGS)

@@ -99,7 +99,7 @@ def map_figures(index: Index) -> dict[str, object]:
                 "map_reload_seconds": seconds(step, page.reload, "map"),
                 "map_search_seconds": seconds(step, pick, "map.marks.length"),
                 "map_colour_seconds": seconds(
-                    step, lambda: page.select_option("#label", "1"), "map.legend.length == 1"
+                    step, lambda: page.select_option("#label", index=2), "map.legend.length == 1"
                 ),
                 "map_zoom_seconds": seconds(step, zoom, "!map.element.layout.xaxis.autorange"),
                 "map_drawn_with": page.evaluate("() => map.type"),

@@ -6,11 +6,17 @@ from pathlib import Path
 import click
 
 from caue_ehr.cli.input_folder import InputFolder
-from caue_ehr.cli.options import PATH, Job, Result, config_options, overwrite_option, where_option
-
-corpus_option = click.option(
-    "--corpus", type=InputFolder(), help="A folder from `caue build`.  [default: the model's, or CAUE_HOME/corpus]"
+from caue_ehr.cli.options import (
+    PATH,
+    Job,
+    Result,
+    athena_option,
+    config_options,
+    overwrite_option,
+    own_corpus_option,
+    where_option,
 )
+
 vectors_option = click.option(
     "--model", type=InputFolder(), help="Compare patients by this run's vectors.  [default: by their concepts]"
 )
@@ -20,7 +26,7 @@ cohort_option = click.option(
 
 
 @click.command(cls=Job)
-@corpus_option
+@own_corpus_option
 @where_option
 @click.option(
     "--seeds", type=PATH, help="An earlier output with verdicts, or a list of known cases. They re-rank the rest."
@@ -78,7 +84,7 @@ def cohort(
 
 
 @click.command(cls=Job)
-@corpus_option
+@own_corpus_option
 @cohort_option
 @where_option
 @vectors_option
@@ -115,10 +121,10 @@ def subgroups(
 
 
 @click.command(cls=Job)
-@corpus_option
+@own_corpus_option
 @cohort_option
 @where_option
-@click.option("--athena", type=PATH, help="Your download of OMOP's vocabularies, as a zip or a folder.")
+@athena_option
 @click.option("--output", type=PATH, required=True, help="A new folder.")
 @config_options
 def export(
@@ -139,12 +145,4 @@ def export(
     done = write_export(
         Population.open(corpus), cohort, where, athena, output, load_config(ExportConfig, config, overrides)
     )
-    lines = [
-        f"Wrote {done.patients:,} patients to {output}:",
-        *(f"  {name:<22}{rows:>12,} rows" for name, rows in done.rows.items()),
-    ]
-    lines.append(
-        f"{done.unmapped_concepts:,} of {done.concepts:,} concepts, with {done.unmapped_mentions:,} mentions, have the "
-        f"OMOP id 0.{' --athena maps them to standard ids.' * (athena is None)}"
-    )
-    return Result("\n".join([*lines, *done.notices]), asdict(done))
+    return Result(f"Wrote to {output}, for {done}", asdict(done))

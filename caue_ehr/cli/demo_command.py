@@ -31,25 +31,19 @@ def demo(folder: Path, overwrite: bool, config: str | None, overrides: tuple[str
     with environment({"CAUE_HOME": os.environ.get("CAUE_HOME") or str(folder.absolute())}):
         evaluation = run_demo(files, settings, overwrite)
         places = asdict(files) | {"MLflow": without_password(tracking_uri())}
-        moved = "" if home().absolute() == Path("caue-home").absolute() else f"CAUE_HOME={shlex.quote(str(home()))} "
-        ui = f"{moved}caue mlflow"
+        caue = f"CAUE_HOME={shlex.quote(str(home()))} {shlex.quote(sys.argv[0])}"  # `make demo` activates nothing.
     found = cohort(files.corpus, QUESTION)
     steps = {
         "Read the report": files.report,
-        "Ask and review": f"{moved}{_command()} explore --model {shlex.quote(str(files.model))}",
-        "Browse the runs": ui,
+        "Open the explorer": f"{caue} explore --model {shlex.quote(str(files.model))}",
+        "Open MLflow": f"{caue} ui",
     }
     lines = [
         summary_text(evaluation),
         f"\nA cohort, from: caue cohort --where '{QUESTION}'\n\n{found}\n{found.sample()}\n",
         *(f"{name[0].upper() + name[1:] + ':':<11}{place}" for name, place in places.items() if name != "report"),
         "\nNext:",
-        *(f"  {step + ':':<18}{how}" for step, how in steps.items()),
+        *(f"  {step + ':':<20}{how}" for step, how in steps.items()),
     ]
     document = summary_document(evaluation) | {"files": {name.lower(): place for name, place in places.items()}}
     return Result("\n".join(lines), document | {"cohort": found.document()})
-
-
-def _command() -> str:
-    """Under `make demo` the environment is not activated, so the command is named by its path."""
-    return shlex.quote(str(Path(sys.argv[0]).absolute()))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from caue_ehr.cli.options import PATH, F, Job, Result, config_options, corpus_option
+from caue_ehr.cli.options import PATH, F, Job, Result, config_options, own_corpus_option
 from caue_ehr.cli.split_option import split_option, with_split
 
 
@@ -13,7 +13,7 @@ def evaluation_options(command: F) -> F:
     """What `caue evaluate` and `caue report` share."""
     options = [
         click.argument("runs", nargs=-1, metavar="[RUN]..."),
-        corpus_option,
+        own_corpus_option,
         click.option("--outcome", type=PATH, help="A table of patient_id and a binary outcome to predict."),
         split_option,
         click.option("--held-out", is_flag=True, help="Score the subjects that no run was trained on."),
@@ -34,7 +34,7 @@ def evaluation_overrides(overrides: Sequence[str], split: str | None, held_out: 
 @config_options
 def evaluate(
     runs: tuple[str, ...],
-    corpus: Path,
+    corpus: Path | None,
     outcome: Path | None,
     split: str | None,
     held_out: bool,

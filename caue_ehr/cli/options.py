@@ -90,3 +90,7 @@ overwrite_option = click.option(
 where_option = click.option(
     "--where", metavar="CRITERIA", help="""Only patients who meet these: '"atrial fibrillation" and not warfarin'."""
 )
+own_corpus_option = click.option(
+    "--corpus", type=InputFolder(), help="A folder from `caue build`.  [default: the run's own, or CAUE_HOME/corpus]"
+)
+athena_option = click.option("--athena", type=PATH, help="Your download of OMOP's vocabularies, as a zip or a folder.")

@@ -15,7 +15,7 @@ from caue_ehr.cli.options import Job, Result, config_options, home_option, overw
 @config_options
 def report(
     runs: tuple[str, ...],
-    corpus: Path,
+    corpus: Path | None,
     outcome: Path | None,
     split: str | None,
     held_out: bool,

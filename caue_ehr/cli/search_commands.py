@@ -8,7 +8,17 @@ from typing import Any
 import click
 
 from caue_ehr.cli.input_folder import InputFolder
-from caue_ehr.cli.options import PATH, F, Job, Result, config_options, model_option, overwrite_option, where_option
+from caue_ehr.cli.options import (
+    PATH,
+    F,
+    Job,
+    Result,
+    athena_option,
+    config_options,
+    model_option,
+    overwrite_option,
+    where_option,
+)
 from caue_ehr.errors import CaueError
 
 DAY = click.DateTime(["%Y-%m-%d"])
@@ -107,14 +117,18 @@ def similar(
 @click.command(cls=Job)
 @index_options
 @click.option("--port", type=click.IntRange(0, 65535), default=8642, show_default=True, help="0 takes any free one.")
-def explore(model: Path, corpus: Path | None, embeddings: Path | None, port: int) -> Result:
-    """Browse similar patients and their notes in a web page.
+@click.option("--reviews", type=PATH, help="The folder for verdicts.  [default: CORPUS-reviews, beside the corpus]")
+@athena_option
+def explore(
+    model: Path, corpus: Path | None, embeddings: Path | None, port: int, reviews: Path | None, athena: Path | None
+) -> Result:
+    """Ask, review, read and compare patients in a web page.
 
     It listens on 127.0.0.1 alone. Whoever has the printed address, with its token, can read the notes.
     """
     from caue_ehr.explorer.server import Server
     from caue_ehr.search.loading import load_index
 
-    server = Server(load_index(model, corpus, embeddings), port)
+    server = Server(load_index(model, corpus, embeddings), port, reviews, athena)
     click.get_current_context().call_on_close(server.run)  # Once the address has been printed.
     return Result(f"Open {server.url}\nCtrl-C stops the explorer.", {"url": server.url})

@@ -5,15 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from caue_ehr.concepts.roles import Role
 from caue_ehr.concepts.vocabularies.merging import ceded_title
 from caue_ehr.corpus.reader import Shard
 from caue_ehr.criteria.questions import Questions
 from caue_ehr.criteria.standings import HAD
 from caue_ehr.features.ragged import Floats, Ints
 
-CLINICAL = Role.PROBLEM | Role.DRUG | Role.PROCEDURE
-DIMENSIONS = 200
+DIMENSIONS = 300
 SAMPLE, COMMON_CONCEPTS, DEALS = 2_000, 200, 10
 LEAST_SHARE, LEAST_RATIO = 0.1, 1.5
 
@@ -85,7 +83,7 @@ class Holdings:
         rest = (self._counts_NC.shape[0] if among is None else len(among)) - len(group)
         share_C, elsewhere_C = inside_C / max(len(group), 1), (total_C - inside_C) / max(rest, 1)
         ratio_C = (share_C + 0.02) / (elsewhere_C + 0.02)
-        open_C = (hierarchy.roles & CLINICAL > 0) & (share_C >= LEAST_SHARE) & (ratio_C >= LEAST_RATIO)
+        open_C = hierarchy.is_clinical & (share_C >= LEAST_SHARE) & (ratio_C >= LEAST_RATIO)
         open_C &= (inside_C >= min(2, len(group))) & (10 * _patients(self._named_NC[group]) >= inside_C)
         chosen: list[TellingConcept] = []
         while open_C.any() and len(chosen) < count:

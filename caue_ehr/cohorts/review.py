@@ -48,11 +48,15 @@ class Review:
         """Accepted, or listed and not yet reviewed."""
         return np.union1d(self._judged(YES), np.flatnonzero(self.listed & self._unreviewed))
 
+    @property
+    def has_learned(self) -> bool:
+        return not {YES, NO}.isdisjoint(self.verdicts.values())
+
     def scores(self) -> Floats | None:
         """None until a patient is accepted or rejected."""
-        accepted, rejected = self._judged(YES), self._judged(NO)
-        if not len(accepted) + len(rejected):
+        if not self.has_learned:
             return None
+        accepted, rejected = self._judged(YES), self._judged(NO)
         return self.population.vectors @ self.population.relevance.direction(accepted, rejected, self._listed_mean)
 
     def waiting(self, scores: Floats | None, beyond: int) -> Ints:

@@ -43,15 +43,16 @@ class Subgroups:
         facts = {name: value for name, value in vars(self).items() if name != "table"}
         return facts | {"groups": list(map(asdict, self.groups)), "patients": len(self.table)}
 
-    def __str__(self) -> str:
-        figures = (
-            f"silhouette {self.silhouette:.2f}, against {self.cloud_silhouette:.2f} for one cloud of the same spread"
-        )
+    @property
+    def headline(self) -> str:
         if self.has_structure:
-            lines = [f"{len(self.groups)} subgroups of {len(self.table):,} patients: {figures}."]
-        else:
-            advice = "These groups only cut that cloud up." if self.groups else "--groups N cuts it up all the same."
-            lines = [f"No structure: these {len(self.table):,} patients are one cloud, as far as can be told. {advice}"]
+            figures = f"silhouette {self.silhouette:.2f}, against {self.cloud_silhouette:.2f} for one cloud"
+            return f"{len(self.groups)} subgroups of {len(self.table):,} patients: {figures} of the same spread."
+        return f"No structure: these {len(self.table):,} patients are one cloud, as far as can be told."
+
+    def __str__(self) -> str:
+        advice = " These groups only cut that cloud up." if self.groups else " --groups N cuts it up all the same."
+        lines = [self.headline + advice * (not self.has_structure)]
         for group in self.groups:
             doubt = ", so do not rely on it" * (group.stability < STABLE)
             lines += [

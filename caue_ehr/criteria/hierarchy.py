@@ -21,6 +21,8 @@ class Hierarchy:
         self.names: list[str] = vocabulary.preferred_names.take(rows).to_pylist()
         self.roles = roles_of(concepts["types"].combine_chunks())
         self.is_drug: Flags = self.roles & Role.DRUG > 0
+        self.is_clinical: Flags = (self.roles & (Role.PROBLEM | Role.PROCEDURE) > 0) | (self.roles == Role.DRUG)
+        """A problem, a procedure or a drug. No body site, and nothing that is mostly measured, such as potassium."""
         children = pc.list_parent_indices(concepts["kind_of"]).to_numpy()
         parents = self.rows(pc.list_flatten(concepts["kind_of"]))
         links = np.ones(len(parents), bool), (children, parents)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -24,6 +24,7 @@ from caue_ehr.text.sections import SECTIONS
 
 COLUMNS = ["patient_id", "note_index", "concept_id", "start", "end", "section", *STANDING_COLUMNS]
 UNDATED = np.iinfo(np.int64).max
+PHRASES_KEPT = 16
 
 T = TypeVar("T")
 
@@ -58,6 +59,7 @@ class MentionScan:
         self.first_note: Ints = np.cumsum(counts) - counts
         self.note_patient: Ints = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
         self._kept: tuple[Sightings, Ints] | None = None
+        self.of_phrase = lru_cache(PHRASES_KEPT)(self._of_phrase)
 
     @cached_property
     def note_times(self) -> Ints:
@@ -99,7 +101,7 @@ class MentionScan:
     def read(self, shard: Shard) -> Sightings:
         return self.sightings(shard.mentions(COLUMNS))
 
-    def of_phrase(self, phrase: str, status: StatusReader) -> Sightings:
+    def _of_phrase(self, phrase: str, status: StatusReader) -> Sightings:
         """Whole words, in any case and spacing. They get a status by the tagger's rules, as a problem would."""
         parts = re.findall(r"[^\s-]+", phrase) or [phrase]
         pattern = re.compile(r"(?<![^\W_])" + r"[\s-]+".join(map(re.escape, parts)) + r"(?![^\W_])", re.IGNORECASE)

@@ -1,7 +1,7 @@
 """The language of criteria, as a tree."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache
@@ -31,7 +31,7 @@ GRAMMAR = r"""
     _OR.2: /or(?![\w'-])/i
     _NOT.2: /not(?![\w'-])/i
     _AGE.2: /age(?=\s*[<>=≤≥])/i
-    _SEX.2: /sex(?=\s*=)/i
+    _SEX.2: /sex(?=\s*[<>=≤≥])/i
     COMPARISON: /[<>]=?|[=≤≥]/
     QUOTED.2: /["“„][^"“”]*["”“]|['‘][^'’]*['’]/
     WORD: /[^\s"“”„()\[\],<>=≤≥]+/
@@ -65,6 +65,7 @@ class Name:
 class TermCriterion:
     written: str
     name: Name
+    end: int
     statuses: tuple[str, ...] = ()
     """Any of these. With none, a drug must be current and anything else had."""
     sections: tuple[str, ...] = ()
@@ -115,6 +116,20 @@ def terms_in(criterion: Criterion, negated: bool = False) -> Iterator[tuple[Term
             yield from terms_in(part, negated ^ (criterion.operator == "negation"))
 
 
+def narrowed(criteria: str, facts: Sequence[str], first_day: date | None, last_day: date | None) -> str:
+    """The criteria with these further steps, and with this window on each term that sets none."""
+    tree = parse(criteria)
+    for term, _ in reversed(list(terms_in(tree))):
+        window = [f"from {first_day}"] * bool(first_day and not term.first_day)
+        window += [f"until {last_day}"] * bool(last_day and not term.last_day)
+        if window:
+            before = criteria[: term.end]
+            opened = f"{before[:-1]}, " if before.endswith("]") else f"{before}["
+            criteria = f"{opened}{', '.join(window)}]{criteria[term.end :]}"
+    is_loose = facts and isinstance(tree, Combination) and tree.operator == "any"
+    return " and ".join([f"({criteria.strip()})" if is_loose else criteria.strip(), *facts])
+
+
 @cache
 def _parser() -> Lark:
     return Lark(GRAMMAR, start="any", parser="lalr", lexer="basic", propagate_positions=True)
@@ -128,11 +143,11 @@ def _explained(error: UnexpectedInput, criteria: str) -> Mistake:
     place = len(criteria.rstrip()) if token.type == "$END" else token.start_pos or 0
     if "RSQB" in accepted:
         return Mistake(criteria, place, 'expected a comma or "]".')
-    if accepted & {"_AND", "RPAR", "$END"}:
-        closing = '")"' if "RPAR" in accepted else "the end"
-        return Mistake(criteria, place, f'expected "and", "or" or {closing}. Put a name with such signs in quotes.')
-    expected = "a term" if "_NOT" in accepted else QUALIFIERS if "QUOTED" in accepted else "a value: age >= 65, sex = F"
-    return Mistake(criteria, place, f"expected {expected}.")
+    if "WORD" in accepted and "_AND" not in accepted:
+        expected = "a term" if "_NOT" in accepted else QUALIFIERS if "QUOTED" in accepted else "a value"
+        return Mistake(criteria, place, f"expected {expected}.")
+    closing = '")"' if "RPAR" in accepted else "the end"
+    return Mistake(criteria, place, f'expected "and", "or" or {closing}. Put a name with such signs in quotes.')
 
 
 def _criterion(node: Tree[Token], criteria: str, depth: int) -> Criterion:
@@ -142,7 +157,7 @@ def _criterion(node: Tree[Token], criteria: str, depth: int) -> Criterion:
     if depth > MAX_DEPTH:
         raise Mistake(criteria, place, f"nested more than {MAX_DEPTH} deep, the limit.")
     if node.data == "term":
-        term = TermCriterion(written, _name(_tokens(trees[0]), criteria))
+        term = TermCriterion(written, _name(_tokens(trees[0]), criteria), node.meta.end_pos)
         for qualifier in trees[1:]:
             term = _qualified(term, _tokens(qualifier), criteria)
         return term
@@ -158,7 +173,9 @@ def _fact(node: Tree[Token], written: str, criteria: str) -> FactCriterion:
         return FactCriterion(written, node.meta.start_pos, "age", str(comparison), int(value))
     if node.data == "sex" and comparison == "=" and value.lower() in ("f", "m", "female", "male"):
         return FactCriterion(written, node.meta.start_pos, "sex", "=", value[0].upper())
-    raise Mistake(criteria, value.start_pos or 0, f"expected {'whole years' if node.data == 'age' else 'sex = F or sex = M'}.")
+    raise Mistake(
+        criteria, value.start_pos or 0, f"expected {'whole years' if node.data == 'age' else 'sex = F or sex = M'}."
+    )
 
 
 def _tokens(node: Tree[Token]) -> list[Token]:

@@ -52,6 +52,20 @@ def sections(evaluation: Evaluation) -> Iterator[Section]:
         yield Section(title, remarks.get(title, ""), names, _columns(rows, names), _columns(differences, names))
 
 
+def leaders(evaluation: Evaluation, metric: str) -> dict[str, str]:
+    """The "best" of several runs, and those "level" with it: their paired difference from it does not exclude 0."""
+    runs = {name: s.metrics[metric] for name, s in evaluation.runs.items() if not math.isnan(s.metrics[metric].value)}
+    if len(runs) < 2:
+        return {}
+    best = (max if METRICS[metric].higher_is_better else min)(runs.values(), key=lambda estimate: estimate.value)
+    gaps = {name: best - own for name, own in runs.items()}
+    return {
+        name: "best" if gap.value == 0 else "level"
+        for name, gap in gaps.items()
+        if gap.value == 0 or (gap.interval and not gap.excludes_zero)
+    }
+
+
 def _columns(rows: Mapping[str, Mapping[str, Estimate]], names: list[str]) -> Rows:
     return {row: [metrics.get(name) for name in names] for row, metrics in rows.items() if metrics.keys() & set(names)}
 

@@ -1,1 +1,1 @@
-"""One web page on loopback: a map, neighbours, and two patients side by side."""
+"""One web page on loopback: criteria, reviews, patients' records, neighbours and a map."""

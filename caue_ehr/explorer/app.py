@@ -4,25 +4,25 @@ import secrets
 from collections.abc import Awaitable, Callable
 from functools import cache
 from importlib.resources import files
-from typing import Any, Literal
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
-from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
+from fastapi.responses import HTMLResponse, PlainTextResponse
 from jinja2 import Template
 from plotly.offline import get_plotlyjs
-from pydantic import BaseModel, Field
 
 from caue_ehr.errors import CaueError
+from caue_ehr.explorer.cohort_routes import add_cohort_routes
 from caue_ehr.explorer.patient_map import PatientMap
-from caue_ehr.explorer.side_by_side import compare
+from caue_ehr.explorer.requests import MAX_RESULTS
+from caue_ehr.explorer.search_routes import add_search_routes
+from caue_ehr.explorer.workbench import Workbench
 from caue_ehr.search.index import Index
-from caue_ehr.search.result_summary import results_document
 
 MAX_REQUEST_BYTES = 1_000_000
-MAX_RESULTS = 100
 ASSETS = files(__package__) / "assets"
+SCRIPTS = ("page.js", "reader.js", "ask.js", "review.js", "map.js", "atlas.js", "similar.js")
 HEADERS = {
     # Plotly writes styles, and compiles its WebGL drawing code, as it runs.
     "Content-Security-Policy": "default-src 'none'; script-src 'self' 'unsafe-eval'; style-src 'self' 'unsafe-inline'; "
@@ -33,29 +33,9 @@ HEADERS = {
 }
 
 
-class Question(BaseModel):
-    """Sent as a body, so that no id or note gets into the browser's history."""
-
-    patient: str | None = None
-    text: str | None = None
-
-
-class Search(Question):
-    k: int = Field(10, ge=1, le=MAX_RESULTS)
-    same_subject: bool = False
-
-
-class Pair(Question):
-    match: str
-
-
-class Placing(Question):
-    matches: list[str] = Field(max_length=MAX_RESULTS)
-
-
-def create_app(index: Index, token: str) -> FastAPI:
+def create_app(index: Index, token: str, patient_map: PatientMap, bench: Workbench | None) -> FastAPI:
+    """Without a workbench there is only the search."""
     app = FastAPI(openapi_url=None)
-    patient_map = PatientMap(index)
 
     @app.middleware("http")
     async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -66,33 +46,25 @@ def create_app(index: Index, token: str) -> FastAPI:
     # Another site could otherwise point its own name at 127.0.0.1, and read the answers as its own.
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
     app.add_exception_handler(CaueError, lambda _, error: PlainTextResponse(str(error), 422))
+    app.add_exception_handler(OSError, lambda _, error: PlainTextResponse(f"Nothing was saved: {error}", 507))
     app.add_exception_handler(RequestValidationError, lambda *_: PlainTextResponse("The request is malformed.", 422))
 
     @app.get("/")
     def page() -> HTMLResponse:
         template = Template(_asset("explorer.html"), autoescape=True)
-        return HTMLResponse(template.render(index=index, token=token, max_bytes=MAX_REQUEST_BYTES))
+        known = {name for name in ("age", "sex", "last_note_time") if index.people.table[name].drop_null()}
+        limits = {"max_bytes": MAX_REQUEST_BYTES, "max_results": MAX_RESULTS}
+        return HTMLResponse(template.render(index=index, token=token, scripts=SCRIPTS, known=known, **limits))
 
     @app.get("/assets/{name}")
-    def asset(name: Literal["explorer.css", "explorer.js", "map.js", "plotly.js"]) -> Response:
+    def asset(name: str) -> Response:
+        if name not in ("explorer.css", "plotly.js", *SCRIPTS):
+            return PlainTextResponse("No such file.", 404)
         return Response(_asset(name), media_type="text/css" if name.endswith(".css") else "text/javascript")
 
-    @app.post("/api/map")
-    def whole_map() -> JSONResponse:
-        return JSONResponse(patient_map.document())
-
-    @app.post("/api/place")
-    def place(asked: Placing) -> list[list[float]]:
-        return patient_map.points(index.query(asked.patient, asked.text, with_notes=False).direction, asked.matches)
-
-    @app.post("/api/similar")
-    def similar(asked: Search) -> dict[str, Any]:
-        return results_document(index.similar(**asked.model_dump()))
-
-    @app.post("/api/compare")
-    def side_by_side(asked: Pair) -> JSONResponse:
-        return JSONResponse(compare(index, asked.patient, asked.text, asked.match))
-
+    add_search_routes(app.router, index, patient_map)
+    if bench:
+        add_cohort_routes(app.router, bench)
     return app
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from caue_ehr.evaluate.projection import place, project
-from caue_ehr.features.ragged import Floats
+from caue_ehr.features.ragged import Floats, Ints
 from caue_ehr.search.index import Index
 
 MAX_POINTS = 50_000
@@ -39,6 +39,14 @@ class PatientMap:
         x, y = self.layout.astype(np.float64).round(3).T.tolist()
         labels = [{"title": self.index.label_title(label), "points": members[label]} for label in frequent]
         return {"x": x, "y": y, "ids": patients["patient_id"].to_pylist(), "labels": labels}
+
+    def densest(self, points: Ints) -> list[float] | None:
+        """The place among these points that has the most of them near it. t-SNE may tear a group apart."""
+        if not len(points):
+            return None
+        own = self.layout[points[:: max(len(points) // 500, 1)]]
+        distances = np.sort(np.linalg.norm(own[:, None] - own, axis=2), axis=1)
+        return list(own[distances[:, len(own) // 3].argmin()].tolist())
 
     def points(self, direction: Floats, patient_ids: list[str]) -> list[list[float]]:
         """The query's point, and then each patient's."""

@@ -4,11 +4,12 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from caue_ehr.config.evaluate import EvaluateConfig
+from caue_ehr.config.load import to_mapping
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.errors import CaueError
 from caue_ehr.evaluate.alignment import check_embeddings
@@ -20,9 +21,12 @@ from caue_ehr.storage.embeddings import Embeddings, read_embeddings
 from caue_ehr.storage.home import home
 from caue_ehr.storage.places import MANIFEST
 from caue_ehr.storage.run_manifest import RunManifest
-from caue_ehr.tracking.runs import fetch_embeddings, log_metrics
+from caue_ehr.tracking.runs import corpus_of, fetch_embeddings, log_evaluation
 
 logger = logging.getLogger(__name__)
+
+METHOD_SETTINGS = ("seed", "folds", "resamples", "probe", "min_label_patients")
+"""An evaluation is standard if these have their defaults."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,27 @@ class Run:
 
 
 def run_evaluation(
-    runs: Sequence[str | Path], corpus: Path, config: EvaluateConfig | None = None, outcome: Path | None = None
+    runs: Sequence[str | Path], corpus: Path | None, config: EvaluateConfig | None = None, outcome: Path | None = None
 ) -> Evaluation:
     """A run is a folder, a Parquet file or an MLflow run id. With none, those under CAUE_HOME/runs are scored."""
-    source, config = Corpus(corpus), config or EvaluateConfig()
-    return evaluate_runs(open_runs(runs, source, config), source, config, outcome)
+    source, config = corpus_for(runs, corpus), config or EvaluateConfig()
+    opened = open_runs(runs, source, config)
+    evaluation = evaluate_runs(opened, source, config, outcome)
+    record_evaluation(opened, evaluation, config, outcome)
+    return evaluation
+
+
+def corpus_for(runs: Sequence[str | Path], named: Path | None) -> Corpus:
+    """The corpus that is named; or else the first that a run was made from, if it is still there; or the home's."""
+    if named:
+        return Corpus(named)
+    for run in map(str, runs):
+        path = RunManifest.read(Path(run)).corpus.path if Path(run).is_dir() else _is_id(run) and corpus_of(run)
+        if path and Path(path, MANIFEST).is_file():
+            return Corpus(path)
+        if path and not (home() / "corpus" / MANIFEST).is_file():
+            raise CaueError(f"{run}: its corpus is no longer at {path}. Name it with --corpus.")
+    return Corpus(home() / "corpus")
 
 
 def open_runs(runs: Sequence[str | Path], corpus: Corpus, config: EvaluateConfig) -> list[Run]:
@@ -66,22 +86,39 @@ def evaluate_runs(runs: Sequence[Run], corpus: Corpus, config: EvaluateConfig, o
         if not skipped.issuperset(embeddings[-1].skipped):
             tasks = prepare_tasks(corpus, skipped.union(embeddings[-1].skipped), split, config, outcome)
 
-    evaluation = compare(corpus, tasks, embeddings)
-    prefix = "held_out_" if split else ""
+    return compare(corpus, tasks, embeddings)
+
+
+def record_evaluation(
+    runs: Sequence[Run], evaluation: Evaluation, config: EvaluateConfig, outcome: Path | None
+) -> list[str | None]:
+    """Return the MLflow record of each run's evaluation."""
+    prefix = "held_out_" if evaluation.tasks.cohort.split else ""
+    own = {field.name for field in fields(EvaluateConfig)} - ({"folds"} if prefix else set())
+    settings = {key: value for key, value in to_mapping(config).items() if key in own}
+    settings["outcome"] = outcome and str(outcome.absolute())
+    is_standard = all(getattr(config, key) == getattr(EvaluateConfig, key) for key in METHOD_SETTINGS)
+    records = []
     for run in runs:
-        figures = {
-            f"{prefix}{metric}{'' if part == 'value' else f'_{part}'}": value
+        scores = {
+            prefix + metric: {
+                prefix + metric + f"_{part}" * (part != "value"): value
+                for part, value in plain_estimate(estimate).items()
+                if value is not None
+            }
             for metric, estimate in evaluation.runs[run.embeddings.name].metrics.items()
-            for part, value in plain_estimate(estimate).items()
-            if value is not None
         }
-        log_metrics(run.mlflow_run_id, figures)
-    return evaluation
+        records.append(log_evaluation(run.mlflow_run_id, settings, evaluation.corpus.record, scores, is_standard))
+    return records
+
+
+def _is_id(run: str) -> bool:
+    return not Path(run).exists() and bool(re.fullmatch("[0-9a-f]{32}", run))
 
 
 def _open(run: str) -> Run:
     path = Path(run)
-    if not path.exists() and re.fullmatch("[0-9a-f]{32}", run):
+    if _is_id(run):
         return Run(run, read_embeddings(fetch_embeddings(run)), mlflow_run_id=run)
     if path.is_dir():
         manifest = RunManifest.read(path)

@@ -17,6 +17,7 @@ from caue_ehr.storage.manifests import check_version, typed
 from caue_ehr.storage.outputs import STARTED, FolderOutput, P
 from caue_ehr.storage.places import MANIFEST
 from caue_ehr.storage.run_manifest import RunManifest
+from caue_ehr.tracking.parameters import Kind
 from caue_ehr.tracking.runs import end_run, start_run
 
 ADDED_IN_2 = "sentence_model"
@@ -41,7 +42,7 @@ class _Start:
 
 @contextmanager
 def resumable(
-    output: FolderOutput[P], name: str, corpus: Corpus, config: dict[str, Any]
+    output: FolderOutput[P], kind: Kind, name: str, corpus: Corpus, config: dict[str, Any]
 ) -> Iterator[tuple[P, str | None]]:
     """Yield the folder for the result and the MLflow run, with `output.work` as the same job left it.
 
@@ -49,7 +50,7 @@ def resumable(
     """
     with output.staged(resume=True) as result:
         run_id = _earlier_run(output, corpus, config)
-        run_id = start_run(name, config, corpus.record, run_id) or run_id
+        run_id = start_run(kind, name, config, corpus.record, run_id) or run_id
         start = _Start(output.kind.kind, output.kind.format_version, corpus.fingerprint, config, run_id)
         (output.work / STARTED).write(json.dumps(asdict(start), indent=2).encode())
         try:

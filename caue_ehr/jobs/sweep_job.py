@@ -55,7 +55,10 @@ def run_sweep(corpus: Path, output: Path, sweep: SweepConfig, overwrite: bool = 
 
         clusters = [point.config.cluster for point in planned]
         workers = [plan_workers(nodes, cluster.workers or 1, cluster.gpu, len(planned)) for cluster in clusters]
-        with resumable(target, sweep.name, source, settings | {"trial_settings": resolved}) as (result, run_id):
+        with resumable(target, "sweep", sweep.name, source, settings | {"trial_settings": resolved}) as (
+            result,
+            run_id,
+        ):
             trials = [Trial(target.work / f"trial-{n}", point.config, workers[n]) for n, point in enumerate(planned)]
             outcomes = run_trials(trials, list(map(str, planned)), source, validation, sweep, target.work, run_id)
             rows = [

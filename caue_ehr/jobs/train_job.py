@@ -36,7 +36,7 @@ def run_training(corpus: Path, output: Path | str, config: TrainConfig, overwrit
 
 
 def train_run(corpus: Corpus, output: FolderOutput[ArrowPlace], config: TrainConfig, fit: Fit) -> RunManifest:
-    with resumable(output, config.name, corpus, to_mapping(config)) as (result, run_id):
+    with resumable(output, "training", config.name, corpus, to_mapping(config)) as (result, run_id):
         prepare_once(corpus, config, output.work)
         if config.epochs:
             fit(output.work, config, run_id)

@@ -48,6 +48,8 @@ class Recipe(ABC, Generic[S]):
 
     settings: ClassVar[type[CommonSettings]] = CommonSettings
     """With the fields that this recipe adds to `caue train`."""
+    unread: ClassVar[str] = ""
+    """The keys among those that it has no use for."""
     additive: ClassVar[bool] = False
     """Whether `encoder` returns an `AdditiveEncoder`."""
 

@@ -8,15 +8,14 @@ import numpy as np
 from caue_ehr.features.ragged import Floats, Ints
 from caue_ehr.ingest.verdicts import NO, UNSURE, YES
 
-BACKGROUND = 300
+BACKGROUND = 1_000
 """All patients together count as this many who are neither accepted nor rejected."""
-RIDGE = 3.0
-REJECTED = -0.25
+RIDGE = 10.0
 Z_95 = 1.959964
 
 
 class Relevance:
-    """Ridge regression of the verdicts on vectors of length 1.
+    """Ridge regression on vectors of length 1, towards 1 for the accepted and 0, the average, for the rejected.
 
     The background makes a direction cheap if few patients vary along it, so three cases already point to what is
     particular to them.
@@ -32,7 +31,7 @@ class Relevance:
         wanted_AD = np.vstack([self._vectors_ND[accepted], *([] if listed_D is None else [listed_D])]) - self._mean_D
         unwanted_RD = self._vectors_ND[rejected] - self._mean_D
         gram_DD = wanted_AD.T @ wanted_AD + unwanted_RD.T @ unwanted_RD + self._penalty_DD
-        direction_D = np.linalg.solve(gram_DD, wanted_AD.sum(axis=0) + REJECTED * unwanted_RD.sum(axis=0))
+        direction_D = np.linalg.solve(gram_DD, wanted_AD.sum(axis=0) if len(wanted_AD) else -unwanted_RD.sum(axis=0))
         return np.asarray(direction_D / (np.linalg.norm(direction_D) or 1), np.float32)
 
 

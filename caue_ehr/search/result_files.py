@@ -1,6 +1,7 @@
 """Lists of patients as files. No verdict in one is ever lost."""
 
 import re
+from functools import reduce
 from pathlib import Path
 
 import pyarrow as pa
@@ -61,8 +62,8 @@ def results_table(results: Results, earlier: PatientList | None = None) -> pa.Ta
 def carried_on(table: pa.Table, earlier: PatientList, every_row: bool) -> pa.Table:
     """The table with the earlier file's verdicts and further columns.
 
-    Earlier rows that it lacks follow it, if they have a verdict or `every_row` is set. Then their `meets_criteria`
-    stands too.
+    Earlier rows that it lacks follow it, if the reviewer wrote in them. With `every_row` all do, and their
+    `meets_criteria` stands too.
     """
     old = earlier.table
     further = [
@@ -82,5 +83,6 @@ def carried_on(table: pa.Table, earlier: PatientList, every_row: bool) -> pa.Tab
             merged = pc.coalesce(old[name].take(rows), table[name])
             table = table.set_column(table.column_names.index(name), name, merged)
     lacking = pc.invert(pc.is_in(pa.array(range(len(old))), rows))
-    rest = old.filter(pc.and_(lacking, pc.or_(old[VERDICT.name].is_valid(), every_row)))
+    written = [VERDICT.name, *(name.strip(OTHER) for name in further if name.strip(OTHER) != "subject_id")]
+    rest = old.filter(pc.and_(lacking, reduce(pc.or_, (old[name].is_valid() for name in written), every_row)))
     return pa.concat_tables([table, rest], promote_options="permissive")

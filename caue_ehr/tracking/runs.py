@@ -10,12 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, TypeVar
 
-from caue_ehr.config.load import flatten
 from caue_ehr.errors import CaueError
 from caue_ehr.storage.embeddings import EMBEDDINGS
 from caue_ehr.storage.home import home
 from caue_ehr.storage.places import LocalPlace
 from caue_ehr.storage.run_manifest import CorpusRecord, RunManifest
+from caue_ehr.tracking.parameters import Kind, parameters
 from caue_ehr.tracking.serving import log_model
 from caue_ehr.tracking.store import Store, open_store
 
@@ -40,6 +40,7 @@ def _or_warn(record: Callable[P, T]) -> Callable[P, T | None]:
 
 @_or_warn
 def start_run(
+    kind: Kind,
     name: str,
     config: Mapping[str, Any],
     corpus: CorpusRecord,
@@ -48,7 +49,7 @@ def start_run(
 ) -> str:
     """Start a run, or go on with `run_id` if the store has it."""
     with open_store() as store:
-        return _start(store, name, config, corpus, run_id, parent_id)
+        return _start(store, kind, name, config, corpus, run_id, parent_id)
 
 
 @_or_warn
@@ -65,6 +66,36 @@ def log_history(run_id: str | None, history: Sequence[Mapping[str, float]]) -> b
         with open_store() as store:
             _log_history(store, run_id, history)
     return True
+
+
+@_or_warn
+def log_evaluation(
+    run_id: str | None,
+    config: Mapping[str, Any],
+    corpus: CorpusRecord,
+    scores: Mapping[str, Mapping[str, float]],
+    is_standard: bool,
+) -> str | None:
+    """Record an evaluation as a child run. `scores` has each metric's figures: its value and any interval.
+
+    So that runs can be compared in one table, the run itself takes those that it lacks, and all of a standard one's.
+    """
+    if not run_id:
+        return None
+    with open_store() as store:
+        parent = store.client.get_run(run_id)
+        child = _start(store, "evaluation", f"{parent.info.run_name}: evaluation", config, corpus, None, run_id)
+        taken = [name for name in scores if is_standard or _metric_name(name) not in parent.data.metrics]
+        for own, names in ((child, list(scores)), (run_id, taken)):
+            _log_steps(store, own, {0: {key: value for name in names for key, value in scores[name].items()}})
+        store.client.set_terminated(child, "FINISHED")
+    return child
+
+
+def corpus_of(run_id: str) -> str | None:
+    """The path of the corpus that a run was made from."""
+    with open_store() as store:
+        return store.client.get_run(run_id).data.tags.get("corpus") if _exists(store, run_id) else None
 
 
 @_or_warn
@@ -87,7 +118,8 @@ def record_run(folder: Path) -> str:
     """Record whatever MLflow lacks of a finished run's folder, and return the run's id, which the manifest keeps."""
     manifest = RunManifest.open(folder)
     with open_store() as store:
-        run_id = _start(store, manifest.name, manifest.config, manifest.corpus, manifest.mlflow_run_id)
+        kind: Kind = "training" if (folder / "model").is_dir() else "baseline"
+        run_id = _start(store, kind, manifest.name, manifest.config, manifest.corpus, manifest.mlflow_run_id)
         try:
             if run_id != manifest.mlflow_run_id:
                 replace(manifest, mlflow_run_id=run_id).save(LocalPlace.at(folder))
@@ -95,7 +127,7 @@ def record_run(folder: Path) -> str:
             store.client.set_tag(run_id, "model_fingerprint", manifest.model_fingerprint)
             _log_history(store, run_id, manifest.history)
             store.client.log_artifact(run_id, str(folder / EMBEDDINGS))
-            if (folder / "model").is_dir():
+            if kind == "training":
                 log_model(store, run_id, folder)
         finally:  # The run itself is whole, whatever became of its record.
             store.client.set_terminated(run_id, "FINISHED")
@@ -119,6 +151,7 @@ def fetch_embeddings(run_id: str) -> Path:
 
 def _start(
     store: Store,
+    kind: Kind,
     name: str,
     config: Mapping[str, Any],
     corpus: CorpusRecord,
@@ -135,7 +168,7 @@ def _start(
         run_id = str(store.client.create_run(store.experiment_id, tags=tags, run_name=name).info.run_id)
     # MLflow refuses to change a parameter, and a run may resume on another number of workers.
     logged = store.client.get_run(run_id).data.params
-    values = flatten(config) | {"corpus_fingerprint": corpus.fingerprint}
+    values = parameters(kind, name, config) | {"corpus_fingerprint": corpus.fingerprint}
     params = [Param(key, str(value)) for key, value in values.items() if key not in logged]
     store.client.log_batch(run_id, params=params)
     return run_id

@@ -156,7 +156,7 @@ def test_a_persons_overlapping_periods_are_joined_and_undated_ones_counted(expor
         ("2020-01-01", "2020-01-20"),
         ("2020-06-01", "2020-06-01"),
     ]
-    assert "lacks 1 patients without a date" in done.notices[-1]
+    assert "lacks 1 patients without a date" in str(done)
 
 
 def test_a_wrong_download_or_an_empty_cohort_leaves_nothing_behind(export, clinic, athena, tmp_path):

@@ -58,6 +58,23 @@ def test_held_out_scores_the_subjects_that_a_run_never_saw_and_records_them_in_m
     assert logged["held_out_map"] == evaluation.runs["lsa"].metrics["map"].value
 
 
+def test_each_evaluation_is_a_record_of_its_own_and_a_run_finds_its_corpus(corpus, tmp_path):
+    run_id = run_baseline("lsa", corpus.folder, tmp_path / "lsa", BaselineConfig()).mlflow_run_id
+    first = run_evaluation([tmp_path / "lsa"], None, replace(BARE, resamples=100)).runs["lsa"].metrics["map"]
+    second = run_evaluation([run_id], None, replace(BARE, probe="paper")).runs["lsa"].metrics["map"]
+    with open_store() as store:
+        run = store.client.get_run(run_id).data
+        children = store.client.search_runs([store.experiment_id], f"tags.mlflow.parentRunId = '{run_id}'")
+    records = {child.data.params["probe"]: child.data for child in children}
+    assert first.value != second.value
+    assert (records["paper"].params["resamples"], records["paper"].metrics["map"]) == ("0", second.value)
+    assert "map_low" not in records["paper"].metrics
+    for own in (run, records["logistic"]):
+        assert (own.metrics["map"], own.metrics["map_low"]) == (first.value, first.interval[0])
+    assert set(run.params) == {"kind", "dimensions", "seed", "words.limit", "corpus_fingerprint"}
+    assert (run.params["kind"], records["paper"].params["kind"]) == ("baseline", "evaluation")
+
+
 def test_an_mlflow_run_id_gives_the_figures_of_its_folder(corpus, split_run):
     by_folder, by_id = (summary_document(run_evaluation([run], corpus.folder, BARE)) for run in split_run)
     assert by_id == by_folder

@@ -22,6 +22,7 @@ from caue_ehr.tracking.store import open_store
 
 CONFIG = ReportConfig(resamples=100, folds=2)
 MARKUP = '</script><img src=x onerror="window.ran=1"><b>bold</b> &amp; {{ 7 * 7 }}'
+OVERFLOWING = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth + 1).length"
 DROPPED = {Dropped.DUPLICATE: 5, Dropped.SHORT: 25, Dropped.UNDER_AGE: 3, Dropped.UNMATCHED_LABEL: 2}
 
 
@@ -70,37 +71,88 @@ def test_an_existing_file_is_kept(report, inputs):
         run_report(*inputs[:2], report[0], CONFIG)
 
 
-def test_in_a_browser_every_part_is_drawn_offline_and_names_stay_text(report, admissions):
-    path, evaluation = report
+@pytest.fixture(scope="module")
+def browser():
     with sync_playwright() as playwright:
         executable = shutil.which("chromium") or playwright.chromium.executable_path
         if not Path(executable).exists():
             pytest.skip("Chromium is not installed")
-        page = playwright.chromium.launch(executable_path=executable).new_page(viewport={"width": 400, "height": 800})
+        yield playwright.chromium.launch(executable_path=executable)
+
+
+@pytest.fixture
+def page(browser, report):
+    """At a phone's width. It must load nothing but the file, and have no script error."""
+    with browser.new_page(viewport={"width": 360, "height": 800}) as page:
         page.set_default_timeout(180_000)
         errors, requests = [], []
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: requests.append(request.url))
-        page.goto(path.as_uri())
+        page.goto(report[0].as_uri())
+        yield page
+        assert (errors, requests) == ([], [report[0].as_uri()])
 
-        titles = ["Results", "Map of patients", "By label", "By sex and age", "Training", "Cohort"]
-        assert page.locator("h2").all_text_contents() == titles
-        assert page.locator(".results tbody th").first.text_content() == MARKUP
-        shown = page.locator(".results tbody b").first.text_content()
-        assert float(shown) == pytest.approx(evaluation.runs[MARKUP].metrics["map"].value, abs=5e-4)
-        assert page.locator("[data-losses] .legendtext").all_text_contents() == ["total", "concept"]
-        assert page.locator("[data-calibration] .legendtext").first.text_content() == MARKUP
-        assert page.locator("#map-chart .point").count() == 120
 
-        page.select_option("#map-label", label=f"gout: {MARKUP}")
-        with_gout = sum("gout" in row["labels"] for row in admissions)
-        assert page.locator("#map-chart .trace").last.locator(".point").count() == with_gout
-        page.fill("#label-filter", "ASTH")
-        assert page.locator("#label-rows tr:visible th").all_text_contents() == ["asthma"]
+def test_in_a_browser_every_part_is_drawn_offline_and_names_stay_text(page, report, admissions):
+    titles = ["Results", "Map of patients", "By label", "By sex and age", "Training", "Cohort"]
+    assert page.locator("h2").all_text_contents() == titles
+    assert page.locator(".results tbody th").first.text_content() == MARKUP
+    shown = page.locator(".results tbody b").first.text_content()
+    assert float(shown) == pytest.approx(report[1].runs[MARKUP].metrics["map"].value, abs=5e-4)
+    assert page.locator("[data-losses] .legendtext").all_text_contents() == ["total", "concept"]
+    assert page.locator("[data-calibration] .legendtext").first.text_content() == MARKUP
+    assert page.locator("#map-chart .point").count() == 120
 
-        assert page.evaluate("document.documentElement.scrollWidth") == 400
-        assert (page.evaluate("window.ran"), page.locator("img").count()) == (None, 0)
-        assert (errors, requests) == ([], [path.as_uri()])
+    page.select_option("#map-label", label=f"gout: {MARKUP}")
+    with_gout = sum("gout" in row["labels"] for row in admissions)
+    assert page.locator("#map-chart .trace").last.locator(".point").count() == with_gout
+    assert (page.evaluate("window.ran"), page.locator("img").count()) == (None, 0)
+
+
+def test_on_a_phone_no_figure_leaves_its_cell(page):
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.locator(".results td").evaluate_all(OVERFLOWING) == 0
+
+
+def test_labels_are_sorted_and_found_and_no_match_says_so(page):
+    def column(number):
+        return page.locator(f"#label-rows tr:visible > :nth-child({number})").all_text_contents()
+
+    page.get_by_role("button", name="Weakest first").click()
+    assert list(map(float, column(3))) == sorted(map(float, column(3)))
+    page.get_by_role("button", name="Label", exact=True).click()
+    page.get_by_role("button", name="Label").click()
+    assert column(1) == sorted(column(1), reverse=True)
+    page.fill("#label-filter", "ASTH")
+    assert (column(1), page.locator("#no-label").is_visible()) == (["asthma"], False)
+    page.fill("#label-filter", "zzz")
+    assert (column(1), page.locator("#no-label").is_visible()) == ([], True)
+
+
+def test_every_row_and_column_is_printed(page):
+    page.set_viewport_size({"width": 700, "height": 800})
+    page.evaluate("() => { for (let n = 0; n < 60; n++) labelRows.append(labelRows.rows[0].cloneNode(true)); }")
+    page.fill("#label-filter", "ASTH")
+    page.emulate_media(media="print")
+    assert page.locator("#label-rows tr:visible").count() == page.locator("#label-rows tr").count()
+    cut = "boxes => boxes.filter(box => box.scrollHeight > box.clientHeight + 1).length"
+    assert (page.locator(".scroll").evaluate_all(cut), page.locator(".scroll, td").evaluate_all(OVERFLOWING)) == (0, 0)
+
+
+def test_the_best_run_and_its_equals_are_marked_and_a_lack_of_groups_is_explained(
+    browser, corpus_of, admissions, vectors_file, tmp_path
+):
+    corpus = corpus_of([row | {"age": None, "sex": None} for row in admissions])
+    noises = {"good": (0.5, 0), "twin": (0.501, 0), "lsa": (5, 1)}
+    runs = [vectors_file(corpus, name, noise, seed) for name, (noise, seed) in noises.items()]
+    evaluation = run_report(runs, corpus.folder, tmp_path / "report.html", replace(CONFIG, map_patients=0))
+    with browser.new_page() as page:
+        page.goto((tmp_path / "report.html").as_uri())
+        cells = page.locator(".results").first.locator("tbody td:nth-child(4)").all()
+        marks = dict(zip(evaluation.runs, (cell.get_attribute("class") for cell in cells), strict=False))
+        assert ({marks["good"], marks["twin"]}, marks["lsa"]) == ({"best", "level"}, "")
+        assert marks[max(evaluation.runs, key=lambda run: evaluation.runs[run].metrics["macro_auroc"].value)] == "best"
+        assert "neither sex nor age" in page.locator("#groups").inner_text()
 
 
 def test_the_funnel_adds_what_was_dropped_to_what_was_kept():

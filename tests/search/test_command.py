@@ -9,7 +9,11 @@ from click.testing import CliRunner
 
 from caue_ehr import CaueError
 from caue_ehr.cli.main import main
-from caue_ehr.search.query_files import read_ids
+from caue_ehr.search.query_files import read_list
+
+
+def read_ids(path, people, encoding):
+    return list(read_list(path, people.table, encoding).rows)
 
 
 @pytest.fixture

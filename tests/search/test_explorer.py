@@ -1,29 +1,18 @@
 """`caue explore`, as a process, through HTTP and in headless Chromium."""
 
-import shutil
-import signal
-import subprocess
-
 import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from caue_ehr import CaueError
-from caue_ehr.explorer.app import MAX_REQUEST_BYTES, create_app
+from caue_ehr.explorer.app import MAX_REQUEST_BYTES
 from caue_ehr.explorer.server import Server
-
-expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
-def url(run, caue_home):
-    command = ["caue", "explore", "--model", run, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            yield httpx.URL(process.stdout.readline().split()[1])
-        finally:
-            process.send_signal(signal.SIGINT)
-            assert (process.communicate()[1], process.returncode) == ("", 0)
+def url(explorer, run):
+    with explorer(run) as url:
+        yield url
 
 
 @pytest.fixture(scope="module")
@@ -33,21 +22,12 @@ def http():
 
 
 @pytest.fixture(scope="module")
-def page(url):
-    """One page for all tests. At the end it must have asked no other host and had no script error."""
-    if not shutil.which("chromium"):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.set_default_timeout(60_000)
-        hosts, errors = set(), []
-        page.on("request", lambda request: hosts.add(httpx.URL(request.url).netloc))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda message: "Content Security Policy" in message.text and errors.append(message.text))
-        page.goto(str(url))
+def page(visit, url):
+    """One page for all tests, on the screen for similar patients."""
+    with visit(url) as page:
+        page.get_by_role("button", name="Similar", exact=True).click()
         expect(page.locator("#neighbours-status")).to_contain_text("Paste a note")
         yield page
-        assert (hosts, errors) == ({url.netloc}, [])
 
 
 def paste(page, text):
@@ -56,8 +36,9 @@ def paste(page, text):
 
 
 def test_no_route_answers_without_the_token(url, http, index):
-    paths = [route.path.replace("{name}", "explorer.js") for route in create_app(index, "").routes]
-    assert {"/", "/api/compare"} < set(paths)
+    with (server := Server(index, 0)).socket:
+        paths = [route.path.replace("{name}", "page.js") for route in server.app.routes]
+    assert {"/", "/api/compare", "/api/verdict"} < set(paths)
     for path in [*paths, "/docs"]:
         for query in (None, b"token=", b"token=wrong", b"token=%C3%A9", url.query[:-1]):
             for method in ("GET", "POST"):
@@ -115,7 +96,7 @@ def test_the_keyboard_alone_finds_and_opens_neighbours(page, index):
     page.keyboard.press("Enter")
     expect(page.locator("#match-side h3")).to_contain_text(nearest[0])
     expect(page.locator("#colours")).to_be_visible()
-    for key in ("Tab", "Tab", "Tab", "Tab", "ArrowDown", "ArrowDown"):
+    for key in ("Tab", "Tab", "Tab", "Tab", "Tab", "ArrowDown", "ArrowDown"):
         page.keyboard.press(key)
     expect(page.locator("#match-side h3")).to_contain_text(nearest[2])
     expect(page.locator("#matches [aria-current=true]")).to_be_focused()

@@ -6,9 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from caue_ehr.config.load import load_config, to_mapping
 from caue_ehr.errors import CaueError
+from caue_ehr.recipes.baselines.baseline_settings import READ_BY
+from caue_ehr.recipes.baselines.by_name import FUNCTIONS
+from caue_ehr.recipes.catalog import TrainConfig
 from caue_ehr.storage.embeddings import EMBEDDINGS, Embeddings, read_embeddings, write_embeddings
 from caue_ehr.storage.run_manifest import CorpusRecord, RunManifest
+from caue_ehr.tracking.parameters import parameters
 from caue_ehr.tracking.runs import fetch_embeddings, log_metrics, log_run, record_run, start_run
 from caue_ehr.tracking.store import open_store
 
@@ -42,7 +47,7 @@ def test_a_folder_is_recorded_once_however_often_it_is_logged(folder, client):
     assert log_run(folder) == run_id == json.loads((folder / "manifest.json").read_text())["mlflow_run_id"]
     run = client.get_run(run_id)
     assert (run.info.run_name, run.info.status) == ("mine", "FINISHED")
-    assert run.data.params == {"seed": "3", "words.limit": "10", "corpus_fingerprint": "abc"}
+    assert run.data.params == {"kind": "baseline", "seed": "3", "words.limit": "10", "corpus_fingerprint": "abc"}
     assert [(m.step, m.value) for m in client.get_metric_history(run_id, "loss_concept")] == [(1, 1.5), (2, 0.5)]
 
 
@@ -56,7 +61,7 @@ def test_an_unknown_or_unfinished_run_has_no_embeddings():
     with pytest.raises(CaueError, match="no such file, folder or MLflow run"):
         fetch_embeddings("0" * 32)
     with pytest.raises(CaueError, match="did not finish"):
-        fetch_embeddings(start_run("unfinished", {}, CORPUS))
+        fetch_embeddings(start_run("training", "unfinished", {}, CORPUS))
 
 
 def test_a_run_from_another_store_gets_a_new_id(folder, client):
@@ -80,3 +85,13 @@ def test_a_server_that_is_gone_costs_a_warning_without_its_password(folder, monk
             record_run(folder)
     assert "caue log" in caplog.text
     assert "hunter2" not in caplog.text + str(refusal.value)
+
+
+def test_a_training_lists_only_its_own_recipes_settings():
+    pooled, gru = (
+        parameters("training", "caue", to_mapping(load_config(TrainConfig, name))) for name in (None, "paper-gru")
+    )
+    assert {"pooling.temperature", "epochs"} <= pooled.keys() and {"snippets.max_tokens", "words.size"} <= gru.keys()
+    assert not [key for key in pooled if key.startswith(("bert", "snippets", "split", "pooling.sentence"))]
+    assert not [key for key in gru if key.startswith(("bert", "pooling"))]
+    assert READ_BY.keys() == FUNCTIONS.keys()

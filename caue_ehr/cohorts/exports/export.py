@@ -28,6 +28,11 @@ class Exported:
     unmapped_mentions: int
     notices: list[str]
 
+    def __str__(self) -> str:
+        files = [f"  {name:<22}{rows:>12,} rows" for name, rows in self.rows.items()]
+        unmapped = f"{self.unmapped_concepts:,} of {self.concepts:,} concepts, with {self.unmapped_mentions:,} mentions"
+        return "\n".join([f"{self.patients:,} patients:", *files, f"{unmapped}, have the OMOP id 0.", *self.notices])
+
 
 def write_export(
     population: Population,
@@ -74,5 +79,6 @@ def write_export(
             [pa.table(columns, ["concept_id", "name", "mentions", "omop_concept_id"])], result.local / MAPPING, "\ufeff"
         )
     unmapped = [row for row in named.tolist() if mapped[row].standard == (0,)]
+    omop.notices += ["--athena maps concepts to standard ids."] * (athena is None)
     rows |= omop.rows | {MAPPING: len(pairs)}
     return Exported(len(patients), rows, len(named), len(unmapped), int(mentions_C[unmapped].sum()), omop.notices)

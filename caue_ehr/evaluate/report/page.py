@@ -17,6 +17,7 @@ from caue_ehr.evaluate.comparison import FLOOR, Evaluation
 from caue_ehr.evaluate.metrics import METRICS, OUTCOMES
 from caue_ehr.evaluate.report.funnel import funnels
 from caue_ehr.evaluate.report.report_map import patient_map
+from caue_ehr.evaluate.scored_patients import MIN_GROUP_PATIENTS, ScoredPatients
 from caue_ehr.storage.embeddings import Embeddings
 
 History = Sequence[Mapping[str, float]]
@@ -51,6 +52,7 @@ def report_html(
         },
         "map": patient_map(mapped, cohort, titles, config) if config.map_patients else None,
     }
+    first = next(iter(evaluation.runs.values()))
     environment = Environment(loader=PackageLoader(__package__, "assets"), autoescape=True, undefined=StrictUndefined)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {
@@ -67,7 +69,9 @@ def report_html(
         funnels=funnels(corpus.manifest),
         sections=[(section, _bars(section.rows)) for section in score_summary.sections(evaluation)],
         legend=score_summary.legend(evaluation),
+        leaders={metric: score_summary.leaders(evaluation, metric) for metric in first.metrics},
         groups=list(_groups(evaluation)),
+        without_groups=_why_no_groups(cohort),
         labels=_labels(evaluation, titles),
         charts=charts,
         plotly=get_plotlyjs(),
@@ -108,6 +112,14 @@ def _groups(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
         if groups:
             rows = {name: s.by_group[metric] for name, s in evaluation.rows.items() if metric in s.by_group}
             yield {"title": f"{METRICS[metric].section}: {METRICS[metric].title}", "groups": list(groups), "rows": rows}
+
+
+def _why_no_groups(cohort: ScoredPatients) -> str:
+    if all(cohort.patients[name].null_count == len(cohort.patients) for name in ("sex", "age")):
+        return (
+            "The corpus has neither sex nor age, so the scores cannot be split by them. Give the notes these columns."
+        )
+    return f"No sex or band of ages has {MIN_GROUP_PATIENTS} scored patients, which a figure of its own takes."
 
 
 def _labels(evaluation: Evaluation, titles: list[str]) -> dict[str, Any] | None:

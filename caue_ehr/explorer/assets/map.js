@@ -1,21 +1,24 @@
 "use strict";
 
-/** The map of patients, with the present search drawn over it. */
+/** The map of patients, with the subgroups' names and the present search drawn over it. */
 class PatientMap {
-  static COLOURS = ["#4f8ad4", "#f0a03c", "#4cb58a", "#e0647a", "#a07fd4", "#3cbcd4"];
+  static COLOURS = ["#4f8ad4", "#f0a03c", "#4cb58a", "#e0647a", "#a07fd4", "#3cbcd4", "#b5a221", "#d97fc4", "#a9764f", "#7fb23a", "#5a62c9", "#7c8a99"];
   static GREY = "#ccd2db";
   static SVG_POINTS = 3000;
 
-  constructor(element, {x, y, ids, labels}, pickPatient, pickMatch) {
-    Object.assign(this, {element, x, y, ids, labels, marks: []});
+  constructor(element, {x, y, ids}, {pickPatient, pickMatch, select}) {
+    Object.assign(this, {element, x, y, ids, marks: [], regions: [], selected: null, isLarge: false});
     const webgl = x.length > PatientMap.SVG_POINTS && document.createElement("canvas").getContext("webgl");
     this.type = webgl ? "scattergl" : "scatter";
-    this.colour(null);
-    element.on("plotly_click", ({points: [{customdata}]}) => {
-      if (typeof customdata === "string") pickPatient(customdata);
-      else if (typeof customdata === "number") pickMatch(customdata);
+    this.colour([]);
+    element.on("plotly_click", ({points: [{data, pointIndex}]}) => {
+      if (data.meta?.points) pickPatient(ids[data.meta.points[pointIndex]]);
+      else if (data.meta?.matches) pickMatch(data.meta.matches[pointIndex]);
     });
-    new ResizeObserver(() => Plotly.Plots.resize(element)).observe(element);
+    element.on("plotly_selected", event => {
+      if (event?.lassoPoints) select(event.points.map(({data, pointIndex}) => data.meta.points[pointIndex]));
+    });
+    new ResizeObserver(() => element.offsetParent && Plotly.Plots.resize(element).then(() => this.draw())).observe(element);
   }
 
   /** Plotly reads tags in hover text, and ids and labels are the user's. */
@@ -23,19 +26,18 @@ class PatientMap {
     return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
   }
 
-  /** By one label, or with null by the most frequent. A patient who has several shows the rarest. */
-  colour(chosen) {
+  /** Each group has a title and its points. A patient who is in several shows the last. */
+  colour(groups) {
     const {COLOURS, GREY, plain} = PatientMap;
-    const labels = chosen === null ? this.labels.slice(0, COLOURS.length) : [this.labels[chosen]];
-    this.legend = labels.map(({title}, number) => ({title, colour: COLOURS[number]}));
+    this.legend = groups.map(({title}, own) => ({title, colour: COLOURS[own]}));
     const shown = this.x.map(() => -1);
-    labels.forEach((label, number) => label.points.forEach(point => { shown[point] = number; }));
-    this.cloud = [{title: "", colour: labels.length ? GREY : COLOURS[0]}, ...this.legend].map(({title, colour}, number) => {
-      const points = [...shown.keys()].filter(point => shown[point] === number - 1);
+    groups.forEach((group, own) => group.points.forEach(point => { shown[point] = own; }));
+    this.cloud = [{title: "", colour: groups.length ? GREY : COLOURS[0]}, ...this.legend].map(({title, colour}, own) => {
+      const points = [...shown.keys()].filter(point => shown[point] === own - 1);
       return this.trace({
         x: points.map(point => this.x[point]),
         y: points.map(point => this.y[point]),
-        customdata: points.map(point => this.ids[point]),
+        meta: {points},
         hovertext: points.map(point => plain(this.ids[point]) + (title && `<br>${plain(title)}`)),
         marker: {color: colour, size: this.x.length > PatientMap.SVG_POINTS ? 3 : 6},
       });
@@ -48,10 +50,10 @@ class PatientMap {
     const [query, ...matches] = points;
     const line = {color: "#1c2430", width: 1.5};
     const circles = (numbers, color) => this.trace({
-      x: numbers.map(number => matches[number][0]),
-      y: numbers.map(number => matches[number][1]),
-      customdata: numbers,
-      hovertext: numbers.map(number => `${number + 1}. ${PatientMap.plain(names[number])}`),
+      x: numbers.map(own => matches[own][0]),
+      y: numbers.map(own => matches[own][1]),
+      meta: {matches: numbers},
+      hovertext: numbers.map(own => `${own + 1}. ${PatientMap.plain(names[own])}`),
       marker: {size: 9, line, color},
     });
     this.marks = !query ? [] : [
@@ -66,9 +68,26 @@ class PatientMap {
     return {type: this.type, mode: "markers", hoverinfo: "text", ...parts};
   }
 
+  /** A narrow map has room for only the first concept of each name. */
+  names() {
+    const isWide = this.element.clientWidth > 600;
+    return this.regions.filter(({at}) => at).map(({at: [x, y], name}) => ({
+      x, y, showarrow: false, bgcolor: "#ffffffd0", font: {size: isWide ? 12 : 9, color: "#1c2430", family: "system-ui, sans-serif"},
+      text: name.split(" · ").slice(0, isWide ? 2 : 1).map(PatientMap.plain).join("<br>"),
+    }));
+  }
+
+  /** The large map is for selecting, and the small one for following a search. */
   draw() {
-    const axis = () => ({visible: false});
-    const layout = {margin: {l: 2, r: 2, t: 2, b: 2}, showlegend: false, dragmode: "pan", uirevision: "kept", xaxis: axis(), yaxis: axis()};
-    Plotly.react(this.element, [...this.cloud, ...this.marks], layout, {displayModeBar: false, scrollZoom: true});
+    const axis = () => ({visible: false}), selected = this.isLarge && this.selected && new Set(this.selected);
+    const layout = {
+      margin: {l: 2, r: 2, t: 2, b: 2}, showlegend: false, uirevision: "kept", xaxis: axis(), yaxis: axis(),
+      dragmode: this.isLarge ? "lasso" : "pan", selections: [], selectionrevision: performance.now(),
+      annotations: this.isLarge || !this.marks.length ? this.names() : [],
+    };
+    for (const trace of this.cloud) {
+      trace.selectedpoints = selected ? [...trace.meta.points.keys()].filter(own => selected.has(trace.meta.points[own])) : null;
+    }
+    Plotly.react(this.element, [...this.cloud, ...this.isLarge ? [] : this.marks], layout, {displayModeBar: false, scrollZoom: true});
   }
 }

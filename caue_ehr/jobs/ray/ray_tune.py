@@ -137,7 +137,9 @@ class _Record(tune.Callback):
             self._running.add(number)
             if self._parent:
                 config = to_mapping(self._trials[number].config)
-                run_id = start_run(self._names[number], config, self._corpus, outcome.mlflow_run_id, self._parent)
+                run_id = start_run(
+                    "trial", self._names[number], config, self._corpus, outcome.mlflow_run_id, self._parent
+                )
                 outcome.mlflow_run_id = run_id or outcome.mlflow_run_id
             self._keep()
 

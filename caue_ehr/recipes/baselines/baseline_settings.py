@@ -34,3 +34,17 @@ class BaselineConfig(Settings):
         self.require("topics", self.topics >= 2, "at least 2")
         self.require("seed", 0 <= self.seed < 2**32, "from 0 to 4294967295")
         self.require("threads", self.threads >= 1, "at least 1")
+
+
+_TRAINED = "dimensions epochs seed split words.limit"
+READ_BY = {
+    "lsa": "dimensions seed split words.limit",
+    "sentence": "sentence",
+    **dict.fromkeys(["word2user", "word2user+concepts"], "seed split words"),
+    **dict.fromkeys(["doc2user", "doc2user+concepts"], f"{_TRAINED} threads"),
+    **dict.fromkeys(["dp2user", "dp2user+concepts"], f"{_TRAINED} topics"),
+    "suisil2user": f"{_TRAINED} threads",
+    **dict.fromkeys(["usr2vec", "usr2vec+concepts"], f"{_TRAINED} threads words"),
+    **dict.fromkeys(["siamese2user", "siamese2user+concepts"], f"{_TRAINED} words"),
+}
+"""The settings that each baseline reads."""

@@ -49,6 +49,8 @@ class PaperRecipe(Recipe[PaperSettings]):
 
 
 class GruRecipe(PaperRecipe):
+    unread = "bert mask_weight"
+
     def prepare(self, training: TrainingSet, prepared: Path) -> tuple[Lexicon, Arrays]:
         from caue_ehr.recipes.paper.paper_preparation import prepare_gru
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 class PooledRecipe(Recipe[PooledSettings]):
     settings = PooledSettings
+    unread = "words.vectors words.size concepts.negatives concepts.per_snippet"
     additive = True
 
     def check(self) -> None:

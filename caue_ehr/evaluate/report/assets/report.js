@@ -77,8 +77,30 @@ if (charts.map) {
   });
 }
 
-document.getElementById("label-filter")?.addEventListener("input", ({target}) => {
-  for (const row of document.getElementById("label-rows").rows) {
-    row.hidden = !row.cells[0].textContent.toLowerCase().includes(target.value.toLowerCase());
+addEventListener("beforeprint", () => {
+  for (const picture of document.querySelectorAll(".main-svg[width]")) {
+    picture.setAttribute("viewBox", `0 0 ${picture.getAttribute("width")} ${picture.getAttribute("height")}`);
   }
+});
+addEventListener("afterprint", () => document.querySelectorAll(".main-svg").forEach(picture => picture.removeAttribute("viewBox")));
+
+const labelRows = document.getElementById("label-rows");
+const headings = [...document.querySelectorAll("#label-headings th")];
+
+function sortLabels(column, ascending) {
+  const order = (one, other) => column ? one.dataset.value - other.dataset.value
+    : one.textContent.localeCompare(other.textContent, "en", {numeric: true});
+  const rows = [...labelRows.rows].sort((one, other) => order(one.cells[column], other.cells[column]) * (ascending ? 1 : -1));
+  labelRows.replaceChildren(...rows);
+  labelRows.closest(".scroll").scrollTop = 0;
+  headings.forEach((heading, own) => { heading.ariaSort = own !== column ? null : ascending ? "ascending" : "descending"; });
+}
+
+headings.forEach((heading, column) => heading.addEventListener("click", () => sortLabels(column, heading.ariaSort !== "ascending")));
+document.getElementById("weakest")?.addEventListener("click", () => sortLabels(2, true));
+document.getElementById("label-filter")?.addEventListener("input", ({target}) => {
+  for (const row of labelRows.rows) {
+    row.hidden = !row.cells[0].textContent.toLowerCase().includes(target.value.trim().toLowerCase());
+  }
+  document.getElementById("no-label").hidden = [...labelRows.rows].some(row => !row.hidden);
 });

@@ -1,48 +1,8 @@
 "use strict";
 
-// Notes, ids and labels enter the page through `element` and textContent alone, so they stay text.
+// A search, its neighbours, and two patients side by side. Each search is a step of the browser's history.
 const PAGE = 10;
-const MAX_RESULTS = 100;
-const byId = id => document.getElementById(id);
-const shown = {question: null, matches: [], points: [], opened: null};
-const running = {};
-let map = null;
-
-function element(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  for (const child of children) if (child) node.append(child);
-  return node;
-}
-
-function say(area, text, kind = "") {
-  Object.assign(byId(`${area}-status`), {textContent: text, className: `status ${kind}`});
-}
-
-/** The answer, or null if it failed or a newer request to the same route has replaced it. */
-async function ask(route, question, area, waiting) {
-  running[route]?.abort();
-  const {signal} = running[route] = new AbortController();
-  const body = new Blob([JSON.stringify(question)], {type: "application/json"});
-  const limit = Number(document.body.dataset.maxBytes);
-  say(area, waiting, waiting && "loading");
-  try {
-    if (body.size > limit) throw new Error(`The note is over the limit of ${limit.toLocaleString("en")} bytes.`);
-    const response = await fetch(`api/${route}${location.search}`, {method: "POST", body, signal});
-    if (!response.ok) throw new Error(await response.text());
-    const answer = await response.json();
-    say(area, "");
-    return answer;
-  } catch (error) {
-    const lost = "The explorer does not answer. Start `caue explore` again, and open its new address.";
-    if (!signal.aborted) say(area, error instanceof TypeError ? lost : error.message, "error");
-    return null;
-  }
-}
-
-function facts({age, sex}) {
-  return [typeof age === "number" && `age ${Math.floor(age)}`, sex].filter(Boolean).join(", ");
-}
-
+const shown = {question: null, filters: {}, matches: [], points: [], opened: null};
 const FLAGS = ["negated", "uncertain", "family", "historical", "hypothetical", "allergy"];
 
 function flagged(evidence) {
@@ -51,35 +11,47 @@ function flagged(evidence) {
 }
 
 function searchPatient(patient) {
-  byId("patient").value = patient;
   search({patient, same_subject: byId("same-subject").checked});
 }
 
-async function search(question) {
-  Object.assign(shown, {question, matches: [], points: [], opened: null});
-  for (const route of ["compare", "place"]) running[route]?.abort();
-  byId("matches").replaceChildren();
-  byId("more").hidden = true;
-  clearPair();
-  say("pair", "");
-  markMap();
-  if (await listMatches(PAGE)) openMatch(0);
+function search(question) {
+  go("similar", {question, filters: valuesOf(byId("search-filters"))});
 }
 
+screens.similar = async ({question, filters = {}, k = PAGE, opened = 0}) => {
+  showMap("search");
+  Object.assign(shown, {question, filters, matches: [], points: [], opened: null});
+  for (const route of ["similar", "compare", "place"]) running[route]?.abort();
+  byId("patient").value = question?.patient ?? "";
+  if (question?.patient) byId("same-subject").checked = question.same_subject;
+  if (question?.text !== undefined) byId("text").value = question.text;
+  fillIn(byId("search-filters"), filters);
+  if (hasNotes) byId("narrow").textContent = Object.keys(filters).length ? "Narrowed" : "Narrow it";
+  byId("matches").replaceChildren();
+  byId("match-actions").hidden = true;
+  clearPair();
+  markMap();
+  if (!question) return (byId("text") ?? byId("patient")).focus();
+  say("pair", "");
+  if (await listMatches(k)) openMatch(Math.min(opened, shown.matches.length - 1));
+};
+
 async function listMatches(k) {
-  const results = await ask("similar", {...shown.question, k}, "neighbours", "Searching…");
+  const results = await ask("similar", {...shown.question, ...shown.filters, k}, "neighbours", "Searching…");
   if (!results) return false;
   shown.matches = results.matches;
-  const count = `The ${results.matches.length} nearest of ${results.candidates.toLocaleString("en")}.`;
+  latest.similar.k = k;
+  const count = `The ${results.matches.length} nearest of ${number(results.candidates)}.`;
   say("neighbours", [results.matches.length ? count : "There is nobody else to compare with.", ...results.notices].join(" "));
-  byId("matches").replaceChildren(...results.matches.map((match, number) => element("li", {}, element(
-    "button", {onclick: () => openMatch(number, true), tabIndex: -1},
+  byId("matches").replaceChildren(...results.matches.map((match, own) => element("li", {}, element(
+    "button", {onclick: () => openMatch(own, true), tabIndex: -1},
     element("span", {className: "number"}, `${match.rank}`),
     element("span", {}, element("b", {}, match.patient_id), " ", element("span", {className: "hint"}, facts(match))),
     element("span", {className: "number"}, match.score.toFixed(2)),
     element("span", {className: "hint"}, match.reasons.map(flagged).join(" · ")),
   ))));
-  byId("more").hidden = k >= Math.min(results.candidates, MAX_RESULTS);
+  byId("match-actions").hidden = !results.matches.length;
+  byId("more").hidden = k >= Math.min(results.candidates, document.body.dataset.maxResults);
   placeMatches();
   return results.matches.length > 0;
 }
@@ -107,12 +79,12 @@ function clearPair() {
   byId("sides").hidden = true;
 }
 
-async function openMatch(number, reveal = false) {
-  shown.opened = number;
-  matchButtons().forEach((button, n) => Object.assign(button, {ariaCurrent: n === number, tabIndex: n === number ? 0 : -1}));
+async function openMatch(own, reveal = false) {
+  shown.opened = latest.similar.opened = own;
+  matchButtons().forEach((button, n) => Object.assign(button, {ariaCurrent: n === own, tabIndex: n === own ? 0 : -1}));
   markMap();
   clearPair();
-  const pair = await ask("compare", {...shown.question, match: shown.matches[number].patient_id}, "pair", "Reading the notes…");
+  const pair = await ask("compare", {...shown.question, match: shown.matches[own].patient_id}, "pair", "Reading the notes…");
   if (!pair) return;
   byId("pair-title").textContent = `Similarity ${pair.similarity.toFixed(2)}`;
   say("pair", pair.notice ?? "What adds most to it. ~ names the related term in your search. Struck text is negated.", pair.notice ? "" : "hint");
@@ -124,16 +96,16 @@ async function openMatch(number, reveal = false) {
   if (reveal) byId("pair").scrollIntoView({block: "nearest"});
 }
 
-function reasonButton(reason, number) {
+function reasonButton(reason, own) {
   let visits = 0;
   const same = reason.query.name === reason.name;
   const button = element(
-    "button", {title: reason.sentence, onclick: () => goToMarks(number, visits++, true)},
+    "button", {title: reason.sentence, onclick: () => goToMarks(own, visits++, true)},
     flagged(reason),
     !same && element("span", {className: "number"}, `~ ${reason.query.name}`),
     element("span", {className: "number"}, `+${reason.contribution.toFixed(3)}`),
   );
-  button.dataset.colour = number;
+  button.dataset.colour = own;
   return button;
 }
 
@@ -153,7 +125,7 @@ function goToMarks(reason, visit, outline) {
 function showSide(article, side, reasons, isMatch) {
   const piece = ({text, reasons: numbers, flags}) => {
     if (!numbers) return text;
-    const title = numbers.map(number => reasons[number].name).join(", ") + (flags.length ? ` (here: ${flags.join(", ")})` : "");
+    const title = numbers.map(own => reasons[own].name).join(", ") + (flags.length ? ` (here: ${flags.join(", ")})` : "");
     const mark = element("mark", {className: flags.includes("negated") ? "negated" : "", title}, text);
     Object.assign(mark.dataset, {colour: numbers[0], reasons: numbers.join(" ")});
     return mark;
@@ -163,17 +135,17 @@ function showSide(article, side, reasons, isMatch) {
     element("p", {}, ...pieces.map(piece)),
   ]);
   const name = side.patient_id ?? "Your text";
-  const searchFromHere = () => {
-    searchPatient(side.patient_id);
-    byId("patient").focus();
-  };
   article.replaceChildren(
     element(
       "div", {},
       element(
         "div", {className: "row"},
         element("h3", {}, name, " ", element("span", {className: "hint"}, facts(side))),
-        isMatch && element("button", {onclick: searchFromHere}, "Search from here"),
+        element(
+          "div", {className: "actions"},
+          hasNotes && side.patient_id && link("Read", () => go("patient", {patient: side.patient_id})),
+          isMatch && link("Search from here", () => searchPatient(side.patient_id)),
+        ),
       ),
       side.labels.length > 0 && element(
         "details", {className: "hint"},
@@ -186,30 +158,8 @@ function showSide(article, side, reasons, isMatch) {
   );
 }
 
-function showLegend() {
-  byId("legend").replaceChildren(...map.legend.map(({title, colour}) => {
-    const item = element("li", {title}, title);
-    item.style.setProperty("--colour", colour);
-    return item;
-  }));
-}
-
-async function loadMap() {
-  // Plotly is megabytes of script, and the rest of the page works without it.
-  const plotly = new Promise(onload => document.head.append(element("script", {src: `assets/plotly.js${location.search}`, onload})));
-  const patients = await ask("map", {}, "map", "Laying out the map. You can search meanwhile.");
-  if (!patients) return;
-  await plotly;
-  map = new PatientMap(byId("map"), patients, searchPatient, number => openMatch(number, true));
-  byId("label").append(...patients.labels.map(({title, points}, value) => element("option", {value}, `${title}: ${points.length}`)));
-  byId("colours").hidden = !patients.labels.length;
-  showLegend();
-  placeMatches();
-}
-
 byId("by-text")?.addEventListener("submit", event => {
   event.preventDefault();
-  byId("patient").value = "";
   search({text: byId("text").value.toWellFormed()});
 });
 byId("text")?.addEventListener("keydown", event => {
@@ -235,12 +185,15 @@ byId("matches").addEventListener("keydown", event => {
 });
 byId("more").addEventListener("click", async () => {
   const first = shown.matches.length;
-  if (!await listMatches(first + PAGE)) return;
+  if (!await listMatches(Math.min(2 * first, document.body.dataset.maxResults))) return;
   openMatch(first);
   matchButtons()[first].focus();
 });
-byId("label").addEventListener("change", ({target}) => {
-  map.colour(target.value === "" ? null : Number(target.value));
-  showLegend();
+byId("search-filters")?.addEventListener("submit", event => event.preventDefault());
+byId("search-filters")?.addEventListener("change", () => {
+  if (shown.question) search(shown.question);
 });
-loadMap();
+byId("review-matches")?.addEventListener("click", () => {
+  startReview({selection: {patients: shown.matches.map(match => match.patient_id)}}, "neighbours");
+});
+offerDownloads("similar", "neighbours", () => [{...shown.question, ...shown.filters, k: shown.matches.length}, "similar patients"]);

@@ -1,0 +1,146 @@
+"use strict";
+
+// Criteria, with suggestions and counts as one types, and the patients who meet them.
+(() => {
+  const KINDS_SHOWN = 8;
+  const form = byId("criteria-form"), where = byId("where"), suggestions = byId("suggestions");
+  let counted = null, waiting = null, chosen = -1;
+
+  /** The words before the caret that are not yet a finished term, and where they start. */
+  function typedTerm() {
+    const before = where.value.slice(0, where.selectionStart);
+    const inQuotes = before.split('"').length % 2 === 0;
+    const typed = inQuotes ? before.slice(before.lastIndexOf('"')) : before.split(/["(),[\]]|(?<![\w-])(?:and|or|not|except)\s/i).at(-1).trimStart();
+    const start = before.length - typed.length;
+    const isQualifier = /\[[^\]]*$/.test(before) && !/except\s+$/i.test(before.slice(0, start));
+    return isQualifier || /["\])]\s*$/.test(before.slice(0, start)) ? {text: ""} : {text: typed.replace('"', ""), start, inQuotes};
+  }
+
+  function showSuggestions(found) {
+    chosen = -1;
+    suggestions.replaceChildren(...found.map(({term, title, patients: count}, own) => element(
+      "li", {id: `suggestion-${own}`, role: "option", onmousedown: event => { event.preventDefault(); accept(term); }},
+      title, element("span", {className: "number"}, number(count)),
+    )));
+    suggestions.hidden = !found.length;
+    where.ariaExpanded = found.length > 0;
+    where.removeAttribute("aria-activedescendant");
+  }
+
+  function closeSuggestions() {
+    running.suggest?.abort();
+    showSuggestions([]);
+  }
+
+  async function suggest() {
+    const {text} = typedTerm();
+    if (text.trim().length < 2 || text.length > 100) return closeSuggestions();
+    showSuggestions(await ask("suggest", {start: text.toWellFormed()}, "suggestions", "") ?? []);
+  }
+
+  function accept(term) {
+    const {start, inQuotes} = typedTerm();
+    const rest = where.value.slice(where.selectionStart).match(inQuotes ? /^(?:[\w -]*")?/ : /^[\w-]*/)[0];
+    const needsQuotes = /[^\w :./'-]|\b(and|or|not)\b/i.test(term);
+    where.setRangeText(`${needsQuotes ? `"${term}"` : term} `, start, where.selectionStart + rest.length, "end");
+    closeSuggestions();
+    count(false);
+  }
+
+  /** While one types, unfinished criteria are no mistake yet, so they are reported in grey. */
+  async function count(isFinal) {
+    clearTimeout(waiting);
+    const asked = valuesOf(form);
+    Object.assign(latest.ask, {asked});
+    for (const route of ["count", "listed"]) running[route]?.abort();
+    byId("list-actions").hidden = byId("more-listed").hidden = true;
+    byId("ask-screen").classList.add("stale");
+    if (!asked.where) return say("count", "");
+    const answer = await ask("count", asked, "count", "");
+    if (!answer) return isFinal || byId("count-status").classList.replace("error", "unfinished");
+    byId("ask-screen").classList.remove("stale");
+    byId("counts").hidden = false;
+    byId("listed").replaceChildren();
+    counted = {asked, left: answer.steps.at(-1).left};
+    say("count", answer.notices.join(" "));
+    showCounts(answer);
+    byId("list-title").textContent = patients(counted.left);
+    byId("list-actions").hidden = !counted.left;
+    if (counted.left) await listMore();
+    else say("list", "Nobody is left. The steps show which criterion loses them.");
+  }
+
+  function showCounts({terms, steps, patients: all}) {
+    const rows = steps.map(({written, alone, left}, own) => [(own ? "and " : "") + written, number(alone), left]);
+    byId("steps").tBodies[0].replaceChildren(...[["All patients", "", all], ...rows].map(([title, alone, left]) => {
+      const row = tableRow(title, alone, number(left));
+      row.style.setProperty("--share", percent(left / all));
+      return row;
+    }));
+    byId("meanings").replaceChildren(...terms.flatMap(({written, meaning, kinds}) => {
+      const listed = kinds.map(([name, count]) => `${name} ${number(count)}`);
+      const more = link(`and ${listed.length - KINDS_SHOWN} more`, () => more.replaceWith(listed.slice(KINDS_SHOWN).join(" · ")));
+      const found = listed.slice(0, KINDS_SHOWN).join(" · ") + (listed.length > KINDS_SHOWN ? " · " : "");
+      return [element("dt", {}, written), element("dd", {}, meaning, element("div", {className: "hint"}, found, listed.length > KINDS_SHOWN && more))];
+    }));
+  }
+
+  async function listMore() {
+    const list = byId("listed");
+    const found = await ask("listed", {...counted.asked, offset: list.children.length}, "list", "Reading the notes…");
+    if (!found) return;
+    list.append(...found.map(patient => element(
+      "li", {}, patientHeading(patient, link("Read", () => go("patient", {patient: patient.patient_id}))), evidenceList(patient.evidence),
+    )));
+    byId("more-listed").hidden = list.children.length >= counted.left;
+  }
+
+  /** Enter makes the question a step of the history, so that the browser's button leads back to it. */
+  function submit() {
+    closeSuggestions();
+    const {submitted, study} = latest.ask, asked = valuesOf(form);
+    if (submitted && JSON.stringify(submitted) !== JSON.stringify(asked)) {
+      latest.ask.asked = submitted;
+      go("ask", {asked, submitted: asked, study});
+    } else {
+      latest.ask.submitted = asked;
+      count(true);
+    }
+  }
+
+  screens.ask = ({asked = {}, study}) => {
+    const keep = byId("keep-verdicts");
+    keep.hidden = !study;
+    keep.firstElementChild.checked = Boolean(study);
+    fillIn(form, asked);
+    if (JSON.stringify(asked) !== JSON.stringify(counted?.asked) || byId("ask-screen").matches(".stale")) count(true);
+    where.focus();
+  };
+
+  form.addEventListener("input", ({target}) => {
+    if (target === where) suggest();
+    clearTimeout(waiting);
+    waiting = setTimeout(() => count(target !== where), 300);
+  });
+  form.addEventListener("submit", event => event.preventDefault());
+  where.addEventListener("blur", closeSuggestions);
+  where.addEventListener("keydown", event => {
+    const options = [...suggestions.children], step = {ArrowDown: 1, ArrowUp: -1}[event.key];
+    if (event.isComposing) return;
+    if (step && options.length) {
+      chosen = ((chosen < 0 && step < 0 ? 0 : chosen) + step + options.length) % options.length;
+      options.forEach((option, own) => { option.ariaSelected = own === chosen; });
+      where.setAttribute("aria-activedescendant", options[chosen].id);
+    } else if (event.key === "Enter" && chosen >= 0) options[chosen].dispatchEvent(new MouseEvent("mousedown"));
+    else if (event.key === "Enter") submit();
+    else if (event.key === "Escape") closeSuggestions();
+    else return;
+    event.preventDefault();
+  });
+  byId("more-listed").addEventListener("click", listMore);
+  byId("start-review").addEventListener("click", () => {
+    const verdicts_of = byId("keep-verdicts").firstElementChild.checked ? latest.ask.study : null;
+    startReview({asked: counted.asked, verdicts_of}, "list");
+  });
+  offerDownloads("listed", "list", () => [counted.asked, "cohort"]);
+})();

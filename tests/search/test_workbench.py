@@ -1,0 +1,281 @@
+"""Asking, reviewing, reading, wandering and the map, in headless Chromium."""
+
+import csv
+import io
+import zipfile
+
+import httpx
+import openpyxl
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+import caue_ehr
+
+QUESTION = "edema or cough"
+
+
+@pytest.fixture(scope="module")
+def clinic(ward_notes, caue_home, tmp_path_factory):
+    """The run and the corpus of patients with ages and dates. `heart7` is 57, male, and was seen on 8 January."""
+    rows = [
+        (patient, note, f"2020-01-{1 + n:02} 12:00", 50 + n, "FM"[n % 2])
+        for patient, [note] in ward_notes.items()
+        for n in [int(patient.lstrip("abcdefghijklmnopqrstuvwxyz"))]
+    ]
+    rows += [
+        (
+            "<i>long</i>",
+            "😀 <img src=x onerror='window.ran=1'> Takes warfarin. Mother has gout.",
+            "2019-01-01 08:00",
+            80,
+            "F",
+        ),
+        ("<i>long</i>", "Warfarin was stopped. Denies gout. Has psoriasis.", "2019-06-01 08:00", 80, "F"),
+    ]
+    folder = tmp_path_factory.mktemp("clinic")
+    model = caue_ehr.fit(
+        pd.DataFrame(rows, columns=["patient_id", "text", "time", "age", "sex"]), dimensions=16, batch_size=16
+    )
+    model.save(folder / "run", corpus=folder / "corpus")
+    return folder / "run", folder / "corpus"
+
+
+@pytest.fixture(scope="module")
+def url(explorer, clinic, tmp_path_factory):
+    with explorer(clinic[0], "--reviews", tmp_path_factory.mktemp("reviews")) as url:
+        yield url
+
+
+@pytest.fixture
+def page(visit, url):
+    with visit(url) as page:
+        yield page
+
+
+def ask(page, where):
+    page.get_by_role("combobox", name="Who do you want to find?").fill(where)
+    page.keyboard.press("Enter")
+
+
+def downloaded(page, name):
+    with page.expect_download() as download:
+        page.get_by_role("button", name=name).click()
+    return download.value.path().read_bytes()
+
+
+def table_of(content):
+    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
+
+
+def current(page):
+    return page.locator("#case-evidence h3").inner_text().split()[0]
+
+
+def press(page, key, reviewed):
+    """Gives a verdict, and returns whom it was given to."""
+    patient = current(page)
+    page.keyboard.press(key)
+    expect(page.locator("#judged li")).to_have_count(reviewed)
+    return patient
+
+
+def test_typing_suggests_terms_and_counts_each_step(page, clinic):
+    page.keyboard.type("lasi")
+    expect(page.get_by_role("option").first).to_contain_text("Furosemide")
+    for key in ("ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    page.keyboard.type("and not edema")
+    found = caue_ehr.cohort(clinic[1], "furosemide and not edema")
+    cells = [str(own) for step in found.steps for own in (step.alone, step.left)]
+    expect(page.locator("#steps tbody td")).to_have_text(["", "65", *cells])
+    expect(page.locator("#meanings")).to_contain_text("Furosemide (DRUGBANK:DB00695), current")
+    expect(page.locator("#listed mark")).to_have_text(["furosemide"] * len(found.patient_ids))
+
+
+def test_a_mistake_is_shown_at_its_place_and_nothing_old_can_be_taken_away(page):
+    ask(page, "cough")
+    expect(page.locator("#start-review")).to_be_visible()
+    ask(page, "cough and zzyzx")
+    expect(page.locator("#count-status.error")).to_contain_text("at character 11: no concept")
+    expect(page.locator("#start-review")).to_be_hidden()
+    page.go_back()
+    expect(page.locator("#where")).to_have_value("cough")
+    expect(page.locator("#start-review")).to_be_visible()
+
+
+def test_a_list_is_narrowed_lengthened_and_downloaded(page, clinic):
+    ask(page, QUESTION)
+    expect(page.locator("#listed > li")).to_have_count(10)
+    page.locator("#more-listed").click()
+    expect(page.locator("#listed > li")).to_have_count(len(caue_ehr.cohort(clinic[1], QUESTION).patient_ids))
+    form = page.locator("#criteria-form")
+    form.get_by_label("Lowest age").fill("53")
+    form.get_by_label("Sex").select_option("M")
+    form.get_by_label("Last day").fill("2020-01-10")
+    wanted = [
+        own
+        for own in caue_ehr.cohort(clinic[1], QUESTION).patient_ids
+        if own.lstrip("heartlung") in ["3", "5", "7", "9"]
+    ]
+    expect(page.locator("#steps")).to_contain_text("cough[until 2020-01-10])")
+    expect(page.locator("#list-title")).to_have_text(f"{len(wanted)} patients")
+    assert sorted(row["patient_id"] for row in table_of(downloaded(page, "CSV"))) == wanted
+    assert openpyxl.load_workbook(io.BytesIO(downloaded(page, "Excel"))).active.max_row == len(wanted) + 1
+
+
+def test_a_review_by_keyboard_outlives_a_restart_as_a_file_of_seeds(explorer, visit, clinic, ward_notes):
+    run, corpus = clinic
+    listed, verdicts = caue_ehr.cohort(corpus, QUESTION).patient_ids, {}
+
+    def judge(page):
+        key = "y" if current(page).startswith("heart") else "n"
+        verdicts[press(page, key, len(verdicts) + 1)] = {"y": "yes", "n": "no"}[key]
+
+    with explorer(run) as url, visit(url) as page:
+        ask(page, QUESTION)
+        page.locator("#start-review").click()
+        expect(page.locator("#case-evidence mark").first).to_be_visible()
+        expect(page.locator("#case-record")).to_be_hidden()
+        page.keyboard.press("o")
+        expect(page.locator("#case-record .notes p")).to_have_text(ward_notes[current(page)])
+        doubted = press(page, "u", 1)
+        page.keyboard.press("z")
+        expect(page.locator("#judged li")).to_have_count(0)
+        expect(page.locator("#case-evidence h3")).to_contain_text(doubted)
+        page.wait_for_load_state("networkidle")
+        while "yes" not in verdicts.values() or len(verdicts) < 3:
+            judge(page)
+
+    with explorer(run) as url, visit(url) as page:
+        page.get_by_role("button", name="Review", exact=True).click()
+        expect(page.locator("#progress-text")).to_contain_text(f"{len(verdicts)} of {len(listed)} reviewed")
+        before = len(verdicts)
+        while len(verdicts) < len(listed):
+            judge(page)
+        rest = list(verdicts.values())[before:]
+        assert rest == sorted(rest, reverse=True) and set(rest) == {"yes", "no"}
+        expect(page.locator("#case-evidence .notice")).to_contain_text("does not meet the criteria")
+        assert current(page).startswith("heart")
+        judge(page)
+        expect(page.locator("#precision")).to_contain_text("95% interval")
+        saved = corpus.with_name("corpus-reviews") / "edema or cough.csv"
+        assert downloaded(page, "CSV") == saved.read_bytes()
+        exported = zipfile.ZipFile(io.BytesIO(downloaded(page, "Matrix and OMOP")))
+
+    accepted = sorted(patient for patient, verdict in verdicts.items() if verdict == "yes")
+    assert caue_ehr.cohort(corpus, seeds=saved).patient_ids == accepted
+    assert [row["patient_id"] for row in table_of(exported.read("matrix.csv"))] == accepted
+
+
+def test_new_criteria_can_keep_the_verdicts(page):
+    ask(page, "asthma")
+    page.locator("#start-review").click()
+    patient = press(page, "n", 1)
+    page.get_by_role("button", name="Change").click()
+    ask(page, "asthma or wheezing")
+    expect(page.locator("#steps")).to_contain_text("wheezing")
+    page.locator("#start-review").click()
+    expect(page.locator("#study-criteria")).to_have_text("asthma or wheezing")
+    expect(page.locator("#judged li")).to_have_text([f"{patient}no"])
+
+
+def test_what_a_spreadsheet_wrote_meanwhile_is_kept_and_no_write_passes_without_the_token(url):
+    def post(route, query=url.query, **body):
+        return httpx.post(url.copy_with(path=f"/api/{route}", query=query), json=body, trust_env=False, timeout=60)
+
+    study = post("start", asked={"where": "epilepsy"}).json()["study"]
+    path = post("study", study=study).json()["file"]
+    table = pd.read_csv(path, dtype=str)
+    table.loc[0, ["verdict", "comment"]] = "No", "by phone"
+    table.to_csv(path, index=False, sep=";")
+    verdict = {"study": study, "patient": table["patient_id"][1], "verdict": "yes"}
+    assert post("verdict", b"token=wrong", **verdict).status_code == post("start", None).status_code == 403
+    assert pd.read_csv(path, sep=";")["verdict"].count() == 1
+    assert post("verdict", **verdict | {"study": f"../{study}"}).status_code == 422
+    assert post("verdict", **verdict).status_code == 200
+    saved = pd.read_csv(path, dtype=str).set_index("patient_id").loc[table["patient_id"][:2]].fillna("")
+    assert saved[["verdict", "comment"]].to_numpy().tolist() == [["no", "by phone"], ["yes", ""]]
+
+
+def test_a_record_has_a_timeline_and_each_mentions_status_and_cue(page):
+    ask(page, "psoriasis")
+    page.get_by_role("button", name="Read").click()
+    record = page.locator("#patient-record")
+    expect(record.locator("thead button")).to_have_text(["2019-01-01", "2019-06-01"])
+    statuses = "cells => cells.map(cell => cell.dataset.status)"
+    assert record.locator("tr", has_text="Warfarin").locator("button").evaluate_all(statuses) == [
+        "present",
+        "historical",
+    ]
+    assert record.locator("mark[data-why]").evaluate_all("marks => marks.map(mark => mark.dataset.why)") == [
+        "family: “Mother”",
+        "historical: “was stopped”",
+        "negated: “Denies”",
+    ]
+    record.locator("tr", has_text="Gout").locator("button").last.click()
+    expect(record.locator("mark.current")).to_have_attribute("data-status", "negated")
+    expect(record.locator(".notes")).to_contain_text("😀 <img src=x")
+    assert (page.locator("main img, main i").count(), page.evaluate("() => window.ran")) == (0, None)
+
+
+def test_wandering_goes_back_with_the_browsers_button_and_leaves_no_trace(page, url):
+    page.get_by_role("button", name="Similar", exact=True).click()
+    page.get_by_label("Patient id", exact=True).fill("kidney3")
+    page.keyboard.press("Enter")
+    third = page.locator("#matches b").nth(2)
+    third.click()
+    neighbour = third.inner_text()
+    expect(page.locator("#match-side h3")).to_contain_text(neighbour)
+    page.get_by_role("button", name="Search from here").click()
+    expect(page.locator("#query-side h3")).to_contain_text(neighbour)
+    page.go_back()
+    expect(page.locator("#query-side h3")).to_contain_text("kidney3")
+    expect(page.locator("#match-side h3")).to_contain_text(neighbour)
+    assert page.url == str(url)
+    assert page.evaluate("() => [localStorage.length, sessionStorage.length, document.cookie]") == [0, 0, ""]
+    assert "kidney" not in str(page.evaluate("() => [history.state, document.title]"))
+
+
+def test_neighbours_are_narrowed_lengthened_and_downloaded(page):
+    page.get_by_role("button", name="Similar", exact=True).click()
+    page.get_by_label("Patient id", exact=True).fill("kidney3")
+    page.keyboard.press("Enter")
+    page.get_by_text("Narrow it").click()
+    page.locator("#search-filters").get_by_label("Sex").select_option("F")
+    expect(page.locator("#neighbours-status")).to_contain_text("of 33")
+    page.locator("#more").click()
+    expect(page.locator("#matches li")).to_have_count(20)
+    assert [row["sex"] for row in table_of(downloaded(page, "CSV"))] == ["F"] * 20
+
+
+def test_regions_are_named_and_a_selection_becomes_a_cohort(page):
+    page.get_by_role("button", name="Map", exact=True).click()
+    expect(page.locator("#regions li")).to_have_count(4)
+    expect(page.locator("#map .annotation")).to_have_count(4)
+    lungs = page.evaluate("() => map.regions.findIndex(region => region.typical[0].startsWith('lung'))")
+    boxes = [point.bounding_box() for point in page.locator("#map .trace").nth(lungs).locator(".point").all()]
+    (left, right), (top, bottom) = ((min(box[k] for box in boxes) - 4, max(box[k] for box in boxes) + 10) for k in "xy")
+    page.mouse.move(left, top)
+    page.mouse.down()
+    for corner in ((right, top), (right, bottom), (left, bottom)):
+        page.mouse.move(*corner, steps=5)
+    page.mouse.up()
+    expect(page.locator("#selection-status")).to_have_text(f"{len(boxes)} patients selected.")
+    expect(page.locator("#telling")).to_contain_text("Asthma")
+    page.get_by_role("button", name="Make it a cohort").click()
+    expect(page.locator("#progress-text")).to_contain_text(f"0 of {len(boxes)} reviewed")
+    expect(page.locator("#case-record .notes")).to_be_visible()
+    page.get_by_role("button", name="Subgroups").click()
+    expect(page.locator("#study-status")).to_contain_text("patients")
+
+
+@pytest.mark.parametrize("screen", ["Ask", "Review", "Similar", "Map"])
+def test_no_screen_is_wider_than_a_phone(page, screen):
+    page.set_viewport_size({"width": 360, "height": 700})
+    ask(page, QUESTION)
+    page.locator("#start-review").click()
+    page.locator("#whole").click()
+    page.get_by_role("button", name=screen, exact=True).click()
+    page.wait_for_load_state("networkidle")
+    assert page.evaluate("() => document.documentElement.scrollWidth") == 360
