@@ -1,6 +1,7 @@
 """Answer criteria on a corpus."""
 
 import operator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
@@ -120,7 +121,7 @@ class Questions:
                 Step(_as_step(part, len(parts)), int(truth.met.sum()), int(own.sum()))
                 for part, truth, own in zip(parts, truths, left, strict=True)
             ],
-            notices=[FIRST_RELEASE] * (self.corpus.manifest.format_version == 1),
+            notices=[*_readings(tree), *[FIRST_RELEASE] * (self.corpus.manifest.format_version == 1)],
         )
 
     def _meaning(self, term: TermCriterion, criteria: str) -> _Meaning:
@@ -186,3 +187,14 @@ class Questions:
 def _as_step(part: Criterion, steps: int) -> str:
     is_group = steps > 1 and isinstance(part, Combination) and part.operator != "negation"
     return f"({part.written})" if is_group else part.written
+
+
+def _readings(criterion: Criterion) -> Iterator[str]:
+    """Whoever writes "a and b or c" may well mean "a and (b or c)"."""
+    if isinstance(criterion, Combination):
+        loose = (part for part in criterion.parts if isinstance(part, Combination) and part.operator == "all")
+        if criterion.operator == "any" and any(f"({part.written})" not in criterion.written for part in loose):
+            read = " or ".join(_as_step(part, 2) for part in criterion.parts)
+            yield f'"and" binds more tightly than "or", so this reads: {read}. Add brackets if you mean otherwise.'
+        for part in criterion.parts:
+            yield from _readings(part)

@@ -120,6 +120,11 @@ def test_the_index_time_is_when_the_criteria_were_first_met(clinic, where, patie
     assert caue_ehr.cohort(clinic, where).to_pandas().set_index("patient_id")["index_time"][patient] == time
 
 
+def test_and_beside_or_without_brackets_is_spelled_out(clinic):
+    assert "reads: (afib and warfarin) or heparin." in str(caue_ehr.cohort(clinic, "afib and warfarin or heparin"))
+    assert "reads" not in str(caue_ehr.cohort(clinic, "(afib and warfarin) or heparin"))
+
+
 def test_each_criterion_has_its_best_sentence_with_note_and_date(clinic):
     row = caue_ehr.cohort(clinic, QUESTION).to_pandas().set_index("patient_id").loc["8"]
     assert list(row.filter(like="anticoagulant_")) == ["Restarted warfarin.", "present", "111", "2020-05-07T08:00:00"]

@@ -23,7 +23,7 @@ function evidenceList(evidence) {
     element("dt", {className: holds ? "holds" : "fails"}, `${holds ? "✓" : "✕"} ${term}`),
     !quote ? element("dd", {className: "hint"}, "Not mentioned.") : element(
       "dd", {}, quote.before, withStatus(element("mark", {}, quote.words), quote.status), quote.after, " ",
-      element("span", {className: "hint"}, [quote.status !== "present" && quote.status, quote.time].filter(Boolean).join(" · ")),
+      element("span", {className: "hint source"}, [quote.status !== "present" && quote.status, quote.time].filter(Boolean).join(" · ")),
     ),
   ]));
 }

@@ -28,7 +28,7 @@ async function startReview(chosen, area) {
     Object.assign(byId("progress-bar"), {max: listed, value: listed - waiting});
     byId("progress-text").textContent = `${number(listed - waiting)} of ${number(listed)} reviewed. The cohort has ${patients(members)}${waiting ? ", counting those not yet reviewed" : ""}.`;
     byId("precision").textContent = progress.precision;
-    byId("study-file").textContent = `Each verdict is saved at once, in ${progress.file}`;
+    byId("study-file").title = progress.file;
     byId("judged").replaceChildren(...judged.slice(0, JUDGED_SHOWN).map(([id, verdict]) => element(
       "li", {className: verdict}, link(id, () => request("study", {study, patient: id})), element("span", {}, verdict),
     )));
