@@ -23,7 +23,8 @@ demo: install ## Build a synthetic corpus, train, evaluate and write a report
 test: lint java browser ## Lint, then run all but the slow tests (what CI runs)
 	"$(VENV)/bin/pytest" -m "not slow" $(ARGS)
 
-test-slow: install browser ## Run the cluster, failure and packaging tests
+test-slow: install browser ## Run the cluster, database, failure and packaging tests
+	@deploy/install-system.sh postgresql
 	"$(VENV)/bin/pytest" -m slow $(ARGS)
 
 lint: .venv/installed ## Check style, types and the direction of imports

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Install a program that pip cannot, if it is missing: `java` for Spark, or `chromium` for the explorer's test.
+# Install a program that pip cannot, if it is missing: `java` for Spark, or `chromium` or `postgresql` for tests.
 # It never asks for a password. Where it cannot install, it names the command that does.
 set -euo pipefail
 
@@ -14,11 +14,15 @@ has_java() {
 # shellcheck disable=SC2317,SC2329 # Called as "has_$program".
 has_chromium() { has chromium || has chromium-browser || has google-chrome; }
 
+# shellcheck disable=SC2317,SC2329
+has_postgresql() { compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null && [ -e /usr/share/java/postgresql.jar ]; }
+
 program=${1:-}
 case $program in
   java) apt=default-jre-headless dnf=java-21-openjdk-headless brew="--cask temurin@21" ;;
   chromium) apt=chromium dnf=chromium brew="--cask chromium" ;;
-  *) echo "usage: $0 java|chromium" >&2; exit 2 ;;
+  postgresql) has apt-get || exit 0; apt="postgresql libpostgresql-jdbc-java" ;; # Elsewhere its test is skipped.
+  *) echo "usage: $0 java|chromium|postgresql" >&2; exit 2 ;;
 esac
 "has_$program" && exit 0
 
@@ -46,6 +50,6 @@ if [ "$program" = java ]; then
   install=${install:-conda install --channel conda-forge openjdk=17}
   echo "Spark needs Java 17 or newer${JAVA_HOME:+ at JAVA_HOME ($JAVA_HOME)}. Install it with: $install" >&2
 else
-  echo "The explorer's test needs Chromium on PATH.${install:+ Install it with: $install}" >&2
+  echo "A test needs $program.${install:+ Install it with: $install}" >&2
 fi
 exit 1

@@ -1,8 +1,10 @@
 """`caue build`."""
 
+from pathlib import Path
+
 import click
 
-from caue_ehr.cli.options import Job, Result, config_options, overwrite_option
+from caue_ehr.cli.options import PATH, Job, Result, config_options, overwrite_option
 from caue_ehr.storage.home import home
 
 
@@ -10,12 +12,14 @@ from caue_ehr.storage.home import home
 @click.command(cls=Job)
 @click.option(
     "--source",
-    type=click.Choice(["demo", "mimic3", "mimic4", "n2c2", "omop", "notes"]),
-    default="demo",
-    show_default=True,
-    help="The kind of input. The demo is synthetic, and needs none.",
+    type=click.Choice(["demo", "mimic3", "mimic4", "n2c2", "omop", "fhir", "notes"]),
+    help="The kind of input.  [default: demo, which is synthetic and needs none; with --add, the corpus's]",
 )
-@click.option("--input", "input_path", metavar="PATH", help="A table of notes, or a folder.")
+@click.option(
+    "--input", "input_path", metavar="PATH", help="A table of notes, a folder, a zip, or a database's jdbc: address."
+)
+@click.option("--table", metavar="NAME_OR_QUERY", help="In a database: the notes' table, or a SELECT.")
+@click.option("--driver", "drivers", type=PATH, multiple=True, help="The .jar file of the database's JDBC driver.")
 @click.option("--labels", metavar="FILE", help="Rows of a patient's id and a label.")
 @click.option("--cohort", metavar="FILE", help="Rows of patient_id and index_time. Keeps only the notes known by then.")
 @click.option("--metamap", metavar="PATH", help="MetaMap's MMI output, in place of the built-in tagger.")
@@ -25,11 +29,21 @@ from caue_ehr.storage.home import home
     default=lambda: str(home() / "corpus"),
     help="Any path that Spark can write.  [default: CAUE_HOME/corpus]",
 )
+@click.option(
+    "--add", is_flag=True, help="Add the input's notes to the corpus at --output. Known note ids are replaced."
+)
+@click.option(
+    "--remove", metavar="FILE", help="Ids of patients to leave out. Without --input, they leave the corpus at --output."
+)
 @overwrite_option
 @config_options
 def build(
-    source: str,
+    source: str | None,
     input_path: str | None,
+    table: str | None,
+    drivers: tuple[Path, ...],
+    add: bool,
+    remove: str | None,
     labels: str | None,
     cohort: str | None,
     metamap: str | None,
@@ -42,12 +56,28 @@ def build(
     from caue_ehr.config.build import BuildConfig
     from caue_ehr.config.load import load_config
 
-    settings = load_config(BuildConfig, config, overrides)
+    earlier = None
+    if add := add or bool(remove and not input_path and not source):
+        from caue_ehr.etl.extension import extensible
 
+        earlier = extensible(output).manifest
+        source = source or (earlier.settings.demo.format if earlier.source == "demo" else earlier.source)
+    settings = load_config(BuildConfig, config, overrides, earlier.settings if earlier else None)
     from caue_ehr.etl.build_job import build_corpus
     from caue_ehr.etl.build_summary import summary_text
 
     manifest = build_corpus(
-        source, input_path, output, settings, labels=labels, cohort=cohort, metamap=metamap, overwrite=overwrite
+        source or "demo",
+        input_path,
+        output,
+        settings,
+        labels=labels,
+        cohort=cohort,
+        metamap=metamap,
+        overwrite=overwrite,
+        add=add,
+        remove=remove,
+        table=table,
+        drivers=drivers,
     )
     return Result(summary_text(manifest, output), {"output": output, **manifest.document()})

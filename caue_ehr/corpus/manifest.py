@@ -48,6 +48,15 @@ class Statistics:
         ]
 
 
+@dataclass(frozen=True)
+class Ledger:
+    """What an addition must know, beside the files in `ledger/`."""
+
+    shards: int
+    text_bytes: int
+    additions: int = 0
+
+
 @dataclass(frozen=True, kw_only=True)
 class CorpusManifest(Manifest):
     CHECKSUMS = False
@@ -66,6 +75,10 @@ class CorpusManifest(Manifest):
     statistics: Statistics = Statistics()
     dropped: dict[str, int] = field(default_factory=dict)
     """Rows by the reason for which they were left out."""
+    converted: dict[str, int] = field(default_factory=dict)
+    """Notes by the markup that they had."""
     notices: list[str] = field(default_factory=list)
     label_names: dict[str, str] = field(default_factory=dict)
     has_discharge_summaries: bool = False
+    ledger: Ledger | None = None
+    """None if notes cannot be added."""

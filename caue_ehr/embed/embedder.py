@@ -1,6 +1,7 @@
 """The Python face of a trained model."""
 
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -15,7 +16,7 @@ from caue_ehr.embed.saved_model import SavedModel
 from caue_ehr.errors import CaueError
 from caue_ehr.features.content import distinct, look_up
 from caue_ehr.features.ragged import Ints
-from caue_ehr.ingest.memory_notes import SOURCE, Notes, is_frame, memory_rows, notes_table
+from caue_ehr.ingest.memory_notes import SOURCE, Notes, is_table, memory_rows, notes_table
 from caue_ehr.ingest.selection import whole_patients
 
 
@@ -45,13 +46,13 @@ class NotesTransformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if unknown not in ("error", "nan"):
             raise CaueError(f'unknown must be "error" or "nan", not {unknown!r}.')
         model = self._model
-        if is_frame(notes):
+        if is_table(notes):
             rows = memory_rows(notes, model.build)
-            if rows["key"].null_count:
+            if rows["key"].null_count and not isinstance(notes, PathLike):
                 raise CaueError(
                     f"{SOURCE}: line {pc.index(rows['key'].is_null(), True).as_py() + 1} has no patient id."
                 )
-            ids, patient_of_row = distinct(rows["key"])
+            ids, patient_of_row = distinct(rows["key"].drop_null())
             table = select_notes(rows, SOURCE, model.build).notes
         else:
             table, count = notes_table(notes)

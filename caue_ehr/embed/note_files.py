@@ -12,11 +12,9 @@ from caue_ehr.concepts.annotate import annotate
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus.reader import NOTE_ORDER
 from caue_ehr.ingest.index_times import read_cohort
-from caue_ehr.ingest.input_files import local_files, note_files, opened
+from caue_ehr.ingest.local_notes import file_rows
 from caue_ehr.ingest.selection import select
-from caue_ehr.ingest.site_notes import file_notes, notes_layout, table_notes
-from caue_ehr.ingest.source_rows import NOTE_ROWS, in_order, no_note_left
-from caue_ehr.ingest.table_reader import read_batches
+from caue_ehr.ingest.source_rows import in_order, no_note_left
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +29,7 @@ class Records:
 
 
 def read_notes(path: Path, config: BuildConfig, cohort: Path | None = None) -> Records:
-    """A table, a folder of tables, an OMOP folder or a folder of `<patient_id>.txt`. All of it is held in memory."""
+    """All of it is held in memory."""
     return select_notes(file_rows(path, config), str(path), config, cohort)
 
 
@@ -52,6 +50,8 @@ def select_notes(rows: pa.Table, source: str, config: BuildConfig, cohort: Path 
             logger.warning(notice)
 
     selection = select(rows, None, windows, config.notes.line_separator, source)
+    for kind, count in selection.converted.items():
+        logger.info("Converted to plain text, %s: %s.", kind, f"{count:,}")
     min_tokens = config.notes.min_tokens or 0
     counts = [0] * len(selection.notes)
     if min_tokens:
@@ -66,13 +66,3 @@ def select_notes(rows: pa.Table, source: str, config: BuildConfig, cohort: Path 
         subjects={patient.patient_id: patient.subject_id or patient.source_id for patient in selection.patients},
         dropped=in_order(dropped),
     )
-
-
-def file_rows(path: Path, config: BuildConfig) -> pa.Table:
-    files, are_texts = note_files(local_files(path), str(path))
-    if are_texts:
-        batches = list(file_notes(opened(file.path for file in files), config))
-    else:
-        layout = notes_layout(config)
-        batches = [table_notes(batch, config) for file in files for batch in read_batches(Path(file.path), layout)]
-    return pa.concat_tables([NOTE_ROWS.empty_table(), *batches])

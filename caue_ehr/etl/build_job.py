@@ -3,48 +3,60 @@
 import logging
 import tempfile
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pyarrow as pa
+from py4j.protocol import Py4JError
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.build import BuildConfig, ColumnsConfig
-from caue_ehr.corpus.manifest import CorpusManifest
+from caue_ehr.corpus.manifest import CorpusManifest, Ledger
+from caue_ehr.corpus.reader import Corpus
 from caue_ehr.errors import CaueError
 from caue_ehr.etl import pipeline
+from caue_ehr.etl.addition import ShardAdder
 from caue_ehr.etl.demo.write import is_synthetic, write_demo
 from caue_ehr.etl.description import describe, write_concepts
+from caue_ehr.etl.extension import extensible, link_files, next_ledger, with_history
 from caue_ehr.etl.hadoop import HadoopPlace, local_path
 from caue_ehr.etl.labels import CodeTables, routed_labels, user_labels
 from caue_ehr.etl.metamap_records import metamap_records, routed
+from caue_ehr.etl.removal import keys_to_remove
 from caue_ehr.etl.session import share, shared, spark_session
 from caue_ehr.etl.shard import ShardBuilder
+from caue_ehr.etl.sources.database import Database
 from caue_ehr.etl.sources.exports import read_notes, read_omop
+from caue_ehr.etl.sources.fhir_export import read_fhir
 from caue_ehr.etl.sources.mimic import read_mimic3, read_mimic4
 from caue_ehr.etl.sources.n2c2 import read_n2c2
 from caue_ehr.etl.sources.source import Request, Source
 from caue_ehr.etl.spark_inputs import SparkInputs, spark_schema
 from caue_ehr.etl.statistics import Sums
 from caue_ehr.etl.writers import write_tables
+from caue_ehr.ingest.archives import Unpacker
 from caue_ehr.ingest.index_times import IndexTimes, read_cohort
 from caue_ehr.ingest.input_files import local_files
-from caue_ehr.ingest.source_rows import WINDOW_ROWS, Dropped, in_order, no_note_left
+from caue_ehr.ingest.source_rows import NOTE_ROWS, WINDOW_ROWS, Dropped, in_order, no_note_left
 from caue_ehr.storage.outputs import FolderOutput
 from caue_ehr.storage.places import LocalPlace, Place
 
 logger = logging.getLogger(__name__)
 
+EXPORTS = ("notes", "omop", "fhir")
+"""The sources that are nothing but notes, and so can be added to."""
+WITHDRAWING = (Dropped.ERROR.value, Dropped.CATEGORY.value)
 READERS: dict[str, Callable[[Request], Source]] = {
     "mimic3": read_mimic3,
     "mimic4": read_mimic4,
     "n2c2": read_n2c2,
     "omop": read_omop,
     "notes": read_notes,
+    "fhir": read_fhir,
 }
 
 
@@ -58,24 +70,40 @@ def build_corpus(
     cohort: str | Path | None = None,
     metamap: str | Path | None = None,
     overwrite: bool = False,
+    add: bool = False,
+    remove: str | Path | None = None,
+    table: str | None = None,
+    drivers: Sequence[Path] = (),
 ) -> CorpusManifest:
-    """Write the corpus and return its manifest. Give a URI as a string, because `Path` drops its second slash."""
-    paths = Paths(*(None if path is None else str(path) for path in (input, labels, cohort, metamap)))
-    _check_request(source, paths, config)
+    """Write the corpus and return its manifest. Give a URI as a string, because `Path` drops its second slash.
+
+    With `add`, the corpus at `output` gains the input's notes, if there is one, and loses the patients in `remove`.
+    """
+    paths = Paths(*(None if path is None else str(path) for path in (input, labels, cohort, metamap, remove)))
+    database = Database(paths.input, table or "") if paths.input and paths.input.startswith("jdbc:") else None
+    _check_request(source, paths, config, add, table, drivers)
     inputs = [*(local_path(path) or path for path in vars(paths).values() if path), *config.input_paths()]
     with ExitStack() as stack:
 
         def staged(target: Place) -> Place:
-            return stack.enter_context(FolderOutput(target, CorpusManifest, overwrite, inputs).staged())
+            return stack.enter_context(FolderOutput(target, CorpusManifest, overwrite or add, inputs).staged())
 
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="caue-build-")))
         # A local output is locked before Spark starts. Any other can be reached only through Spark.
         folder = staged(LocalPlace.at(local)) if (local := local_path(str(output))) else None
-        tagger = None if metamap else Tagger.compile(config.concepts)
+        earlier = extensible(str(output), config) if add else None
+        tagger = (
+            Tagger.load(earlier.folder / "tagger") if earlier else None if metamap else Tagger.compile(config.concepts)
+        )
+        # Executors see the output's folder, but not the driver's scratch.
+        unpacker = stack.enter_context(Unpacker(folder.local if isinstance(folder, LocalPlace) else scratch))
         logger.info("Starting Spark.")
-        spark = stack.enter_context(spark_session())
+        spark = stack.enter_context(spark_session([driver.absolute() for driver in drivers]))
         folder = folder or staged(HadoopPlace(spark, str(output)))
-        return Build(source, paths, config, tagger, SparkInputs(spark), folder, scratch).run().write(folder)
+        build = Build(source, paths, config, tagger, SparkInputs(spark, unpacker), folder, scratch, database, earlier)
+        manifest = build.run()
+        unpacker.clear()
+        return manifest.write(folder)
 
 
 @dataclass(frozen=True)
@@ -84,17 +112,25 @@ class Paths:
     labels: str | None
     cohort: str | None
     metamap: str | None
+    remove: str | None
 
 
-def _check_request(source: str, paths: Paths, config: BuildConfig) -> None:
+def _check_request(
+    source: str, paths: Paths, config: BuildConfig, add: bool, table: str | None, drivers: Sequence[Path]
+) -> None:
     """Refuse what can be refused before Spark starts."""
     reader = config.demo.format if source == "demo" else source
-    is_export = reader in ("notes", "omop")
+    is_export, is_database = reader in EXPORTS, (paths.input or "").startswith("jdbc:")
     refusals = {
         f'Unknown source "{source}". The sources are demo, {", ".join(READERS)}.': reader not in READERS,
-        f"--source {source} needs --input.": source != "demo" and not paths.input,
+        f"--source {source} needs --input.": source != "demo" and not paths.input and not (add and paths.remove),
+        f"--add takes notes from --source {', '.join(EXPORTS)}, without --cohort or --metamap.": add
+        and (source not in EXPORTS or paths.cohort or paths.metamap),
+        "--labels needs --input.": add and paths.labels and not paths.input,
+        "A database needs --source notes and --table.": is_database and not (source == "notes" and table),
+        "--table and --driver are for an --input that starts with jdbc:.": not is_database and (table or drivers),
         "--input needs a --source other than demo, such as --source notes.": source == "demo" and paths.input,
-        "notes.unit and notes.columns are for --source notes and omop.": not is_export
+        "notes.unit and notes.columns are for --source notes, omop and fhir.": not is_export
         and (config.notes.unit or config.notes.columns != ColumnsConfig()),
         "mimic.cohort is for MIMIC. For other sources, pass index times with --cohort.": config.mimic.cohort
         != "admissions"
@@ -108,7 +144,7 @@ def _check_request(source: str, paths: Paths, config: BuildConfig) -> None:
     }
     if problem := next((message for message, applies in refusals.items() if applies), None):
         raise CaueError(problem)
-    for path in filter(None, vars(paths).values()):
+    for path in filter(None, (*vars(paths).values(), *map(str, drivers))):
         if local := local_path(path):
             local_files(local)
 
@@ -122,36 +158,94 @@ class Build:
     inputs: SparkInputs
     staging: Place
     scratch: Path
+    database: Database | None
+    earlier: Corpus | None
+    """The corpus that is added to."""
     dropped: Counter[str] = field(default_factory=Counter)
     notices: list[str] = field(default_factory=list)
 
     def run(self) -> CorpusManifest:
         """Write everything but the manifest, and return that."""
-        config = self.config
+        config, earlier = self.config, self.earlier
         cohort = read_cohort(self._fetch(self.paths.cohort), config) if self.paths.cohort else None
-        path = self.paths.input or self._generate()
-        request = Request(path, self.inputs.files(path), config, self.inputs, CodeTables(config, self._fetch))
-        source = READERS[config.demo.format if self.source == "demo" else self.source](request)
-        min_tokens = source.min_tokens if config.notes.min_tokens is None else config.notes.min_tokens
-        builder = ShardBuilder(config, path, min_tokens, self._share_tagger())
-
+        request, source = self._read()
         logger.info("Reading the notes.")
         with pipeline.kept_on_disk(source.notes) as notes:
-            survey = pipeline.survey(notes)
+            survey = self._survey(notes)
             self.dropped += survey.dropped
-            if not survey.rows:
-                raise no_note_left(path, self.dropped)
-            rows = self._rows(request, source, notes.where(F.col("dropped").isNull()), cohort, survey)
+            if not survey.rows and not earlier:
+                raise no_note_left(request.path, self.dropped)
+            # A note that is sent again as an error, or as one of another type, withdraws its earlier version.
+            is_needed = F.col("dropped").isNull() | (
+                F.lit(bool(earlier)) & F.col("dropped").isin(*WITHDRAWING) & F.col("key").isNotNull()
+            )
+            rows = self._rows(request, source, notes.where(is_needed), cohort, survey)
             copies = cohort.index_times_per_patient(survey.per_person) if cohort else 1
-            shards = pipeline.shard_count(survey.text_bytes * copies, config.shard_megabytes)
+            ledger = Ledger(pipeline.shard_count(survey.text_bytes * copies, config.shard_megabytes), survey.text_bytes)
+            builder = self._builder(request, source, rows)
             logger.info("Annotating %s MB of text.", f"{survey.text_bytes / 1e6:,.1f}")
-            sums = write_tables(pipeline.gather(rows, shards), builder, str(self.staging))
+            if earlier:
+                ledger = next_ledger(earlier, survey.text_bytes, config)
+                link_files(earlier.folder, Path(str(self.staging)))
+                builder = ShardAdder(**vars(builder), corpus=earlier.folder, addition=ledger.additions)
+            numbers = self.inputs.spark.range(ledger.shards, numPartitions=1).select(
+                F.col("id").cast("int").alias("shard")
+            )
+            sums = write_tables(
+                pipeline.gather(rows, ledger.shards, numbers if earlier else None), builder, str(self.staging)
+            )
 
         self.dropped += sums["dropped"]
-        self._check_matches(sums, path)
+        self._check_matches(sums, request.path)
         concepts = write_concepts(sums, self.tagger, self.scratch)
         self._put(self.scratch / "concepts")
-        return self._manifest(request, sums, concepts)
+        manifest = replace(
+            self._manifest(request, source, sums, concepts), ledger=ledger if builder.keeps_ledger else None
+        )
+        return with_history(manifest, earlier.manifest) if earlier else manifest
+
+    def _read(self) -> tuple[Request, Source]:
+        config, tables = self.config, CodeTables(self.config, self._fetch)
+        if self.database:
+            self.inputs.read[self.database.name] = {"files": 0, "bytes": 0}
+            return Request(self.database.name, [], config, self.inputs, tables), Source(
+                self.database.notes(self.inputs.spark, config)
+            )
+        if self.earlier and not self.paths.input:
+            nothing = self.inputs.spark.createDataFrame(NOTE_ROWS.empty_table(), spark_schema(NOTE_ROWS))
+            return Request(str(self.earlier.folder), [], config, self.inputs, tables), Source(nothing)
+        path = self.paths.input or self._generate()
+        request = Request(path, self.inputs.files(path), config, self.inputs, tables)
+        return request, READERS[config.demo.format if self.source == "demo" else self.source](request)
+
+    def _survey(self, notes: DataFrame) -> pipeline.Survey:
+        """This is when the input is read."""
+        try:
+            return pipeline.survey(notes)
+        except Py4JError as error:
+            if self.database and "SQL" in str(error):
+                raise self.database.failure(error) from None
+            raise
+
+    def _builder(self, request: Request, source: Source, rows: dict[str, DataFrame]) -> ShardBuilder:
+        config, removed = self.config, frozenset[str]()
+        if self.paths.remove:
+            stored = self.earlier and self.earlier.patients.select(["patient_id", "subject_id"])
+            named = [rows[name] for name in ("notes", "patients", "windows") if name in rows]
+            removed = keys_to_remove(self._fetch(self.paths.remove), config.encoding, named, stored)
+        min_tokens = source.min_tokens if config.notes.min_tokens is None else config.notes.min_tokens
+        is_plain = (config.demo.format if self.source == "demo" else self.source) in EXPORTS and rows.keys() <= {
+            "notes",
+            "labels",
+        }
+        return ShardBuilder(
+            config,
+            request.path,
+            min_tokens,
+            self._share_tagger(),
+            is_plain and isinstance(self.staging, LocalPlace),
+            removed,
+        )
 
     def _fetch(self, path: str) -> Path:
         return self.inputs.fetch(path, self.scratch)
@@ -220,8 +314,11 @@ class Build:
                 "Run MetaMap with -N on the files of `caue concepts export`, and build with the same settings again."
             )
 
-    def _manifest(self, request: Request, sums: Sums, concepts: pa.Table) -> CorpusManifest:
-        names, found = request.code_tables.names, describe(sums, concepts, self.config, self.tagger, self.source)
+    def _manifest(self, request: Request, source: Source, sums: Sums, concepts: pa.Table) -> CorpusManifest:
+        names, found = (
+            source.label_names | request.code_tables.names,
+            describe(sums, concepts, self.config, self.tagger, self.source),
+        )
         return replace(
             found,
             synthetic=is_synthetic(request.files),

@@ -32,6 +32,7 @@ def summary_text(manifest: CorpusManifest, output: str) -> str:
     parts = [
         _table("Synthetic corpus" if manifest.synthetic else "Corpus", statistics),
         _table("Dropped", manifest.dropped) if manifest.dropped else "Nothing was dropped.",
+        *([_table("Converted to plain text", manifest.converted)] if manifest.converted else []),
         *manifest.notices,
         f"Written to {output}",
     ]

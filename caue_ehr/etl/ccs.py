@@ -29,14 +29,14 @@ class CcsTable:
     """By code, in upper case and without a dot."""
     names: dict[str, str]
     growing: bool = False
-    """ICD-10-CM splits some codes every year, as N18.3 into N18.30 to N18.32. A new code counts as the one it split."""
+    """ICD-10-CM splits some codes every year, as N18.3 into N18.30 to N18.32. A new code counts as its relatives do."""
 
     def category(self, code: str) -> str | None:
         code = bare_code(code)
         if found := self.categories.get(code) or self._by_prefix.get(code):
             return found
         older = (code[:length] for length in range(6, 2, -1)) if self.growing else ()
-        return next((self.categories[start] for start in older if start in self.categories), None)
+        return next(filter(None, (self.categories.get(start) or self._by_prefix.get(start) for start in older)), None)
 
     @cached_property
     def _by_prefix(self) -> dict[str, str | None]:

@@ -10,8 +10,11 @@ from caue_ehr.config.build import BuildConfig
 from caue_ehr.config.load import to_mapping
 from caue_ehr.corpus.manifest import CorpusManifest
 from caue_ehr.etl.statistics import DIGEST_BYTES, Sums, named_concepts, statistics
+from caue_ehr.ingest.markup import Converted
 from caue_ehr.ingest.source_rows import in_order
 from caue_ehr.storage.fingerprints import fingerprint
+
+CODES_NAMED = 20
 
 
 def write_concepts(sums: Sums, tagger: Tagger | None, folder: Path) -> pa.Table:
@@ -33,6 +36,13 @@ def describe(sums: Sums, concepts: pa.Table, config: BuildConfig, tagger: Tagger
             f"{shared:,} notes share their note_id with another, and were kept apart. "
             "If they are parts of one note, set notes.columns.line."
         )
+    if codes := [
+        f"{code} ({rows:,})" for code, rows in sorted(sums["unmapped"].items(), key=lambda own: (-own[1], own[0]))
+    ]:
+        notices.append(
+            f"Warning: these codes have no CCS category, and so give no label: {', '.join(codes[:CODES_NAMED])}"
+            f"{f' and {len(codes) - CODES_NAMED:,} more' * (len(codes) > CODES_NAMED)}."
+        )
     digest = total["digest"] % 2 ** (8 * DIGEST_BYTES)
     return CorpusManifest(
         fingerprint=fingerprint([digest, to_mapping(config.text), tagger and tagger.fingerprint, sums["concept"]]),
@@ -43,6 +53,7 @@ def describe(sums: Sums, concepts: pa.Table, config: BuildConfig, tagger: Tagger
         vocabulary_versions=tagger.vocabulary.versions if tagger else {},
         statistics=figures,
         dropped=in_order(sums["dropped"]),
+        converted={kind.value: sums["converted"][kind] for kind in Converted if sums["converted"][kind]},
         notices=notices + figures.warnings(),
         has_discharge_summaries=total["discharge_summaries"] > 0,
     )

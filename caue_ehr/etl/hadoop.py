@@ -20,7 +20,7 @@ def local_path(path: str) -> Path | None:
     """The local path, or None for a URI. A path without a scheme is local, whatever Hadoop's default file system is."""
     if path.startswith("file:"):
         return Path(re.sub(r"^file:(//)?", "", path))
-    return None if re.match(r"[a-zA-Z][\w+.-]+:/", path) else Path(path).absolute()
+    return None if re.match(r"jdbc:|[a-zA-Z][\w+.-]+:/", path) else Path(path).absolute()
 
 
 class HadoopPlace(Place):

@@ -14,8 +14,8 @@ from caue_ehr.config.build import BuildConfig
 from caue_ehr.errors import CaueError
 from caue_ehr.etl import ccs
 from caue_ehr.etl.spark_inputs import SparkInputs
-from caue_ehr.ingest.source_rows import LABEL_ROWS, Dropped, first_reason, rows_of
-from caue_ehr.ingest.table_reader import Column, TableLayout
+from caue_ehr.ingest.headers import Column, TableLayout
+from caue_ehr.ingest.source_rows import LABEL_ROWS, Dropped, first_reason, rows_of, with_passed_over
 from caue_ehr.ingest.values import cells
 
 ID_HEADERS = {"visit": ("visit_id", "visit_occurrence_id", "hadm_id"), "person": ("person_id", "subject_id")}
@@ -60,7 +60,7 @@ def user_labels(inputs: SparkInputs, path: str, config: BuildConfig, tables: Cod
     system, prefix = config.labels.code_system, config.labels.prefix
     label_of: Callable[[str], str | None] = str
     if system == "icd9":
-        label_of = partial(_icd9_category, table=tables["icd9_diagnoses"])
+        label_of = partial(icd9_category, table=tables["icd9_diagnoses"])
     elif system == "icd10":
         label_of = tables["icd10_diagnoses"].category
     elif prefix:
@@ -70,7 +70,7 @@ def user_labels(inputs: SparkInputs, path: str, config: BuildConfig, tables: Cod
         if unit and "other_id" in table.column_names and table["other_id"].equals(table["patient_id"]):
             raise CaueError(f"{path}: has {other} ids, but each patient is a {own}. Add a column {ID_HEADERS[own][0]}.")
         codes = cells(table, "label")
-        return label_rows(cells(table, "patient_id"), codes, map_codes(codes, label_of))
+        return with_passed_over(label_rows(cells(table, "patient_id"), codes, map_codes(codes, label_of)), table)
 
     ids = Column("patient_id", ("patient_id", *ID_HEADERS[own], "id", *ID_HEADERS[other]))
     layout = TableLayout(
@@ -86,7 +86,7 @@ def routed_labels(labels: DataFrame, windows: DataFrame) -> DataFrame:
     return joined.withColumn("key", F.coalesce("owner", "key")).select(*LABEL_ROWS.names)
 
 
-def _icd9_category(code: str, table: ccs.CcsTable) -> str | None:
+def icd9_category(code: str, table: ccs.CcsTable) -> str | None:
     """A code's CCS category, with a lost leading zero put back.
 
     A spreadsheet turns 038.9, sepsis, into 38.9 or 38,9. Without its dot that would be 389, hearing loss.

@@ -58,10 +58,14 @@ def shard_count(text_bytes: float, shard_megabytes: float) -> int:
     return max(1, math.ceil(full_shards), min(SMALL_SHARDS, math.ceil(full_shards / SMALL_SHARD_SHARE)))
 
 
-def gather(rows: Mapping[str, DataFrame], shards: int) -> DataFrame:
-    """One task for each shard, with every kind of row that belongs to its patients."""
+def gather(rows: Mapping[str, DataFrame], shards: int, every_shard: DataFrame | None = None) -> DataFrame:
+    """One task for each shard, with every kind of row that belongs to its patients.
+
+    With `every_shard`, a table of their numbers, a shard without any row gets a task too.
+    """
     # 007 and 7 meet in one shard, where a table that has lost its leading zeros can be recognised.
     shard = F.pmod(F.xxhash64(F.regexp_replace("key", "^0+", "")), F.lit(shards)).cast("int").alias("shard")
     parts = [table.select(shard, F.struct("*").alias(name)) for name, table in rows.items()]
+    parts += [] if every_shard is None else [every_shard]
     mixed = reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), parts)
     return mixed.repartitionById(shards, "shard")

@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -47,10 +47,10 @@ FAILURES = {
 
 
 @contextmanager
-def spark_session() -> Iterator[SparkSession]:
+def spark_session(jars: Sequence[Path] = ()) -> Iterator[SparkSession]:
     """The session that is already active, else spark-submit's, else a new one on this machine."""
     active = SparkSession.getActiveSession()
-    spark = active or _start()
+    spark = active or _start(jars)
     try:
         yield spark
     except (PySparkException, Py4JError) as error:
@@ -62,10 +62,12 @@ def spark_session() -> Iterator[SparkSession]:
             spark.stop()
 
 
-def _start() -> SparkSession:
+def _start(jars: Sequence[Path]) -> SparkSession:
     # PySpark warns of pandas 3 in the driver and in every worker, though only Arrow is used here.
     warnings.filterwarnings("ignore", PANDAS_WARNING)
     conf = session_conf().setExecutorEnv("PYTHONWARNINGS", f"ignore:{PANDAS_WARNING}")
+    if jars:  # JDBC finds only the drivers that the JVM starts with.
+        conf.setIfMissing("spark.driver.extraClassPath", os.pathsep.join(map(str, jars)))
     spark = SparkSession.builder.config(conf=conf).getOrCreate()
     if not _is_local(spark.sparkContext.master):
         _ship(spark, Path(__file__).parents[1], "caue_ehr")  # Workers import from the folder of Spark's files.

@@ -1,5 +1,6 @@
 """The work of one task: all input rows of some patients into their part of the corpus."""
 
+import re
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -14,11 +15,15 @@ from caue_ehr.concepts.annotate import annotate, join_metamap
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus import schema
-from caue_ehr.etl.statistics import count_shard
+from caue_ehr.corpus.reader import AnnotatedNotes
+from caue_ehr.etl.ledger import digest, entries, ledger_file, stood_in
+from caue_ehr.etl.statistics import count_named, count_notes, count_patients
 from caue_ehr.ingest.selection import Patient, Row, Selection, group_by, refuse_lost_zeros, select
-from caue_ehr.ingest.source_rows import Dropped
+from caue_ehr.ingest.source_rows import LABEL_ROWS, Dropped
 
 DAYS_PER_YEAR = 365.25
+ICD_CODE = re.compile(r"[A-Z]\d\w\.?\w{0,4}|\d{3}\.\d\d?")
+"""Only such a label is named in a message, since a wrong column may hold ids."""
 
 
 @dataclass(frozen=True)
@@ -28,11 +33,20 @@ class BuiltShard:
     mentions: pa.Table
     patients: pa.Table
     counts: pa.Table
+    ledger: dict[str, pa.Table]
+    part: int = 0
+    """Part 0 takes the place of all earlier parts. Any other joins them."""
 
     def write(self, corpus: Path) -> None:
-        _write_file(self.notes, corpus / f"notes/shard={self.number}/part-0.parquet")
-        _write_file(self.mentions, corpus / f"mentions/shard={self.number}/part-0.parquet")
+        for name, table in (("notes", self.notes), ("mentions", self.mentions)):
+            folder = corpus / f"{name}/shard={self.number}"
+            for earlier in folder.glob("part-*") if self.part == 0 else ():
+                earlier.unlink(missing_ok=True)
+            if len(self.notes):
+                _write_file(table, folder / f"part-{self.part}.parquet")
         _write_file(self.patients, corpus / f"patients/part-{self.number}.parquet")
+        for name, table in self.ledger.items():
+            _write_file(table, ledger_file(corpus, self.number, name))
 
 
 @dataclass(frozen=True)
@@ -42,6 +56,9 @@ class ShardBuilder:
     min_tokens: int
     tagger: Callable[[], Tagger] | None
     """Opens it in the task's process. None where MetaMap found the concepts."""
+    keeps_ledger: bool = False
+    removed: frozenset[str] = frozenset()
+    """The keys to leave out."""
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[BuiltShard]:
         """Each input row has its shard, and one of the structs `notes`, `patients`, `windows`, `labels`, `metamap`."""
@@ -55,23 +72,57 @@ class ShardBuilder:
         yield self.build(number, rows)
 
     def build(self, number: int, rows: dict[str, pa.Table]) -> BuiltShard:
+        rows, removed = self.without_removed(rows)
         separator = self.config.notes.line_separator
         selection = select(rows["notes"], rows.get("patients"), rows.get("windows"), separator, self.source)
-        tagger = None if self.tagger is None else self.tagger()
-        annotated = annotate(selection.distinct_notes(), self.config.text, tagger)
-        selection.drop_short(pc.list_value_length(annotated.notes["tokens"]).to_pylist(), self.min_tokens)
+        selection.dropped[Dropped.REMOVED] = removed
+        annotated = self.annotated(selection.distinct_notes())
+        lengths = pc.list_value_length(annotated.notes["tokens"]).to_pylist()
+        selection.drop_short(lengths, self.min_tokens)
         notes = selection.per_patient(annotated.notes)
         mentions, concepts = selection.per_patient(annotated.mentions), schema.CONCEPTS.empty_table()
         if "metamap" in rows:
             mentions, concepts, unjoined = join_metamap(notes, rows["metamap"], self.config.concepts)
             selection.dropped.update(unjoined)
 
-        labels = _labels(rows["labels"], selection) if "labels" in rows else {}
-        described = [_describe(patient, selection, labels, number) for patient in selection.patients]
-        patients = pa.Table.from_pylist(described, schema.PATIENTS)
+        labels, note_counts = rows.get("labels", LABEL_ROWS.empty_table()), count_notes(notes, mentions)
+        patients, patient_counts = describe_patients(selection, labels, number)
+        ledger = {}
+        if self.keeps_ledger:
+            tokens = {digest(note["text"]): length for note, length in zip(selection.notes, lengths, strict=True)}
+            ledger = {
+                "notes": entries([stood_in(note) for note in selection.received], tokens),
+                "labels": labels,
+                "counts": note_counts,
+            }
         return BuiltShard(
-            number, notes, mentions, patients, count_shard(selection, notes, mentions, patients, concepts)
+            number,
+            notes,
+            mentions,
+            patients,
+            pa.concat_tables([note_counts, patient_counts, count_named(concepts)]),
+            ledger,
         )
+
+    def annotated(self, notes: pa.Table) -> AnnotatedNotes:
+        return annotate(notes, self.config.text, None if self.tagger is None else self.tagger())
+
+    def without_removed(self, rows: dict[str, pa.Table]) -> tuple[dict[str, pa.Table], int]:
+        """Also how many notes that leaves out."""
+        kept = {
+            name: table.filter(~pc.field("key").isin(pa.array(self.removed, pa.string())))
+            for name, table in rows.items()
+        }
+        return kept, len(rows["notes"]) - len(kept["notes"])
+
+
+def describe_patients(selection: Selection, labels: pa.Table, shard: int) -> tuple[pa.Table, pa.Table]:
+    """`schema.PATIENTS`, and their counts."""
+    labels_of = _labels(labels, selection)
+    described = [_describe(patient, selection, labels_of, shard) for patient in selection.patients]
+    patients = pa.Table.from_pylist(described, schema.PATIENTS)
+    unmapped = labels.filter(pc.field("dropped") == Dropped.UNMAPPED.value)["code"].to_pylist()
+    return patients, count_patients(selection, patients, Counter(filter(ICD_CODE.fullmatch, map(str.upper, unmapped))))
 
 
 def _unpack(structs: pa.ChunkedArray) -> pa.Table:

@@ -14,16 +14,10 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from caue_ehr.etl.hadoop import HadoopPlace, LineStream, local_path
-from caue_ehr.ingest.input_files import File, local_files, opened
-from caue_ehr.ingest.table_reader import (
-    COMPRESSIONS,
-    TableLayout,
-    read_batches,
-    read_stream,
-    read_typed,
-    reading,
-    table_format,
-)
+from caue_ehr.ingest.archives import Unpacker
+from caue_ehr.ingest.headers import TableLayout
+from caue_ehr.ingest.input_files import File, input_files, opened
+from caue_ehr.ingest.table_reader import COMPRESSIONS, read_batches, read_stream, read_typed, reading, table_format
 
 FILES_PER_TASK = 2000
 BYTES_PER_TASK = 64_000_000
@@ -35,13 +29,13 @@ Streams = Iterable[tuple[str, BinaryIO]]
 class SparkInputs:
     """Reads files, and remembers which for the manifest."""
 
-    def __init__(self, spark: SparkSession) -> None:
-        self.spark = spark
+    def __init__(self, spark: SparkSession, unpacker: Unpacker) -> None:
+        self.spark, self._unpacker = spark, unpacker
         self.read: dict[str, dict[str, Any]] = {}
 
     def files(self, path: str) -> list[File]:
         local = local_path(path)
-        return local_files(local) if local else HadoopPlace(self.spark, path).files()
+        return input_files(local, self._unpacker) if local else HadoopPlace(self.spark, path).files()
 
     def fetch(self, path: str, scratch: Path) -> Path:
         """A small file that the driver reads itself."""
@@ -126,7 +120,7 @@ class SparkInputs:
         The names of many files may be patient ids, so they are recorded as their folder.
         """
         path = files[0].path if len(files) == 1 else files[0].folder
-        self.read[path] = {"files": len(files), "bytes": sum(file.size for file in files)}
+        self.read[self._unpacker.as_given(path)] = {"files": len(files), "bytes": sum(file.size for file in files)}
 
 
 def spark_schema(schema: pa.Schema) -> StructType:

@@ -22,10 +22,7 @@ DIGEST_BYTES = 5  # Sums over eight million shards still fit in 64 bits.
 Sums = dict[str, Counter[str]]
 
 
-def count_shard(
-    selection: Selection, notes: pa.Table, mentions: pa.Table, patients: pa.Table, named: pa.Table
-) -> pa.Table:
-    """`named` holds the concepts that MetaMap's output describes."""
+def count_patients(selection: Selection, patients: pa.Table, unmapped: Mapping[str, int]) -> pa.Table:
     ages = patients["age"].drop_null().to_numpy()
     totals = {
         "patients": len(patients),
@@ -34,25 +31,46 @@ def count_shard(
         "ages": len(ages),
         "age_thousandths": np.round(ages * 1000).sum(),  # Whole numbers add up the same in any order.
         "shared_note_ids": selection.shared_note_ids,
-        "discharge_summaries": pc.match_substring(notes["category"], "discharge", ignore_case=True)
-        .to_pylist()
-        .count(True),
-        "linking_words": np.count_nonzero(pc.is_in(pc.list_flatten(notes["tokens"]), LINKING_WORDS)),
-        "digest": _digest(notes, patients),
+        "digest": _digest(patients.drop_columns("shard")),
     }
     parts = [
         _listed("total", totals),
         _listed("dropped", selection.dropped),
-        _listed("named", dict.fromkeys(map(json.dumps, named.to_pylist()), 1)),
-        _counted("length", pc.list_value_length(notes["tokens"])),
-        _counted("word", pc.list_flatten(notes["tokens"])),
-        _counted("concept", mentions["concept_id"]),
+        _listed("converted", selection.converted),
+        _listed("unmapped", unmapped),
         _counted("label", pc.list_flatten(patients["labels"])),
         _counted("subject", patients["subject_id"]),
         _counted("sex", patients["sex"]),
         _counted("died", patients["died"]),
     ]
     return pa.concat_tables(parts)
+
+
+def count_notes(notes: pa.Table, mentions: pa.Table) -> pa.Table:
+    """Sums over the notes, so that an addition need count only what it changes."""
+    words = _counted("word", pc.list_flatten(notes["tokens"]))
+    is_summary = pc.match_substring(notes["category"], "discharge", ignore_case=True)
+    totals = {
+        "discharge_summaries": is_summary.to_pylist().count(True),
+        "linking_words": words["count"].filter(pc.is_in(words["name"], LINKING_WORDS)).to_numpy().sum(),
+        "digest": _digest(notes.select(["patient_id", "note_index", "note_id", "category", "time", "text"])),
+    }
+    lengths, concepts = (
+        _counted("length", pc.list_value_length(notes["tokens"])),
+        _counted("concept", mentions["concept_id"]),
+    )
+    return pa.concat_tables([_listed("total", totals), lengths, words, concepts])
+
+
+def count_named(concepts: pa.Table) -> pa.Table:
+    """The concepts that MetaMap's output describes."""
+    return _listed("named", dict.fromkeys(map(json.dumps, concepts.to_pylist()), 1))
+
+
+def changed_counts(before: pa.Table, gone: pa.Table, added: pa.Table) -> pa.Table:
+    gone = gone.set_column(2, "count", pc.negate(gone["count"]))
+    sums = pa.concat_tables([before, gone, added]).group_by(["kind", "name"]).aggregate([("count", "sum")])
+    return sums.rename_columns(COUNTS.names).filter(pc.field("count") != 0)
 
 
 def _listed(kind: str, counts: Mapping[str, Any]) -> pa.Table:
@@ -64,14 +82,10 @@ def _counted(kind: str, values: pa.ChunkedArray) -> pa.Table:
     return pa.table([pa.repeat(kind, len(names)), names.cast(pa.string()), counts], schema=COUNTS)
 
 
-def _digest(notes: pa.Table, patients: pa.Table) -> int:
-    """A digest of a shard's notes and patients.
-
-    A sum over rows, so that it does not depend on how they are sharded. Nor does it on line ends.
-    """
-    rows = notes.select(["patient_id", "note_index", "note_id", "category", "time", "text"]).to_pylist()
+def _digest(rows: pa.Table) -> int:
+    """A sum over rows, so that it does not depend on how they are sharded. Nor does it on line ends."""
     total = 0
-    for row in rows + patients.drop_columns("shard").to_pylist():
+    for row in rows.to_pylist():
         content = "\0".join(map(str, row.values())).replace("\r\n", "\n")
         total += int.from_bytes(hashlib.sha256(content.encode()).digest()[:DIGEST_BYTES])
     return total % (1 << 8 * DIGEST_BYTES)

@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 
 CHUNK_BYTES = 1 << 22
 MAX_SIZE = 10_000
+FASTTEXT_START = (793712314).to_bytes(4, "little")
 # Skip-gram, as BioWordVec is. A small corpus needs more passes than a large one, or its vectors stay nearly parallel.
 WANTED_TOKENS, MIN_PASSES, MAX_PASSES = 10_000_000, 2, 10
 
@@ -77,7 +78,12 @@ def _read(path: Path, wanted: set[str]) -> dict[str, NDArray[np.float32]]:
 
 
 def _header(file: BufferedIOBase, path: Path) -> tuple[int, int]:
-    numbers = file.readline(100).decode("utf-8-sig").split()
+    line = file.readline(100)
+    if line.startswith(FASTTEXT_START):
+        raise CaueError(
+            f"{path}: is a model of fastText. Name the .vec file that comes with it, which has its vectors."
+        )
+    numbers = line.decode("utf-8-sig", "replace").split()
     if len(numbers) != 2 or not all(number.isdigit() for number in numbers) or not 0 < int(numbers[1]) <= MAX_SIZE:
         raise CaueError(f'{path}: line 1 must give the number of words and their size, such as "16545452 200".')
     return int(numbers[0]), int(numbers[1])

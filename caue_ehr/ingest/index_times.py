@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.errors import CaueError
 from caue_ehr.ingest import values
+from caue_ehr.ingest.headers import Column
 from caue_ehr.ingest.source_rows import WINDOW_ROWS, Dropped
-from caue_ehr.ingest.table_reader import Column, read_table
+from caue_ehr.ingest.table_reader import read_table
 from caue_ehr.ingest.values import cells, refuse_rows
 from caue_ehr.ingest.verdicts import MEETS, VERDICT, is_member, meets_criteria, parse_verdicts
 
@@ -74,7 +75,15 @@ def read_cohort(path: Path, config: BuildConfig) -> IndexTimes:
     times = values.parse_times(table, "index_time", day_first=config.day_first)
     if not (is_reviewed and table["index_time"].null_count == len(table)):
         refuse_rows(table, pc.is_null(times), "index_time is empty.")
-    has_offsets = values.has_offsets(table, "index_time")
+    offsets = values.parse_offsets(table, "index_time")
+    if has_offsets := offsets.null_count < len(offsets):  # A bare date among them starts where the day starts first.
+        times = pc.if_else(
+            offsets.is_valid(),
+            times,
+            pc.subtract(times, easternmost := pc.max(offsets.cast(pa.int64())).cast(offsets.type)),
+        )
+        offsets = offsets.fill_null(easternmost)
+    seconds = dict(zip(times.to_pylist(), pc.divide(offsets.cast(pa.int64()), 10**6).to_pylist(), strict=True))
     grouped = pc.match_substring_regex(cells(table, "lookback_days"), r"^[1-9]\d?\.\d{3}$")
     refuse_rows(table, grouped, "the point in lookback_days could mark thousands or a fraction. Write whole days.")
     columns = [table["patient_id"], times, cells(table, "subject_id"), values.parse_numbers(table, "lookback_days")]
@@ -97,6 +106,7 @@ def read_cohort(path: Path, config: BuildConfig) -> IndexTimes:
             if days is None or time is None or days >= (time - datetime.min).days
             else time - timedelta(days),
             "index_time": time,
+            "utc_offset": seconds[time],
         }
         for (source_id, time), (subject, days) in entries.items()
     ]

@@ -1,7 +1,9 @@
 """Which files of an input hold which table."""
 
 import glob
+import logging
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -10,7 +12,13 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from caue_ehr.errors import CaueError
+from caue_ehr.ingest.archives import Unpacker
 from caue_ehr.ingest.table_reader import reading, table_format, without_compression
+
+logger = logging.getLogger(__name__)
+
+TEXT_ENDINGS = (".txt", ".rtf", ".html", ".htm")
+LAST_CHOICES = (".txt", ".xlsx")
 
 
 @dataclass(frozen=True, order=True)
@@ -51,6 +59,14 @@ def local_files(path: Path) -> list[File]:
     return sorted(File(str(file), file.stat().st_size) for file in found)
 
 
+def input_files(path: Path, unpacker: Unpacker) -> list[File]:
+    """As `local_files`. An input of nothing but zips stands for what they hold."""
+    files = local_files(path)
+    if files and all(file.path.lower().endswith(".zip") for file in files):
+        return local_files(unpacker.folder_for(path.absolute(), [Path(file.path) for file in files]))
+    return files
+
+
 def opened(paths: Iterable[str]) -> Iterator[tuple[str, BinaryIO]]:
     """Each local file with its decompressed bytes."""
     for path in paths:
@@ -60,11 +76,17 @@ def opened(paths: Iterable[str]) -> Iterator[tuple[str, BinaryIO]]:
 
 def find_table(files: Sequence[File], name: str) -> list[File]:
     """The file with this name, in any case and format, or else the parts in a folder with this name."""
-    tables = [file for file in files if table_format(file.path)]
-    named = [file for file in tables if file.stem == name.lower()]
+    tables = [file for file in files if table_format(file.path) or file.suffix == ".txt"]
+    named = sorted((file for file in tables if file.stem == name.lower()), key=lambda file: file.suffix in LAST_CHOICES)
     if len({file.folder for file in named}) > 1:
         raise CaueError(f"Both {named[0].path} and {named[-1].path} could be the table {name}. Keep one.")
-    return named[:1] or [file for file in tables if file.folder.lower().endswith(f"/{name.lower()}")]
+    parts = [file for file in files if table_format(file.path) and file.folder.lower().endswith(f"/{name.lower()}")]
+    return named[:1] or _without_workbooks(parts)
+
+
+def _without_workbooks(files: list[File]) -> list[File]:
+    """Beside other files, a workbook is mostly a description of them."""
+    return [file for file in files if file.suffix != ".xlsx"] or files
 
 
 def require_table(files: Sequence[File], name: str, source: str) -> list[File]:
@@ -74,17 +96,20 @@ def require_table(files: Sequence[File], name: str, source: str) -> list[File]:
 
 
 def note_files(files: Sequence[File], source: str) -> tuple[list[File], bool]:
-    """The files that hold the notes, and whether each is one patient's text rather than a table."""
+    """The files that hold the notes, and whether they are texts. A text without a header is a patient's note."""
     if len(files) == 1 and files[0].path == os.path.abspath(source):  # noqa: PTH100
-        return list(files), files[0].suffix == ".txt"
+        return list(files), files[0].suffix in TEXT_ENDINGS
     if named := find_table(files, "note") or find_table(files, "notes"):
         return named, False
-    tables = [file for file in files if table_format(file.path)]
-    texts = [file for file in files if file.suffix == ".txt" and file.stem not in ("readme", "license")]
-    if len(texts) >= max(len(tables), 1):
-        if len({file.folder for file in texts}) > 1:
-            raise CaueError(f"{source}: .txt files lie in several folders. Name the one that holds <patient_id>.txt.")
-        return texts, True
-    if not tables:
-        raise CaueError(f"{source}: holds no .txt notes and no CSV, TSV, JSON Lines or Parquet table.")
-    return tables, False
+    files = [file for file in files if file.stem not in ("readme", "license")]
+    tables = _without_workbooks([file for file in files if table_format(file.path)])
+    texts = [file for file in files if file.suffix in TEXT_ENDINGS]
+    are_texts = len(texts) >= max(len(tables), 1)
+    if are_texts and len({file.folder for file in texts}) > 1:
+        raise CaueError(f"{source}: .txt files lie in several folders. Name the one that holds <patient_id>.txt.")
+    if not (chosen := texts if are_texts else tables):
+        raise CaueError(f"{source}: holds no .txt notes and no CSV, TSV, Excel, JSON Lines or Parquet table.")
+    if others := set(files) - set(chosen):
+        endings = ", ".join(sorted({file.suffix for file in others if re.fullmatch(r"\.[a-z]{1,8}", file.suffix)}))
+        logger.warning("%s: files of other kinds are not read: %d (%s).", source, len(others), endings)
+    return chosen, are_texts

@@ -8,7 +8,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from caue_ehr.errors import CaueError
-from caue_ehr.ingest.table_reader import LINE, Column, parse_times, read_table
+from caue_ehr.ingest.headers import Column
+from caue_ehr.ingest.table_reader import LINE, parse_times, read_table
 from caue_ehr.ingest.values import refuse_rows
 
 logger = logging.getLogger(__name__)

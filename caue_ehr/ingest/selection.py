@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Any
 
@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from caue_ehr.corpus import schema
 from caue_ehr.errors import CaueError
+from caue_ehr.ingest.markup import MarkupError, plain_text
 from caue_ehr.ingest.source_rows import Dropped
 from caue_ehr.ingest.table_reader import MAX_CELL_CHARACTERS
 
@@ -37,7 +38,10 @@ class Selection:
     """Each note once, however many index times it precedes."""
     patients: list[Patient] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
+    converted: Counter[str] = field(default_factory=Counter)
     shared_note_ids: int = 0
+    received: list[Row] = field(default_factory=list)
+    """Every whole note before any was dropped, and with only the id that the input gave it."""
 
     def distinct_notes(self) -> pa.Table:
         """`schema.RAW_NOTES`, with each note's place as its `note_index`."""
@@ -90,7 +94,7 @@ def select(
             dropped[Dropped.PATIENT_DROPPED] += len(rows)
             dropped[facts["dropped"]] += 1
         else:
-            whole = _whole_notes(key, rows, line_separator, dropped, source)
+            whole = _in_order(key, whole_notes(rows, line_separator, selection, source), dropped)
             own_windows = [_all_time(key)] if windows_of is None else windows_of.get(key, [])
             _apply_windows(selection, whole, facts, own_windows)
     return selection
@@ -140,11 +144,28 @@ def _facts_from_notes(rows: list[Row], source: str) -> Row:
     return {"subject_id": next(iter(subjects), None), "age": None, "sex": None, "died": died, "dropped": None}
 
 
-def _whole_notes(key: str, rows: list[Row], separator: str, dropped: Counter[str], source: str) -> list[Row]:
-    """Split notes joined and empty ones dropped, in order of time, then of id, then of the input's rows."""
+def whole_notes(rows: list[Row], separator: str, selection: Selection, source: str) -> list[Row]:
+    """One key's notes as plain text. Split ones are joined first, since a cut may fall inside the markup."""
     split = group_by((row for row in rows if row["line"] is not None), "note_id")
     notes = [row for row in rows if row["line"] is None]
-    notes += [_join_lines(lines, separator, dropped, source) for lines in split.values()]
+    notes += [_join_lines(lines, separator, selection.dropped, source) for lines in split.values()]
+    for note in notes:
+        try:
+            note["text"], converted = plain_text(note["text"] or "")
+        except MarkupError as error:
+            raise CaueError(
+                f"{source}: {f'the note in line {row}' if (row := note['row']) else 'a note'}: {error}."
+            ) from None
+        selection.converted.update(converted)
+    selection.received += [note | {"line": None} for note in notes]
+    return notes
+
+
+def _in_order(key: str, notes: list[Row], dropped: Counter[str]) -> list[Row]:
+    """Without replaced and empty notes, in order of time, then of id, then of the input's rows."""
+    replaced = {earlier for note in notes for earlier in note["replaces"] or () if earlier != note["note_id"]}
+    dropped[Dropped.REPLACED] += sum(note["note_id"] in replaced for note in notes)
+    notes = [note for note in notes if note["note_id"] not in replaced]
     filled = [note for note in notes if note["text"] and not note["text"].isspace()]
     dropped[Dropped.EMPTY] += len(notes) - len(filled)
 
@@ -188,7 +209,7 @@ def _apply_windows(selection: Selection, notes: list[Row], facts: Row, windows: 
         subjects = {window["subject_id"], facts["subject_id"]} - {None}
         if len(subjects) > 1:
             raise CaueError("The cohort gives a patient_id another subject_id than its notes do. Check notes.unit.")
-        inside = [number for number, note in enumerate(notes) if _is_inside(note["time"], window)]
+        inside = [number for number, note in enumerate(notes) if _is_inside(note, window)]
         in_a_window.update(inside)
         # Duplicates go within each window, so that a note outside it has no effect at all.
         first_with_text: dict[str, int] = {}
@@ -203,18 +224,29 @@ def _apply_windows(selection: Selection, notes: list[Row], facts: Row, windows: 
     selection.shared_note_ids += len(places) - len({notes[number]["note_id"] for number in places})
     for number, note in enumerate(notes):
         if number not in places:
-            selection.dropped[Dropped.DUPLICATE if number in in_a_window else _why_outside(note["time"], windows)] += 1
+            selection.dropped[Dropped.DUPLICATE if number in in_a_window else _why_outside(note, windows)] += 1
 
 
-def _is_inside(time: datetime | None, window: Row) -> bool:
+def _is_inside(note: Row, window: Row) -> bool:
     if window["index_time"] is None:
         return True
-    return time is not None and bool((window["start_time"] or datetime.min) <= time <= window["index_time"])
+    return note["time"] is not None and bool(
+        (window["start_time"] or datetime.min) <= _instant(note, window) <= window["index_time"]
+    )
 
 
-def _why_outside(time: datetime | None, windows: list[Row]) -> Dropped:
+def _instant(note: Row, window: Row) -> Any:
+    """A note without an offset, such as one with a bare date, was written where the index time's clock is."""
+    return (
+        note["time"]
+        if note["has_offset"] or not window["utc_offset"]
+        else note["time"] - timedelta(seconds=window["utc_offset"])
+    )
+
+
+def _why_outside(note: Row, windows: list[Row]) -> Dropped:
     if not windows:
         return Dropped.NOT_IN_COHORT
-    if time is None:
+    if note["time"] is None:
         return Dropped.UNDATED
-    return Dropped.LATER if all(time > window["index_time"] for window in windows) else Dropped.EARLIER
+    return Dropped.LATER if all(_instant(note, own) > own["index_time"] for own in windows) else Dropped.EARLIER

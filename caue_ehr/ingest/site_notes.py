@@ -1,7 +1,10 @@
 """A site's own notes as `NOTE_ROWS`: a table, such as OMOP's NOTE, or a folder of `<patient_id>.txt`."""
 
+import csv
+import io
 import unicodedata
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import PurePath
 from typing import BinaryIO
 
@@ -11,14 +14,15 @@ import pyarrow.compute as pc
 from caue_ehr.config.build import BuildConfig, NotesConfig
 from caue_ehr.errors import CaueError
 from caue_ehr.ingest import values
-from caue_ehr.ingest.source_rows import note_rows
+from caue_ehr.ingest.headers import COLUMN_NAME, SEPARATORS, Column, TableLayout, is_header
+from caue_ehr.ingest.source_rows import note_rows, with_passed_over
 from caue_ehr.ingest.table_reader import (
     BATCH_CHARACTERS,
     MAX_CELL_CHARACTERS,
-    Column,
-    TableLayout,
-    is_header,
+    MAX_TITLE_ROWS,
+    read_delimited,
     reading,
+    text_lines,
     without_compression,
 )
 from caue_ehr.ingest.values import LINE, cells
@@ -56,7 +60,8 @@ def table_notes(table: pa.Table, config: BuildConfig) -> pa.Table:
     key, subject = _ids(table, config.notes)
     unnamed = pc.and_(pc.is_valid(cells(table, "line")), pc.is_null(cells(table, "note_id")))
     values.refuse_rows(table, unnamed, "a numbered line has no note_id to join it by. Set notes.columns.note_id.")
-    return note_rows(
+    time, has_offset = _known_time(table, config.day_first)
+    rows = note_rows(
         config.notes,
         key=key,
         subject_id=subject,
@@ -64,13 +69,14 @@ def table_notes(table: pa.Table, config: BuildConfig) -> pa.Table:
         line=values.parse_numbers(table, "line"),
         row=cells(table, LINE),
         category=cells(table, "category"),
-        time=_known_time(table, config.day_first),
-        has_offset=pa.repeat(values.has_offsets(table, "time") or values.has_offsets(table, "signed_time"), len(table)),
+        time=time,
+        has_offset=has_offset,
         text=cells(table, "text"),
         age=values.parse_numbers(table, "age"),
         sex=values.parse_sexes(table, "sex"),
         died=values.parse_flags(table, "died"),
     )
+    return with_passed_over(rows, table)
 
 
 def _ids(table: pa.Table, config: NotesConfig) -> tuple[pa.Array, pa.Array]:
@@ -89,16 +95,26 @@ def _ids(table: pa.Table, config: NotesConfig) -> tuple[pa.Array, pa.Array]:
     return patient, subject
 
 
-def _known_time(table: pa.Table, day_first: bool | None) -> pa.Array:
-    """The later of written and signed time. A bare date counts as the end of its day."""
+def _known_time(table: pa.Table, day_first: bool | None) -> tuple[pa.Array, pa.Array]:
+    """The later of written and signed time, and whether it is in UTC. A bare date counts as the end of its day.
+
+    A value without an offset is on the clock of its row's other values.
+    """
+    names = ("time", "date", "signed_time")
+    offsets = [values.parse_offsets(table, name) for name in names]
+    offset, none = pc.coalesce(*offsets), pa.scalar(0, pa.duration("us"))
+    clock = offset.fill_null(none)
     written, day, signed = (
-        values.parse_times(table, name, bare_as_end=True, day_first=day_first)
-        for name in ("time", "date", "signed_time")
+        pc.add(
+            values.parse_times(table, name, bare_as_end=True, day_first=day_first),
+            pc.if_else(own.is_valid(), clock, none),
+        )
+        for name, own in zip(names, offsets, strict=True)
     )
     # Beside a date column, OMOP writes midnight for a time of day that is not known.
     is_midnight = pc.equal(written, pc.floor_temporal(written, unit="day"))
     written = pc.if_else(pc.fill_null(is_midnight, True), values.later(written, day), written)
-    return values.later(written, signed)
+    return pc.subtract(values.later(written, signed), clock), offset.is_valid()
 
 
 def read_document(stream: BinaryIO, source: str) -> bytes:
@@ -112,8 +128,8 @@ def file_id(name: str) -> str:
     return unicodedata.normalize("NFC", PurePath(without_compression(name)).stem)
 
 
-def file_notes(files: Iterable[tuple[str, BinaryIO]], config: BuildConfig) -> Iterator[pa.Table]:
-    """Each named stream is one patient's note."""
+def file_notes(files: Iterable[tuple[str, BinaryIO]], config: BuildConfig, is_alone: bool) -> Iterator[pa.Table]:
+    """Each named stream is one patient's note, unless it is a table: spreadsheets save those as .txt too."""
     texts: list[str] = []
     ids: list[str] = []
     size = 0
@@ -126,9 +142,12 @@ def file_notes(files: Iterable[tuple[str, BinaryIO]], config: BuildConfig) -> It
 
     for name, stream in files:
         with reading(name, config.encoding):
-            texts.append(read_document(stream, name).decode(config.encoding).removeprefix("\ufeff"))
-        if is_header(texts[-1][:1000].partition("\n")[0], layout):  # Spreadsheets save tab-separated text as .txt.
-            raise CaueError(f"{name}: starts like a table, but a .txt file is one patient's note. Rename it to .tsv.")
+            lines = text_lines(stream, config.encoding)
+            head = list(islice(lines, MAX_TITLE_ROWS + 1))
+            if any(is_header(line, layout) for line in head if len(line) < 10_000) or (is_alone and _is_tabular(head)):
+                yield from (table_notes(table, config) for table in read_delimited(chain(head, lines), name, layout))
+                continue
+            texts.append(_whole_file(chain(head, lines), name))
         ids.append(file_id(name))
         size += len(texts[-1])
         if size >= BATCH_CHARACTERS:
@@ -136,3 +155,26 @@ def file_notes(files: Iterable[tuple[str, BinaryIO]], config: BuildConfig) -> It
             texts, ids, size = [], [], 0
     if ids:
         yield batch()
+
+
+def _is_tabular(head: list[str]) -> bool:
+    """Whether the first rows have as many cells each, whatever their header. Prose has commas, so those need names."""
+    csv.field_size_limit(MAX_CELL_CHARACTERS)
+    for separator in SEPARATORS:
+        rows = [row for row in csv.reader((line[:100_000] for line in head), delimiter=separator) if row]
+        rows = rows[:-1] if len(rows) > 2 else rows  # The last may be cut off, or a count of rows.
+        are_names = rows and all(COLUMN_NAME.fullmatch(cell) and cell.count(" ") < 2 for cell in rows[0])
+        if len(rows) > 1 and {len(row) for row in rows} == {len(rows[0])} != {1} and (are_names or separator in "\t|"):
+            return True
+    return False
+
+
+def _whole_file(lines: Iterable[str], name: str) -> str:
+    text = io.StringIO(newline="")
+    for line in lines:
+        text.write(line)
+        if text.tell() > MAX_CELL_CHARACTERS:
+            raise CaueError(
+                f"{name}: longer than {MAX_CELL_CHARACTERS:,} characters, the limit for one patient's file."
+            )
+    return text.getvalue()

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from caue_ehr.config.build import NotesConfig
 from caue_ehr.errors import CaueError
-from caue_ehr.ingest.values import TIME
+from caue_ehr.ingest.values import PASSED_OVER, TIME
 
 NOTE_ROWS = pa.schema(
     [
@@ -29,6 +29,7 @@ NOTE_ROWS = pa.schema(
         ("birth", TIME),
         ("sex", pa.string()),
         ("died", pa.bool_()),
+        ("replaces", pa.list_(pa.string())),  # The ids of earlier notes of the same key
         ("dropped", pa.string()),
     ]
 )
@@ -43,6 +44,8 @@ PATIENT_ROWS = pa.schema(
         ("dropped", pa.string()),
     ]
 )
+
+PEOPLE = pa.schema([("subject_id", pa.string()), ("birth", TIME), ("sex", pa.string())])
 
 LABEL_ROWS = pa.schema(
     [
@@ -63,6 +66,7 @@ WINDOW_ROWS = pa.schema(
         ("subject_id", pa.string()),
         ("start_time", TIME),
         ("index_time", TIME),
+        ("utc_offset", pa.int32()),  # In seconds, as the index time was written
     ]
 )
 
@@ -70,12 +74,19 @@ WINDOW_ROWS = pa.schema(
 class Dropped(StrEnum):
     """In the order in which the filters apply."""
 
+    NO_DATA = "lines that a database added, such as a count of rows"
     ERROR = "notes marked as errors"
+    LINKED = "notes that are only a link, which is never fetched"
+    UNREADABLE = "notes in PDF or another format that is not text"
+    NO_NARRATIVE = "reports without text"
     NO_ID = "notes without a patient or visit id"
     CATEGORY = "notes of other types"
+    REMOVED = "notes of patients on the list to remove"
     NO_PATIENT = "notes that match no patient"
     PATIENT_DROPPED = "notes of dropped patients"
     REPEATED_LINE = "repeated rows of split notes"
+    RESENT = "notes that were sent again"
+    REPLACED = "notes that a later version replaces"
     EMPTY = "empty notes"
     NOT_IN_COHORT = "notes of patients outside the cohort"
     UNDATED = "notes without a time"
@@ -97,6 +108,7 @@ class Dropped(StrEnum):
     NO_NOTE = "patients with no note left"
 
     NO_CODE = "label rows without an id or a code"
+    REFUTED = "conditions that were refuted or entered in error"
     UNMAPPED = "codes without a CCS category"
     REPEATED_LABEL = "repeated label rows"
     UNMATCHED_LABEL = "labels that match no patient"
@@ -125,8 +137,17 @@ def note_rows(config: NotesConfig, is_error: pa.Array | None = None, **columns: 
     reasons[Dropped.NO_ID] = pc.is_null(columns["key"])
     reasons[Dropped.CATEGORY] = pc.is_in(categories, pa.array(unwanted, pa.string()))
     dropped = first_reason(reasons)
+    if "dropped" in columns:
+        dropped = pc.coalesce(columns.pop("dropped"), dropped)
     columns["text"] = pc.if_else(pc.is_null(dropped), columns["text"], None)
     return rows_of(NOTE_ROWS, dropped=dropped, **columns)
+
+
+def with_passed_over(rows: pa.Table, read: pa.Table) -> pa.Table:
+    """The rows made of a batch, and a dropped one for each line that its reader passed over."""
+    count = int(read.schema.metadata.get(PASSED_OVER, 0))
+    passed = rows_of(rows.schema, key=pa.nulls(count, pa.string()), dropped=pa.repeat(Dropped.NO_DATA.value, count))
+    return pa.concat_tables([rows, passed])
 
 
 def is_wanted(category: str | None, config: NotesConfig) -> bool:
@@ -134,6 +155,13 @@ def is_wanted(category: str | None, config: NotesConfig) -> bool:
         return (category or "").casefold() in {name.strip().casefold() for name in names}
 
     return (config.categories is None or among(config.categories)) and not among(config.exclude_categories)
+
+
+COUNTED_ONCE = (
+    *(Dropped.NO_DATA, Dropped.ERROR, Dropped.LINKED, Dropped.UNREADABLE, Dropped.NO_NARRATIVE, Dropped.NO_ID),
+    *(Dropped.CATEGORY, Dropped.REMOVED, Dropped.REPEATED_LINE, Dropped.RESENT),
+)
+"""These rows reach no ledger, so their counts add up over additions. The others are counted anew each time."""
 
 
 def in_order(counts: Mapping[str, int]) -> dict[str, int]:

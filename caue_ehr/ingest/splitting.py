@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from caue_ehr.config.split import SplitConfig
 from caue_ehr.errors import CaueError
+from caue_ehr.ingest.headers import Column
 from caue_ehr.ingest.patient_tables import read_patient_table, values_by_patient
-from caue_ehr.ingest.table_reader import Column
 from caue_ehr.ingest.values import refuse_rows
 
 logger = logging.getLogger(__name__)

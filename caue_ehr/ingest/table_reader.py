@@ -7,13 +7,13 @@ line ends inside notes, and accepts a file that is cut off inside a note.
 import csv
 import io
 import json
+import logging
 import re
-import unicodedata
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path, PurePath
 from typing import Any, BinaryIO
 
@@ -22,24 +22,37 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from caue_ehr.errors import CaueError
-from caue_ehr.ingest.values import LINE, SOURCE, parse_flags, parse_numbers, parse_times, refuse_rows
+from caue_ehr.ingest.headers import Column, TableLayout, find_header, head_of, is_header, read_columns
+from caue_ehr.ingest.values import (
+    LINE,
+    PASSED_OVER,
+    SOURCE,
+    UNKNOWN,
+    parse_flags,
+    parse_numbers,
+    parse_times,
+    refuse_rows,
+)
 from caue_ehr.ingest.workbooks import sheet_lines
 
 __all__ = ["LINE", "parse_flags", "parse_numbers", "parse_times", "read_table"]
+
+logger = logging.getLogger(__name__)
 
 MAX_CELL_CHARACTERS = 32_000_000
 MAX_TITLE_ROWS = 30
 MAX_COMMENT_ROWS = 100  # CTD's header follows about 28.
 HAS_HEADER = b"has_header"
 """In the metadata of a delimited table."""
-OTHER = "\0"
+
 BATCH_CHARACTERS = 8_000_000
 BATCH_ROWS = 50_000
-SEPARATORS = ",\t;|"
+
 COMPRESSIONS = (".gz", ".bz2", ".zst")
 FORMATS = {
     ".csv": "delimited",
     ".tsv": "delimited",
+    ".psv": "delimited",
     ".jsonl": "json",
     ".ndjson": "json",
     ".json": "json",
@@ -47,41 +60,16 @@ FORMATS = {
     ".pq": "parquet",
     ".xlsx": "workbook",
 }
-UNSUPPORTED = (".xls", ".ods", ".zip", ".sas7bdat", ".dta", ".rds")
-COLUMN_NAME = re.compile(r"(?!.*\d\d)[^\W\d][\w .()/:#-]{0,31}(?<!\.)")
+UNSUPPORTED = (".xls", ".ods", ".sas7bdat", ".dta", ".rds")
+
 NULLS = pa.array(["", "NULL", "\\N"])
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    spellings: tuple[str, ...] = ()
-    """The headers that stand for it, best first. By default its name."""
-    required: bool = True
-    setting: str | None = None
-    """The setting that names it, for the message when it is missing."""
-
-    @property
-    def headers(self) -> tuple[str, ...]:
-        return self.spellings or (self.name,)
-
-
-@dataclass(frozen=True)
-class TableLayout:
-    """What to read from a table. Cells are trimmed, and empty ones are null, except in a column named `text`."""
-
-    columns: tuple[Column, ...]
-    encoding: str = "utf-8"
-    header_optional: bool = False
-    encoding_setting: str = "encoding"
-    is_term_list: bool = False
-    """As terminologies are published: a row is one line and may end early, and comments start with "#"."""
-    keeps_others: bool = False
-    """Further columns are read too, each under its header between two `OTHER`."""
-
-    @property
-    def required(self) -> list[Column]:
-        return [column for column in self.columns if column.required]
+NO_IDS = pa.array(sorted({*UNKNOWN, "#ref!", "#value!", "#null!", "(null)"}))
+NO_DATA = re.compile(
+    r"\(\d[\d,]* rows?(?:\(s\))?(?: affected)?\)|\d[\d,]* rows? (?:selected|affected|in set)\b.{0,20}"
+    r"|completion time: [-\d:.T+ ]+|-{2,}[-+,;|\s]*",
+    re.IGNORECASE,
+)
+"""What the clients of databases write around the rows: a count, a time, or a rule under the header."""
 
 
 def read_table(
@@ -104,8 +92,12 @@ def read_table(
 
 def read_whole(path: Path, layout: TableLayout) -> pa.Table:
     batches = list(read_batches(path, layout))
-    if not batches:
+    if not any(batches):
         raise CaueError(f"{path}: has no rows.")
+    if passed_over := sum(int(batch.schema.metadata.get(PASSED_OVER, 0)) for batch in batches):
+        logger.warning(
+            "%s: lines that a database added, such as a count of rows, are passed over: %d.", path, passed_over
+        )
     return pa.concat_tables(batches, promote_options="default")
 
 
@@ -140,13 +132,17 @@ def reading(source: str, encoding: str, setting: str = "encoding") -> Iterator[N
         raise CaueError(
             f"{source}: not valid {encoding}. Save it as UTF-8, or name its encoding: --set {setting}=cp1252."
         ) from None
-    except (OSError, pa.ArrowException) as error:
+    except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or f"damaged or cut off ({str(error).splitlines()[0]})"
         raise CaueError(f"{source}: {cause}.") from None
 
 
 def read_stream(stream: BinaryIO, source: str, layout: TableLayout) -> Iterator[pa.Table]:
     """Any format but Parquet, from bytes that are already decompressed."""
+    if source.lower().endswith(".zip"):
+        raise CaueError(
+            f"{source}: only notes and a build's labels are read from a zip, and only a local one. Unpack it."
+        )
     if source.lower().endswith(UNSUPPORTED):
         raise CaueError(f"{source}: not a format that can be read. Save it as CSV, .xlsx, JSON Lines or Parquet.")
     if table_format(source) == "workbook":
@@ -157,7 +153,7 @@ def read_stream(stream: BinaryIO, source: str, layout: TableLayout) -> Iterator[
 
 def _read_workbook(stream: BinaryIO, source: str, layout: TableLayout) -> Iterator[pa.Table]:
     """Every sheet that has the header, or else the first that holds anything."""
-    sheets = {name: (_head(lines, MAX_TITLE_ROWS), lines) for name, lines in sheet_lines(stream, source).items()}
+    sheets = {name: (head_of(lines, MAX_TITLE_ROWS), lines) for name, lines in sheet_lines(stream, source).items()}
     headed = [name for name, (head, _) in sheets.items() if any(is_header(line, layout) for line in head)]
     for name in headed or [name for name, (head, _) in sheets.items() if head][:1]:
         yield from read_delimited(
@@ -177,7 +173,7 @@ def read_typed(batches: Iterable[pa.RecordBatch], source: str, layout: TableLayo
     done = 0
     for batch in batches:
         cells = {}
-        for name, place in _locate(batch.schema.names, source, layout).items():
+        for name, place in read_columns(batch.schema.names, source, layout).items():
             column = batch.column(place)
             if pa.types.is_nested(column.type):
                 raise CaueError(f'{source}: column "{batch.schema.names[place]}" holds lists. Give each value a row.')
@@ -191,8 +187,8 @@ def read_typed(batches: Iterable[pa.RecordBatch], source: str, layout: TableLayo
 def read_frame(frame: Any, source: str, layout: TableLayout) -> pa.Table:
     """A pandas DataFrame. A named index counts as a column, and columns that are not read may hold anything."""
     frame = frame.reset_index(drop=any(name is None or name in frame.columns for name in frame.index.names))
-    places = sorted(set(_locate(list(map(str, frame.columns)), source, layout).values()))
-    cells = pa.Table.from_pandas(frame.iloc[:, places].astype("string"), preserve_index=False)
+    places = read_columns(list(map(str, frame.columns)), source, layout).values()
+    cells = pa.Table.from_pandas(frame.iloc[:, sorted(set(places))].astype("string"), preserve_index=False)
     batch = pa.record_batch([column.combine_chunks() for column in cells.columns], cells.column_names)
     return next(read_typed([batch], source, layout))
 
@@ -212,10 +208,10 @@ def _read_json(lines: Iterable[str], source: str, layout: TableLayout) -> Iterat
                 raise CaueError(f"{source}: line {number}: not one whole JSON object, as JSON Lines has on each line.")
             yield number, len(line), record
 
-    for numbers, batch in _batched(records()):
+    for numbers, batch in batched(records()):
         keys = list(dict.fromkeys(chain.from_iterable(batch)))
         cells = {}
-        for name, place in _locate(keys, source, layout).items():
+        for name, place in read_columns(keys, source, layout).items():
             values = [record.get(keys[place]) for record in batch]
             for number, value in zip(numbers, values, strict=True):
                 if isinstance(value, list | dict):
@@ -226,25 +222,28 @@ def _read_json(lines: Iterable[str], source: str, layout: TableLayout) -> Iterat
 
 def read_delimited(lines: Iterator[str], source: str, layout: TableLayout) -> Iterator[pa.Table]:
     csv.field_size_limit(MAX_CELL_CHARACTERS)
-    head = _head(lines, MAX_COMMENT_ROWS if layout.is_term_list else MAX_TITLE_ROWS)
-    start, separator, header = _find_header(head, source, layout)
+    head = head_of(lines, MAX_COMMENT_ROWS if layout.is_term_list else MAX_TITLE_ROWS)
+    start, separator, header = find_header(head, source, layout)
     spaced = separator != "\t" and f"{separator} " in head[start]
     metadata = {SOURCE: source, HAS_HEADER: "" if header is None else "yes"}
     if header is None:
         header = [column.headers[0] for column in layout.required]
     else:
         start += 1
-    places = _locate(header, source, layout, may_be_data=True)
+    places = read_columns(header, source, layout, may_be_data=True)
     width = max(place + 1 for place, cell in enumerate(header) if cell.strip())
-    body = chain(head[start:], lines)
+    body, passed_over = chain(head[start:], lines), 0
 
     def rows() -> Iterator[tuple[int, int, list[str]]]:
+        nonlocal passed_over
         number = start + 1
         try:
             for row, read in (
                 _term_rows(body, separator, width) if layout.is_term_list else _rows(body, separator, spaced)
             ):
-                if any(map(str.strip, row)) and row != header:
+                if row and len(row[0]) < 200 and NO_DATA.fullmatch(separator.join(row).strip(f"{separator} ")):
+                    passed_over += 1
+                elif any(map(str.strip, row)) and row != header:
                     if len(row) < width or any(map(str.strip, row[len(header) :])):
                         raise CaueError(
                             f"{source}: line {number}: {len(row)} cells where {width} are expected. "
@@ -255,9 +254,11 @@ def read_delimited(lines: Iterator[str], source: str, layout: TableLayout) -> It
         except csv.Error as error:
             raise CaueError(f"{source}: line {number}: {_explain(error, layout)}") from None
 
-    for numbers, batch in _batched(rows()):
-        cells = {name: pa.array([row[place] for row in batch], pa.string()) for name, place in places.items()}
-        yield _tidy(cells, numbers, source).replace_schema_metadata(metadata)
+    for numbers, batch in chain(batched(rows()), [([], [])]):
+        if batch or passed_over:
+            cells = {name: pa.array([row[place] for row in batch], pa.string()) for name, place in places.items()}
+            yield _tidy(cells, numbers, source).replace_schema_metadata(metadata | {PASSED_OVER: str(passed_over)})
+            passed_over = 0
 
 
 def _rows(lines: Iterable[str], separator: str, spaced: bool) -> Iterator[tuple[list[str], int]]:
@@ -291,92 +292,7 @@ def _explain(error: csv.Error, layout: TableLayout) -> str:
     return 'a quote inside a quoted cell is not doubled. CSV writes " as "".'
 
 
-def _head(lines: Iterator[str], titles: int) -> list[str]:
-    """The lines among which a header may stand."""
-    head = []
-    for line in islice(lines, titles + 1):
-        head.append(line)
-        if len(line) > BATCH_CHARACTERS:
-            break
-    return head
-
-
-def _find_header(head: Sequence[str], source: str, layout: TableLayout) -> tuple[int, str, list[str] | None]:
-    """The header's line, the separator and the header's cells; or the first row's line, the separator and None."""
-    if not any(line.strip() for line in head):
-        raise CaueError(f"{source}: is empty.")
-    readings = [
-        (number, separator, next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), []))
-        for number, line in enumerate(head)
-        for separator in SEPARATORS
-    ]
-
-    def filled(cells: list[str]) -> int:
-        return sum(bool(cell.strip()) for cell in cells)
-
-    def recognised(cells: list[str]) -> int:
-        keys = set(map(_key, cells))
-        return sum(any(_key(header) in keys for header in column.headers) for column in layout.required)
-
-    best = max(readings, key=lambda reading: recognised(reading[2]))
-    if not recognised(best[2]):
-        best = max(readings[: len(SEPARATORS)], key=lambda reading: filled(reading[2]))
-    is_wider_header = recognised(best[2]) and filled(best[2]) > len(layout.required)
-    if layout.header_optional and recognised(best[2]) < len(layout.required) and not is_wider_header:
-        fitting = [reading for reading in readings if filled(reading[2]) == len(layout.required)]
-        fitting = [reading for reading in fitting if not (layout.is_term_list and reading[2][0].startswith("#"))]
-        if fitting:
-            separator = max(SEPARATORS, key=[reading[1] for reading in fitting].count)
-            number, _, cells = next(reading for reading in fitting if reading[1] == separator)
-            return number, separator, _completed(cells, layout) if recognised(cells) else None
-    return best
-
-
-def _completed(header: list[str], layout: TableLayout) -> list[str]:
-    """A header with one name for each required column, in which the unknown names stand for the missing columns."""
-    known = {_key(name) for column in layout.columns for name in column.headers}
-    keys = set(map(_key, header))
-    missing = (column.headers[0] for column in layout.required if keys.isdisjoint(map(_key, column.headers)))
-    return [next(missing, name) if name.strip() and _key(name) not in known else name for name in header]
-
-
-def is_header(line: str, layout: TableLayout) -> bool:
-    """Whether the line names every required column."""
-    keys = set(map(_key, re.split(f"[{SEPARATORS}]", line)))
-    return all(keys & set(map(_key, column.headers)) for column in layout.required)
-
-
-def _key(header: str) -> str:
-    """`Patient ID`, `patientId` and `PATIENT_ID` are one name."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).casefold())
-
-
-def _locate(header: Sequence[str], source: str, layout: TableLayout, may_be_data: bool = False) -> dict[str, int]:
-    keys = [_key(cell) for cell in header]
-    places = {}
-    for column in layout.columns:
-        spelling = next((spelling for spelling in column.headers if _key(spelling) in keys), None)
-        if spelling is not None:
-            if keys.count(_key(spelling)) > 1:
-                raise CaueError(f'{source}: two columns are named "{spelling}". Remove one.')
-            places[column.name] = keys.index(_key(spelling))
-        elif column.required:
-            names = [cell.strip() for cell in header if cell.strip()]
-            # A first row that is not a header holds patient data, which no message may show.
-            is_known = any(_key(name) in keys for own in layout.columns for name in own.headers)
-            are_names = names and all(map(COLUMN_NAME.fullmatch, names)) and (is_known or not may_be_data)
-            found = f"found {', '.join(names[:30])}" if are_names else "found no header row with a name that is known"
-            advice = f" Set {column.setting}." if column.setting else ""
-            if layout.header_optional and not are_names:
-                advice = f" Without one, a row holds just {' and '.join(one.name for one in layout.required)}."
-            raise CaueError(f'{source}: no column "{column.headers[0]}"; {found}.{advice}')
-    for place, cell in enumerate(header if layout.keeps_others else ()):
-        if cell.strip() and place not in places.values():
-            places.setdefault(f"{OTHER}{cell.strip()}{OTHER}", place)
-    return places
-
-
-def _batched(rows: Iterable[tuple[int, int, Any]]) -> Iterator[tuple[list[int], list[Any]]]:
+def batched(rows: Iterable[tuple[int, int, Any]]) -> Iterator[tuple[list[int], list[Any]]]:
     """Rows with their line numbers and sizes, in batches of bounded size."""
     numbers: list[int] = []
     batch: list[Any] = []
@@ -392,13 +308,21 @@ def _batched(rows: Iterable[tuple[int, int, Any]]) -> Iterator[tuple[list[int], 
         yield numbers, batch
 
 
+def _is_id(name: str) -> bool:
+    """A vocabulary's ids are codes, in which 250.00 is not 250."""
+    return name.endswith("_id") and name != "concept_id"
+
+
 def _tidy(cells: dict[str, pa.Array], numbers: Iterable[int], source: str) -> pa.Table:
     for name in cells.keys() - {"text"}:
         column = pc.utf8_normalize(pc.utf8_trim_whitespace(pc.replace_substring(cells[name], "\xa0", " ")), "NFC")
-        if name.endswith("_id"):  # pandas writes 17 as 17.0 in a column that has gaps.
-            column = pc.replace_substring_regex(column, r"^(\d+)\.0$", r"\1")
+        if _is_id(name):  # pandas writes 17 as 17.0 in a column that has gaps, and a database as 17.000000000.
+            column = pc.replace_substring_regex(column, r"^(\d+)(?:\.0+|,0{1,2}|,0{4,})$", r"\1")
             column = pc.replace_substring_regex(column, r"^'([-=+@])", r"\1")  # Kept from running as a formula
+            column = pc.if_else(pc.is_in(pc.utf8_lower(column), NO_IDS), None, column)
         cells[name] = pc.if_else(pc.is_in(column, NULLS), None, column)
+    if "text" in cells:
+        cells["text"] = pc.if_else(pc.is_in(cells["text"], NULLS[1:]), None, cells["text"])
     table = pa.table({**cells, LINE: pa.array(numbers, pa.int64())}, metadata={SOURCE: source})
     for name in cells:
         if name == "text":

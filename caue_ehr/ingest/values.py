@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime, time, timedelta
+from datetime import datetime, time, timedelta
 from typing import Any
 
 import pyarrow as pa
@@ -13,13 +13,14 @@ import pyarrow.compute as pc
 from caue_ehr.errors import CaueError
 
 LINE = "_line"
-SOURCE = b"source"
+SOURCE, PASSED_OVER = b"source", b"passed_over"
+"""In a batch's metadata: its file, and how many lines beside its rows were no data."""
 TIME = pa.timestamp("us")
 
-UNKNOWN = {"na", "n/a", "nan", "nat", "none", "null", "unknown", "-", "."}
+UNKNOWN = {"na", "n/a", "nan", "nat", "none", "null", "unknown", "-", ".", "#n/a", "<na>"}
 FLAGS = {
-    **dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True),
-    **dict.fromkeys(["0", "0.0", "false", "f", "no", "n"], False),
+    **dict.fromkeys(["1", "true", "t", "yes", "y"], True),
+    **dict.fromkeys(["0", "false", "f", "no", "n"], False),
 }
 SEXES = {
     **dict.fromkeys(["f", "female", "woman", "w", "8532"], "F"),  # 8532 and 8507 are OMOP's concepts.
@@ -61,11 +62,13 @@ def cells(table: pa.Table, column: str) -> pa.Array:
 
 
 def parse_flags(table: pa.Table, column: str) -> pa.Array:
-    return _parse(table, column, FLAGS.__getitem__, pa.bool_(), "is not 1 or 0, true or false, yes or no.")
+    return _parse(
+        table, column, lambda text: FLAGS[_whole(text)], pa.bool_(), "is not 1 or 0, true or false, yes or no."
+    )
 
 
 def parse_choices(table: pa.Table, column: str, choices: Mapping[str, str], problem: str) -> pa.Array:
-    return _parse(table, column, choices.__getitem__, pa.string(), problem)
+    return _parse(table, column, lambda text: choices[_whole(text)], pa.string(), problem)
 
 
 def parse_numbers(table: pa.Table, column: str) -> pa.Array:
@@ -79,7 +82,7 @@ def parse_numbers(table: pa.Table, column: str) -> pa.Array:
 
 def parse_sexes(table: pa.Table, column: str) -> pa.Array:
     """F, M, or null for any other value."""
-    return _parse(table, column, SEXES.get, pa.string(), "")
+    return _parse(table, column, lambda text: SEXES.get(_whole(text)), pa.string(), "")
 
 
 def parse_times(table: pa.Table, column: str, *, bare_as_end: bool = False, day_first: bool | None = None) -> pa.Array:
@@ -106,12 +109,31 @@ def end_of_day(times: pa.Array) -> pa.Array:
     return pc.add(pc.floor_temporal(times, unit="day"), timedelta(days=1, microseconds=-1))
 
 
-def has_offsets(table: pa.Table, column: str) -> bool:
-    return bool(pc.any(_offsets(cells(table, column))).as_py())
+def parse_offsets(table: pa.Table, column: str) -> pa.Array:
+    """Each time's offset from UTC as a duration. Null where it has none."""
+    if not pc.any(_offsets(cells(table, column))).as_py():
+        return pa.nulls(len(table), pa.duration("us"))
+    return _parse(table, column, lambda text: _offset(_time_parts(text)), pa.duration("us"), "is not a date.")
+
+
+def _offset(part: dict[str, Any]) -> timedelta | None:
+    if not (written := part["offset"]):
+        return None
+    return datetime.fromisoformat(f"2000-01-01T00:00{written if written[0] in '+-' else 'Z'}").utcoffset()
 
 
 def _offsets(texts: pa.Array) -> pa.Array:
     return pc.match_substring_regex(texts, r"(?i):\d\d.*(z|utc|gmt|[+-]\d\d(:?\d\d)?)$")
+
+
+def _whole(text: str) -> str:
+    """A whole number in its shortest spelling, whether it was saved as 1.00 or 1E+00. Any other text as it is."""
+    if (
+        re.fullmatch(r"[+-]?\d*[.,]?\d*(?<=[\d.])(e[+-]?\d{1,3})?", text)
+        and (number := float(text.replace(",", "."))).is_integer()
+    ):
+        return str(int(number))
+    return text
 
 
 def _plain(text: str) -> str:
@@ -167,6 +189,4 @@ def _time(part: dict[str, Any], day_first: bool | None, bare_as_end: bool) -> da
     moment = date.replace(
         hour=hour, minute=int(part["minute"]), second=int(part["second"] or 0), microsecond=microsecond
     )
-    if part["offset"] and part["offset"][0] in "+-":
-        return datetime.fromisoformat(moment.isoformat() + part["offset"]).astimezone(UTC).replace(tzinfo=None)
-    return moment
+    return moment - (_offset(part) or timedelta())

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from caue_ehr.ingest.table_reader import Column
+from caue_ehr.ingest.headers import Column
 from caue_ehr.ingest.values import FLAGS, parse_choices, parse_flags, refuse_rows
 
 YES, NO, UNSURE = VERDICTS = ("yes", "no", "unsure")

@@ -8,7 +8,7 @@ from datetime import datetime, time
 from typing import Any, BinaryIO
 
 from caue_ehr.errors import CaueError
-from caue_ehr.ingest.archives import open_archive
+from caue_ehr.ingest.archives import MAX_WORKBOOK_BYTES, open_archive
 
 EXCEL_CELL_CHARACTERS = 32_767
 EXCEL_DIGITS = 15
@@ -19,7 +19,7 @@ def sheet_lines(stream: BinaryIO, source: str) -> dict[str, Iterator[str]]:
     from openpyxl import load_workbook
 
     content = io.BytesIO(stream.read())
-    open_archive(content, source).close()
+    open_archive(content, source, MAX_WORKBOOK_BYTES).close()
     try:
         book = load_workbook(content, read_only=True, data_only=True)
     except Exception:  # openpyxl fails with whatever its XML and zip readers raise.

@@ -33,6 +33,7 @@ def fit_here(notes: Notes, build: BuildConfig, config: TrainConfig, folder: Path
     built = build_here(memory_rows(notes, build), SOURCE, build, folder / CORPUS)
     for line in (
         *(f"Dropped {reason}: {count:,}" for reason, count in built.dropped.items()),
+        *(f"Converted to plain text, {kind}: {count:,}" for kind, count in built.converted.items()),
         *built.statistics.warnings(),
     ):
         logger.warning(line)

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caue_ehr.errors import CaueError
+from caue_ehr.ingest.headers import Column, TableLayout
 from caue_ehr.ingest.patient_tables import INDEX_TIME
-from caue_ehr.ingest.table_reader import LINE, Column, TableLayout, read_whole, reading
+from caue_ehr.ingest.table_reader import LINE, read_whole, reading
 from caue_ehr.ingest.values import cells, refuse_rows, source_of
 from caue_ehr.ingest.verdicts import MEETS, VERDICT, YES, is_member, meets_criteria, parse_verdicts
 from caue_ehr.text.pieces import MAX_TEXT_CHARACTERS

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caue_ehr.errors import CaueError
-from caue_ehr.ingest.table_reader import OTHER, Column, TableLayout, read_batches
+from caue_ehr.ingest.headers import OTHER, Column, TableLayout
+from caue_ehr.ingest.table_reader import read_batches
 from caue_ehr.ingest.verdicts import MEETS, VERDICT, VERDICTS
 from caue_ehr.search.query_files import CRITERIA, PatientList
 from caue_ehr.search.results import Results

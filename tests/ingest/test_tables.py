@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from caue_ehr.errors import CaueError
 from caue_ehr.ingest import table_reader
-from caue_ehr.ingest.table_reader import LINE, Column, TableLayout, read_stream, read_table
+from caue_ehr.ingest.headers import Column, TableLayout
+from caue_ehr.ingest.table_reader import LINE, read_stream, read_table
 
 ROWS = [{"patient_id": "007", "text": 'A 2\\" cut, "clean";\r\ncafé.'}, {"patient_id": "12", "text": "胸痛"}]
 QUOTED = '"A 2\\"" cut, ""clean"";\r\ncafé."'
@@ -85,7 +86,7 @@ def test_a_table_of_pairs_needs_no_header(read, header):
         ("n.jsonl", '{"patient_id": 1, "text": "secret', "line 1: not one whole JSON object"),
         ("n.jsonl", "[" * 100_000, "line 1: not one whole JSON object"),
         ("n.parquet", "PAR1", "damaged or cut off"),
-        ("n.xlsx", "PK", "Save it as CSV"),
+        ("n.xls", "PK", "Save it as CSV"),
     ],
     ids=range(13),
 )

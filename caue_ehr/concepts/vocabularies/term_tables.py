@@ -6,7 +6,8 @@ import pyarrow as pa
 
 from caue_ehr.concepts.vocabularies.vocabulary import Concept
 from caue_ehr.errors import CaueError
-from caue_ehr.ingest.table_reader import HAS_HEADER, Column, TableLayout, read_delimited
+from caue_ehr.ingest.headers import Column, TableLayout
+from caue_ehr.ingest.table_reader import HAS_HEADER, read_delimited
 from caue_ehr.ingest.values import refuse_rows
 
 IDS = "concept_id id cui code conceptcode diseaseid chemicalid"

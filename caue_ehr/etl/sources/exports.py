@@ -9,10 +9,10 @@ from pyspark.sql import functions as F
 
 from caue_ehr.etl.sources.source import Request, Source
 from caue_ehr.ingest import values
+from caue_ehr.ingest.headers import Column
 from caue_ehr.ingest.input_files import File, find_table, note_files, require_table
 from caue_ehr.ingest.site_notes import file_notes, notes_layout, table_notes
-from caue_ehr.ingest.source_rows import NOTE_ROWS
-from caue_ehr.ingest.table_reader import Column
+from caue_ehr.ingest.source_rows import NOTE_ROWS, PEOPLE
 from caue_ehr.ingest.values import TIME, cells
 
 PERSON_COLUMNS: list[str | Column] = [
@@ -22,13 +22,13 @@ PERSON_COLUMNS: list[str | Column] = [
     Column("month_of_birth", required=False),
     Column("day_of_birth", required=False),
 ]
-PEOPLE = pa.schema([("subject_id", pa.string()), ("birth", TIME), ("sex", pa.string())])
 
 
 def read_notes(request: Request) -> Source:
     files, are_texts = note_files(request.files, request.path)
     if are_texts:
-        return Source(request.inputs.streams(files, partial(file_notes, config=request.config), NOTE_ROWS))
+        read = partial(file_notes, config=request.config, is_alone=len(files) == 1)
+        return Source(request.inputs.streams(files, read, NOTE_ROWS))
     return Source(_table(request, files))
 
 

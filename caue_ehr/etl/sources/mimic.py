@@ -16,8 +16,8 @@ from caue_ehr.etl.labels import label_rows, map_codes
 from caue_ehr.etl.sources.admissions import adult_admissions, benchmark_stays
 from caue_ehr.etl.sources.source import PAPER_MIN_TOKENS, Request, Source
 from caue_ehr.ingest import values
+from caue_ehr.ingest.headers import Column
 from caue_ehr.ingest.source_rows import LABEL_ROWS, NOTE_ROWS, is_wanted, note_rows
-from caue_ehr.ingest.table_reader import Column
 from caue_ehr.ingest.values import TIME, cells, parse_times, refuse_rows
 
 SUMMARY = "Discharge summary"

@@ -1,7 +1,7 @@
 """What a source is given, and what it yields."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -9,8 +9,8 @@ from pyspark.sql import DataFrame
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.etl.labels import CodeTables
 from caue_ehr.etl.spark_inputs import SparkInputs
+from caue_ehr.ingest.headers import Column, TableLayout
 from caue_ehr.ingest.input_files import File, require_table
-from caue_ehr.ingest.table_reader import Column, TableLayout
 
 PAPER_MIN_TOKENS = 40
 
@@ -41,3 +41,4 @@ class Source:
     windows: DataFrame | None = None
     min_tokens: int = 0
     """The default of `notes.min_tokens`."""
+    label_names: dict[str, str] = field(default_factory=dict)

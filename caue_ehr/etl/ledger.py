@@ -1,0 +1,48 @@
+"""What a shard keeps of its input, so that an addition can select again without reading the old notes.
+
+`notes` has a row for each whole note that was read, with a digest in place of its text. `labels` has the label rows,
+and `counts` the sums over the stored notes.
+"""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from caue_ehr.etl.statistics import COUNTS
+from caue_ehr.ingest.selection import Row
+from caue_ehr.ingest.source_rows import LABEL_ROWS, NOTE_ROWS
+from caue_ehr.storage.damage import stored_file
+
+SCHEMAS = {"notes": NOTE_ROWS.append(pa.field("tokens", pa.int32())), "labels": LABEL_ROWS, "counts": COUNTS}
+
+
+def ledger_file(corpus: Path, shard: int, name: str) -> Path:
+    return corpus / f"ledger/{name}-{shard}.parquet"
+
+
+def read_ledger(corpus: Path, shard: int, name: str) -> pa.Table:
+    if not (path := ledger_file(corpus, shard, name)).exists():  # No row has fallen to this shard yet.
+        return SCHEMAS[name].empty_table()
+    with stored_file(path):
+        return pq.ParquetFile(path, page_checksum_verification=True).read().cast(SCHEMAS[name])
+
+
+def digest(text: str) -> str:
+    """Of the text without the white space around it, as duplicates are told."""
+    return hashlib.sha256(text.strip().encode()).hexdigest()[:32]
+
+
+def stood_in(note: Row) -> Row:
+    """With the digest for its text, inside the same white space. Selection treats the two alike."""
+    text = note["text"]
+    return note | {"text": text.replace(text.strip(), digest(text), 1) if text.strip() else text}
+
+
+def entries(notes: list[Row], tokens: Mapping[str, int]) -> pa.Table:
+    """`tokens` has the lengths of those texts that were annotated."""
+    return pa.Table.from_pylist(
+        [note | {"tokens": tokens.get(note["text"].strip())} for note in notes], SCHEMAS["notes"]
+    )
