@@ -1,51 +1,26 @@
 """The whole corpus build, beside one process of pandas and NLTK that finds no concepts.
 
-    python -m benchmarks.build [--notes 55000] [--no-baseline] [--keep FOLDER]
+    python -m benchmarks.build --source FOLDER [--no-baseline] [--keep FOLDER]
 
-The demo generator writes MIMIC-III's tables with about this many discharge summaries of MIMIC's length, among shorter
-notes of other types. Each side is a command of its own that reads those files and writes Parquet, and its time includes
-starting Python and Spark. Generating the tables and compiling the tagger, which is done once for a home, are not timed.
+The source is MIMIC-III's tables, such as those from `benchmarks.long_tails`.
+Each side is a command of its own that reads those files and writes Parquet, and its time includes
+starting Python and Spark. Compiling the tagger, which is done once for a home, is not timed.
 Memory is the peak of the proportional set sizes of the command's process tree, added up, so it needs Linux.
 """
 
 import argparse
 import json
 import re
-import shutil
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-NOTE_TOKENS = 1430  # With the addenda, notes then have MIMIC-III's mean of 1,450 tokens.
-NOTES_PER_ADMISSION = 1.073
-PART_ADMISSIONS = 2000
 SAMPLE_SECONDS = 1
-
-
-def generate(source: Path, admissions: int) -> None:
-    """In parts on every core, joined into one file for each table, as MIMIC's are."""
-    from caue_ehr.config.build import DemoConfig
-    from caue_ehr.etl.demo.mimic3_files import HEADERS, write_mimic3
-    from caue_ehr.etl.demo.write import write_demo
-
-    write_demo(source, DemoConfig(patients=1, note_tokens=NOTE_TOKENS))
-    starts = range(1, admissions, PART_ADMISSIONS)
-    folders = [source / f"part-{start}" for start in starts]
-    sizes = [min(PART_ADMISSIONS, admissions - start) for start in starts]
-    configs = [DemoConfig(patients=size, note_tokens=NOTE_TOKENS, seed=seed) for seed, size in enumerate(sizes, 1)]
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        for folder, _ in zip(folders, pool.map(write_mimic3, folders, configs, starts), strict=True):
-            for name in HEADERS:
-                with (source / name).open("ab") as table:
-                    table.write((folder / name).read_bytes())
-            shutil.rmtree(folder)
 
 
 def plain(source: Path, output: Path) -> dict[str, int]:
@@ -85,7 +60,7 @@ def plain(source: Path, output: Path) -> dict[str, int]:
 
 def watched(*command: object) -> tuple[dict[str, float], Any]:
     """What a command and all its descendants took, and the JSON that it printed."""
-    peak, cpu = 0, {}
+    peak, own_peak, cpu = 0, 0, {}
     with tempfile.TemporaryFile() as printed:
         start = time.perf_counter()
         process = psutil.Popen(list(map(str, command)), stdout=printed, cwd=Path(__file__).parents[1])
@@ -95,6 +70,8 @@ def watched(*command: object) -> tuple[dict[str, float], Any]:
                 with suppress(psutil.Error):
                     cpu[member.pid] = sum(member.cpu_times()[:2])
                     total += member.memory_full_info().pss
+            with suppress(OSError, TypeError):  # The kernel keeps this peak, so no spike between samples is missed.
+                own_peak = 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
             peak = max(peak, total)
             with suppress(psutil.TimeoutExpired):
                 process.wait(SAMPLE_SECONDS)
@@ -102,24 +79,22 @@ def watched(*command: object) -> tuple[dict[str, float], Any]:
         printed.seek(0)
         if not (document := printed.read()):
             raise RuntimeError(f"{command[0]} failed.")
-    return {"seconds": seconds, "cpu_seconds": sum(cpu.values()), "peak_gigabytes": peak / 2**30}, json.loads(document)
+    memory = {"peak_gigabytes": peak / 2**30, "driver_gigabytes": own_peak / 2**30}
+    return {"seconds": seconds, "cpu_seconds": sum(cpu.values()), **memory}, json.loads(document)
 
 
-def measure(notes: int = 55_000, baseline: bool = True, keep: Path | str | None = None) -> dict[str, Any]:
+def measure(source: Path, baseline: bool = True, keep: Path | str | None = None) -> dict[str, Any]:
     from caue_ehr.concepts.tagger import Tagger
 
     with tempfile.TemporaryDirectory(prefix="caue-benchmark-") as scratch:
-        source, corpus = Path(scratch, "source"), Path(keep).absolute() if keep else Path(scratch, "corpus")
-        start = time.perf_counter()
-        generate(source, round(notes / NOTES_PER_ADMISSION))
-        result: dict[str, Any] = {"generating_seconds": time.perf_counter() - start}
+        source, corpus = source.absolute(), Path(keep).absolute() if keep else Path(scratch, "corpus")
         Tagger.compile()
 
         caue = Path(sys.executable).with_name("caue")
         options = ["--source", "mimic3", "--input", source, "--output", corpus, "--overwrite", "--json"]
         ours, manifest = watched(caue, "build", *options)
-        result["peak_gigabytes"] = ours["peak_gigabytes"]
-        result["ours"] = ours | {name: manifest["statistics"][name] for name in ("notes", "tokens", "mentions")}
+        counted = ("patients", "notes", "tokens", "vocabulary", "mentions", "concepts")
+        result: dict[str, Any] = {"ours": ours | {name: manifest["statistics"][name] for name in counted}}
         if baseline:
             script = (
                 "import json, sys; from benchmarks.build import *; print(json.dumps(plain(*map(Path, sys.argv[1:]))))"
@@ -131,7 +106,7 @@ def measure(notes: int = 55_000, baseline: bool = True, keep: Path | str | None 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--notes", type=int, default=55_000)
+    parser.add_argument("--source", type=Path, required=True)
     parser.add_argument("--no-baseline", dest="baseline", action="store_false")
     parser.add_argument("--keep", metavar="FOLDER", help="Write the corpus here, replacing an earlier one.")
     print(json.dumps(measure(**vars(parser.parse_args())), indent=2))

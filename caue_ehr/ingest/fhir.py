@@ -109,6 +109,7 @@ def joined_notes(table: pa.Table, config: BuildConfig) -> pa.Table:
     """`NOTE_ROWS` from documents that were joined to their visits, and then to their people."""
     columns = {name: table[name].combine_chunks() for name in table.column_names}
     is_dated = columns["time"].is_valid()
+    columns["category"] = pc.utf8_trim_whitespace(pc.replace_substring(columns["category"], "\xa0", " "))
     columns["key"] = columns["visit_id" if config.notes.unit == "visit" else "subject_id"]
     columns["has_offset"] = pc.if_else(is_dated, columns["has_offset"], columns["visit_has_offset"])
     columns["time"] = pc.coalesce(columns["time"], columns["visit_time"])
@@ -196,7 +197,7 @@ def _moment(written: str | None) -> tuple[datetime | None, bool]:
     """A time, and whether it is in UTC. A bare day, month or year counts as its end."""
     if not written:
         return None, False
-    if "T" in written:
+    if len(written) > len("2024-01-31"):
         time = datetime.fromisoformat(written)
         return (time.astimezone(UTC).replace(tzinfo=None), True) if time.tzinfo else (time, False)
     start = datetime.fromisoformat(f"{written}-01-01"[:10])
@@ -245,7 +246,7 @@ def _read(
 def _resource_lines(stream: BinaryIO) -> Iterator[tuple[int, str]]:
     """Nothing of a file that does not start with resources, such as a licence or the export's log."""
     content = _decompressed(stream)
-    if not content.peek(4096).removeprefix(b"\xef\xbb\xbf").lstrip().startswith((b"{", b"[")):
+    if not re.search(rb"(?m)^[\s\xbb-\xff\0]*[\[{]", content.peek(4096)[:4096]):
         return
     lines = ((number, line) for number, line in enumerate(text_lines(content, "utf-8"), 1) if line.strip())
     head = list(islice(lines, 5))
