@@ -1,6 +1,8 @@
 # The everyday tasks. Each installs what it needs into .venv first.
 
-PYTHON ?= python3
+# gensim has no wheel for Python 3.14.
+SUITS := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))
+PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do $$python -c '$(SUITS)' 2>/dev/null && echo $$python && break; done)
 VENV := $(CURDIR)/.venv
 CAUE_HOME ?= $(CURDIR)/caue-home
 MLFLOW_PORT ?= 5000
@@ -41,6 +43,7 @@ bench: install ## Measure speed and memory, each beside its baseline
 
 # torch goes first, so that no other package's range chooses its build.
 .venv/installed: pyproject.toml constraints.txt
+	@test -x "$(VENV)/bin/pip" || "$(PYTHON)" -c '$(SUITS)' 2>/dev/null || { echo "caue-ehr needs Python 3.11, 3.12 or 3.13. Name one with PYTHON=." >&2; exit 1; }
 	test -x "$(VENV)/bin/pip" || $(PYTHON) -m venv "$(VENV)"
 	"$(VENV)/bin/pip" install --quiet "$$(grep '^torch==' constraints.txt)" --constraint constraints.txt
 	"$(VENV)/bin/pip" install --quiet --editable ".[dev]" --constraint constraints.txt

@@ -3,7 +3,7 @@
     python -m benchmarks --texts FOLDER [--notes 55000] [--patients 50000]
 
 `--texts` is a folder of real notes as .txt files, such as CodiEsp's: synthetic notes have too few distinct words to
-time a tagger or an encoder fairly. Work at MIMIC-III's size runs on `--notes` synthetic ones.
+time a tagger or an encoder fairly. Work at MIMIC-III's size runs on `--notes` made from them by `long_tails`.
 """
 
 import argparse
@@ -31,13 +31,14 @@ def measure(texts: Path, notes: int, patients: int) -> dict[str, Any]:
         build = [Path(sys.executable).with_name("caue"), "build", "--source", "notes", "--input", texts]
         subprocess.run([*build, "--output", real], stdout=subprocess.DEVNULL, check=True)
         training = run("training", "--corpus", real, "--patients", patients)
+        run("long_tails", "--texts", texts, "--notes", notes, "--output", Path(scratch, "source"))
         return {
             "CAUE-GRU, batch 16": training["gru"],
             "CAUE-GRU, batch 128": training["gru_large_batch"],
             "CAUE-GRU, two workers against one": training["two_workers"],
             "CAUE-BERT, small": training["bert"],
             "Cleaning, tokens and concepts": run("tagging", texts),
-            f"Corpus build, {notes:,} notes": run("build", "--notes", notes, "--keep", synthetic),
+            f"Corpus build, {notes:,} notes": run("build", "--source", Path(scratch, "source"), "--keep", synthetic),
             f"Default recipe, {notes:,} notes": run("recipe", "--corpus", synthetic),
             "Embedding new notes": run("embedding", "--corpus", real),
             f"Evaluation, {patients:,} patients": run("evaluation", "--patients", patients),

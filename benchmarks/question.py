@@ -2,7 +2,7 @@
 
     python -m benchmarks.question --corpus DIR [--where CRITERIA]
 
-`python -m benchmarks.build --no-baseline --keep DIR` makes a corpus of 50,000 patients. Each time is the median of five
+Build the corpus from `benchmarks.long_tails --notes 66000`, for 50,000 patients. Each time is the median of five
 turns. Ours starts from the folder's name, so it includes opening the vocabulary and resolving the terms. The scan is
 Arrow's, on every core, without a filter.
 """

@@ -17,11 +17,22 @@ from benchmarks.build import watched
 from caue_ehr.recipes.catalog import TrainConfig
 
 
-def measure(corpus: Path, baseline: bool = True, epochs: int = TrainConfig.epochs) -> dict[str, Any]:
+def measure(
+    corpus: Path,
+    baseline: bool = True,
+    epochs: int = TrainConfig.epochs,
+    one_core: bool = False,
+    keep: Path | None = None,
+) -> dict[str, Any]:
     caue = Path(sys.executable).with_name("caue")
     with tempfile.TemporaryDirectory(prefix="caue-benchmark-") as scratch:
         options = ["--corpus", corpus.absolute(), "--json", "--output"]
-        result = {"ours": watched(caue, "train", "--set", f"epochs={epochs}", *options, Path(scratch, "ours"))[0]}
+        train = [caue, "train", "--set", f"epochs={epochs}", *options]
+        ours, run = watched(*train, keep.absolute() if keep else Path(scratch, "ours"))
+        result: dict[str, Any] = {"ours": ours, "stage_seconds": run["stage_seconds"]}
+        if one_core:
+            result["one_core"] = watched("taskset", "-c", min(os.sched_getaffinity(0)), *train, Path(scratch, "one"))[0]
+            result["gain_from_cores"] = result["one_core"]["seconds"] / ours["seconds"]
         if not baseline:
             return result
         threads = f"threads={len(os.sched_getaffinity(0))}"
@@ -34,4 +45,6 @@ if __name__ == "__main__":
     parser.add_argument("--corpus", type=Path, required=True)
     parser.add_argument("--no-baseline", dest="baseline", action="store_false")
     parser.add_argument("--epochs", type=int, default=TrainConfig.epochs)
+    parser.add_argument("--one-core", action="store_true", help="Also train on one core.")
+    parser.add_argument("--keep", type=Path, help="Write the run here.")
     print(json.dumps(measure(**vars(parser.parse_args())), indent=2))

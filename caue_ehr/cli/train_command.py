@@ -42,6 +42,7 @@ def train(
         f"Model:       {output}",
         f"Embeddings:  {output.rstrip('/')}/{EMBEDDINGS}",
         f"MLflow run:  {run.mlflow_run_id or 'not recorded'}",
+        f"Seconds:     {', '.join(f'{name} {seconds:,.0f}' for name, seconds in run.stage_seconds.items())}",
         *CorpusManifest.read(corpus).statistics.warnings(),
     ]
     return Result("\n".join(lines), run.document() | {"output": output})

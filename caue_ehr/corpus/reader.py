@@ -1,8 +1,8 @@
 """Read a finished corpus, a shard of whole patients at a time."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -22,6 +22,7 @@ MENTION_ORDER = [*NOTE_ORDER, ("start", "ascending"), ("concept_id", "ascending"
 CHECKED_PARQUET = ds.ParquetFileFormat(page_checksum_verification=True)
 EVERY_ROW = pc.scalar(True)
 
+P = TypeVar("P")
 T = TypeVar("T")
 
 
@@ -45,6 +46,15 @@ class Shard:
     format_version: int
     patient_ids: list[str] | None
     """None for all."""
+    contents: Mapping[Path, pa.Buffer] = field(default_factory=dict, repr=False)
+
+    def carried(self) -> "Shard":
+        """With its files' bytes, for a process that need not see the corpus's disk."""
+        contents = {}
+        for file in (*self.note_files, *self.mention_files):
+            with stored_file(file):
+                contents[file] = pa.py_buffer(file.read_bytes())
+        return replace(self, contents=contents)
 
     def read(self, with_text: bool = True) -> AnnotatedNotes:
         """Sorted by patient and time."""
@@ -53,15 +63,15 @@ class Shard:
 
     def notes(self, columns: Sequence[str], rows: pc.Expression = EVERY_ROW) -> pa.Table:
         """In no order."""
-        return _read(self.note_files, schema.NOTES, columns, rows & self._own_rows)
+        return _read(self.note_files, schema.NOTES, columns, rows & self._own_rows, self.contents)
 
     def mentions(self, columns: Sequence[str], rows: pc.Expression = EVERY_ROW) -> pa.Table:
         """In no order."""
-        mentions = _read(self.mention_files, schema.MENTIONS, columns, rows & self._own_rows)
+        mentions = _read(self.mention_files, schema.MENTIONS, columns, rows & self._own_rows, self.contents)
         for name in schema.MENTIONS_SINCE_2.keys() & columns if self.format_version == 1 else ():
-            field = schema.MENTIONS.field(name)
-            filled = pa.repeat(pa.scalar(schema.MENTIONS_SINCE_2[name], field.type), len(mentions))
-            mentions = mentions.set_column(columns.index(name), field, filled)
+            own = schema.MENTIONS.field(name)
+            filled = pa.repeat(pa.scalar(schema.MENTIONS_SINCE_2[name], own.type), len(mentions))
+            mentions = mentions.set_column(columns.index(name), own, filled)
         return mentions
 
     @property
@@ -72,7 +82,7 @@ class Shard:
 class Map(Protocol):
     """The built-in `map`, or one that runs the function in other processes. Results come in order."""
 
-    def __call__(self, function: Callable[[Shard], T], shards: Iterable[Shard], /) -> Iterable[T]: ...
+    def __call__(self, function: Callable[[P], T], parts: Iterable[P], /) -> Iterable[T]: ...
 
 
 class Corpus:
@@ -125,10 +135,14 @@ class Corpus:
 
 
 def _read(
-    files: list[Path], stored: pa.Schema, columns: Sequence[str] | None = None, rows: pc.Expression = EVERY_ROW
+    files: list[Path],
+    stored: pa.Schema,
+    columns: Sequence[str] | None = None,
+    rows: pc.Expression = EVERY_ROW,
+    contents: Mapping[Path, pa.Buffer] | None = None,
 ) -> pa.Table:
     tables, names = [], list(columns or stored.names)
     for file in files:
-        with stored_file(file):
-            tables.append(ds.dataset(file, schema=stored, format=CHECKED_PARQUET).to_table(names, filter=rows))
+        with stored_file(file), pa.BufferReader(contents[file]) if contents else pa.OSFile(str(file)) as source:
+            tables.append(CHECKED_PARQUET.make_fragment(source).to_table(stored, names, rows))
     return pa.concat_tables(tables) if tables else stored.empty_table().select(names)

@@ -1,12 +1,15 @@
 """Embed a corpus, or files of notes, with a saved model."""
 
 import logging
+import os
+import pickle
+import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
 from caue_ehr.concepts.tagger import TaggerManifest
 from caue_ehr.config.build import BuildConfig
@@ -15,30 +18,71 @@ from caue_ehr.corpus.reader import AnnotatedNotes, Corpus, Map, Shard
 from caue_ehr.embed.note_files import read_notes
 from caue_ehr.embed.saved_model import SavedModel
 from caue_ehr.errors import CaueError
-from caue_ehr.features.postings import postings_table, shard_postings
+from caue_ehr.features.content import hashes
+from caue_ehr.features.postings import ShardPostings, postings_table, shard_postings, write_postings
 from caue_ehr.features.ragged import Floats
 from caue_ehr.ingest.selection import whole_patients
-from caue_ehr.storage.embeddings import Embeddings
+from caue_ehr.storage.embeddings import EMBEDDINGS, ROWS_IN_A_GROUP, Embeddings, read_embeddings, write_embeddings
 
 logger = logging.getLogger(__name__)
 
 
 def embed_corpus(model: SavedModel, corpus: Corpus, map: Map = map) -> Embeddings:
-    """Embed every patient of a corpus.
+    """Every patient of a corpus, in memory."""
+    with tempfile.TemporaryDirectory(prefix="caue-vectors-") as scratch:
+        store_vectors(model, corpus, Path(scratch, EMBEDDINGS), map)
+        return read_embeddings(Path(scratch, EMBEDDINGS))
+
+
+def store_vectors(
+    model: SavedModel, corpus: Corpus, path: Path, map: Map = map, postings: Path | None = None
+) -> Embeddings:
+    """Embed a corpus into a file, and with the same pass write its postings. Returns all but the vectors.
 
     A corpus that was cleaned or tagged in another way is read again from its text, the model's way.
     """
     if not (as_stored := read_alike(model, corpus)):
         logger.info("The corpus was built with another tagger or tokenizer, so the model reads its text again.")
-    shards = map(partial(_embed_shard, model, as_stored), corpus.shards_of())
-    subjects = dict(
-        zip(corpus.patients["patient_id"].to_pylist(), corpus.patients["subject_id"].to_pylist(), strict=True)
+    ids, row_bytes = corpus.patients["patient_id"].to_pylist(), 4 * model.size
+    rows, known = {patient: row for row, patient in enumerate(ids)}, np.zeros(len(ids), bool)
+    with tempfile.TemporaryFile(dir=path.parent) as unsorted, tempfile.TemporaryFile(dir=path.parent) as spooled:
+        shards = corpus.shards_of()
+        for own_ids, vectors, found in map(partial(_embed_shard, model, as_stored, postings is not None), shards):
+            for patient, vector in zip(own_ids, vectors, strict=True):
+                known[rows[patient]] = not np.isnan(vector[0])
+                os.pwrite(unsorted.fileno(), vector.tobytes(), rows[patient] * row_bytes)
+            pickle.dump(found, spooled)  # A patient's row in them is not known until every vector is.
+
+        kept = [patient for patient, own in zip(ids, known, strict=True) if own]
+        trained_on = np.isin(hashes(corpus.patients["subject_id"].filter(known).to_pylist()), model.arrays["subjects"])
+        skipped = [patient for patient, own in zip(ids, known, strict=True) if not own]
+        about = model.config.name, model.fingerprint, corpus.fingerprint, trained_on, skipped
+        embeddings = _reported(Embeddings(kept, np.empty((0, model.size), np.float32), *about), corpus.folder)
+        blocks = (known[start : start + ROWS_IN_A_GROUP] for start in range(0, len(known), ROWS_IN_A_GROUP))
+        parts = (
+            np.frombuffer(unsorted.read(len(own) * row_bytes), np.float32).reshape(len(own), -1)[own] for own in blocks
+        )
+        write_embeddings(embeddings, path, parts)
+        if postings:
+            spooled.seek(0)
+            rows = {patient: row for row, patient in enumerate(kept)}
+            stored: Iterator[ShardPostings] = (pickle.load(spooled) for _ in shards)
+            write_postings((postings_table(*own, rows) for own in stored), postings)
+    return embeddings
+
+
+def _embed_shard(
+    model: SavedModel, as_stored: bool, with_postings: bool, shard: Shard
+) -> tuple[list[str], Floats, ShardPostings | None]:
+    content = model.read(annotated := _annotated(model, as_stored, shard))
+    vectors = np.asarray(model.encoder.vectors(content), np.float32)
+    if not with_postings:
+        return content.patient_ids, vectors, None
+    return (
+        content.patient_ids,
+        vectors,
+        shard_postings(content if model.reads_with_status else model.read_with_status(annotated)),
     )
-    return _reported(model.embeddings(shards, subjects, corpus.fingerprint), corpus.folder)
-
-
-def _embed_shard(model: SavedModel, as_stored: bool, shard: Shard) -> tuple[list[str], Floats]:
-    return model.embed(_annotated(model, as_stored, shard))
 
 
 def corpus_postings(model: SavedModel, corpus: Corpus, patient_ids: list[str], map: Map = map) -> Iterator[pa.Table]:
@@ -48,7 +92,7 @@ def corpus_postings(model: SavedModel, corpus: Corpus, patient_ids: list[str], m
         yield postings_table(*found, rows)
 
 
-def _shard_postings(model: SavedModel, as_stored: bool, shard: Shard) -> tuple[list[str], list[str], sparse.csr_array]:
+def _shard_postings(model: SavedModel, as_stored: bool, shard: Shard) -> ShardPostings:
     return shard_postings(model.read_with_status(_annotated(model, as_stored, shard)))
 
 

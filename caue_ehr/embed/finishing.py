@@ -4,18 +4,20 @@ import shutil
 from pathlib import Path
 
 from caue_ehr.concepts.tagger import Tagger
-from caue_ehr.corpus.reader import Corpus
-from caue_ehr.embed.bulk import corpus_postings, embed_corpus
+from caue_ehr.corpus.reader import Corpus, Map
+from caue_ehr.embed.bulk import embed_corpus, store_vectors
 from caue_ehr.embed.saved_model import SavedModel, fingerprint_of
-from caue_ehr.features.postings import POSTINGS, write_postings
+from caue_ehr.features.postings import POSTINGS
 from caue_ehr.features.ragged import Arrays
 from caue_ehr.recipes.catalog import TrainConfig, recipe_for
 from caue_ehr.recipes.recipe import START
-from caue_ehr.storage.embeddings import EMBEDDINGS, Embeddings, write_embeddings
+from caue_ehr.storage.embeddings import EMBEDDINGS, Embeddings
 from caue_ehr.training.checkpoints import read_arrays
 
 
-def write_run(prepared: Path, weights: Arrays, corpus: Corpus, config: TrainConfig, folder: Path) -> str:
+def write_run(
+    prepared: Path, weights: Arrays, corpus: Corpus, config: TrainConfig, folder: Path, map: Map = map
+) -> str:
     """Write a run's model, embeddings, tagger and postings.
 
     Without weights the model is the untrained start. Returns the model's fingerprint.
@@ -23,11 +25,9 @@ def write_run(prepared: Path, weights: Arrays, corpus: Corpus, config: TrainConf
     model = _finished(prepared, weights, corpus, config)
     shutil.copytree(prepared / "model", folder / "model", dirs_exist_ok=True)
     model.save_weights(folder / "model")
-    embeddings = embed_corpus(model, corpus)
-    write_embeddings(embeddings, folder / EMBEDDINGS)
+    store_vectors(model, corpus, folder / EMBEDDINGS, map, folder / POSTINGS if model.tagger else None)
     if model.tagger:
         shutil.copytree(corpus.folder / "tagger", folder / "tagger", dirs_exist_ok=True)
-        write_postings(corpus_postings(model, corpus, embeddings.patient_ids), folder / POSTINGS)
     return model.fingerprint
 
 

@@ -1,6 +1,9 @@
 """A trained model with all that it needs to read notes: its settings, its boilerplate and its tagger."""
 
 import hashlib
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -21,13 +24,14 @@ from caue_ehr.errors import CaueError
 from caue_ehr.features.content import Content, hashes
 from caue_ehr.features.lexicon import Lexicon
 from caue_ehr.features.ragged import Floats
-from caue_ehr.features.rules import rules_of
+from caue_ehr.features.rules import RULES, rules_of
 from caue_ehr.features.training_set import ContentReader
 from caue_ehr.recipes.catalog import TrainConfig, recipe_for
 from caue_ehr.recipes.recipe import AdditiveEncoder, Encoder
 from caue_ehr.storage.damage import stored_file
 from caue_ehr.storage.embeddings import Embeddings
 from caue_ehr.storage.manifests import Manifest
+from caue_ehr.storage.places import LocalPlace
 from caue_ehr.storage.run_manifest import RunManifest
 
 WEIGHTS = "weights.safetensors"
@@ -82,8 +86,19 @@ class SavedModel:
         ).write(folder)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Another process makes its own encoder, on its own device."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        """Another process makes its own encoder, on its own device. It may not see this disk, so the files go along."""
+        names = LocalPlace.at(self.folder).sizes().keys() - {WEIGHTS}
+        files = {name: (self.folder / name).read_bytes() for name in names}
+        return {field.name: getattr(self, field.name) for field in fields(self)} | {"files": files}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        files = state.pop("files", {})
+        if not state["folder"].is_dir():
+            state["folder"] = Path(tempfile.mkdtemp(prefix="caue-model-"))
+            weakref.finalize(self, shutil.rmtree, state["folder"], ignore_errors=True)
+            for name, content in files.items():
+                (LocalPlace.at(state["folder"]) / name).write(content)
+        vars(self).update(state)
 
     @cached_property
     def lexicon(self) -> Lexicon:
@@ -120,6 +135,12 @@ class SavedModel:
         """With every status set apart, whatever this model's vectors make of it."""
         return ContentReader(CommonSettings(copied=self.config.copied), self.arrays["boilerplate"])(annotated)
 
+    @property
+    def reads_with_status(self) -> bool:
+        """Whether `read` is `read_with_status`."""
+        concepts = self.config.concepts
+        return rules_of(self.arrays) == RULES and concepts.keep_negated is None and concepts.keep_family is None
+
     def embed(self, annotated: AnnotatedNotes) -> tuple[list[str], Floats]:
         """A shard's patients and their vectors, of NaN where the model knows nothing in the notes."""
         content = self.read(annotated)
@@ -128,12 +149,7 @@ class SavedModel:
     def embed_raw(self, notes: pa.Table) -> tuple[list[str], Floats]:
         return self.embed(self.annotate(notes))
 
-    def embeddings(
-        self,
-        shards: Iterable[tuple[list[str], Floats]],
-        subjects: Mapping[str, str],
-        corpus_fingerprint: str | None = None,
-    ) -> Embeddings:
+    def embeddings(self, shards: Iterable[tuple[list[str], Floats]], subjects: Mapping[str, str]) -> Embeddings:
         """The results of `embed`, sorted by patient. `subjects` gives the person of every patient in the shards."""
         rows = {patient: row for row, patient in enumerate(sorted(subjects))}
         vectors = np.full((len(rows), self.size), np.nan, np.float32)
@@ -146,7 +162,6 @@ class SavedModel:
             vectors if known.all() else vectors[known],
             self.config.name,
             self.fingerprint,
-            corpus_fingerprint,
             trained_on=np.isin(hashes(subjects[patient] for patient in patient_ids), self.arrays["subjects"]),
             skipped=[patient for patient, row in rows.items() if not known[row]],
         )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import pyarrow as pa
 from py4j.protocol import Py4JJavaError
@@ -31,7 +31,11 @@ class HadoopPlace(Place):
         try:
             self._system = self._path.getFileSystem(spark.sparkContext._jsc.hadoopConfiguration())
         except Py4JJavaError as error:
-            raise CaueError(f"{uri}: Spark cannot open this path: {error.java_exception.getMessage()}") from None
+            cause, jvm = str(error.java_exception.getMessage()), cast(Any, spark.sparkContext._jvm)
+            if uri.startswith(("s3:", "s3a:")) and re.search("ClassNotFound|No FileSystem", cause):
+                package = f"org.apache.hadoop:hadoop-aws:{jvm.org.apache.hadoop.util.VersionInfo.getVersion()}"
+                cause = f"PySpark comes without S3. Write s3a://, and run spark-submit --packages {package}."
+            raise CaueError(f"{uri}: Spark cannot open this path: {cause}") from None
 
     def _hadoop_path(self, uri: str) -> Any:
         jvm: Any = self._spark.sparkContext._jvm

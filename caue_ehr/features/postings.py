@@ -28,6 +28,8 @@ SCHEMA = pa.schema(
 ALL_WORDS = ""
 TERMS_IN_A_GROUP = 2_000
 
+ShardPostings = tuple[pa.Array, list[str], sparse.csr_array]
+
 
 def word_term(stem: str, status: Status) -> str:
     return f"word {status.name.lower()} {stem}"
@@ -37,9 +39,9 @@ def concept_term(concept_id: str, status: Status) -> str:
     return f"concept {status.name.lower()} {concept_id}"
 
 
-def shard_postings(content: Content) -> tuple[list[str], list[str], sparse.csr_array]:
+def shard_postings(content: Content) -> ShardPostings:
     """A shard's terms in order, its patients, and each term's count in each. Denials are never looked up."""
-    stems, stem_of_word = np.unique(["", *content_stems(content.words)], return_inverse=True)
+    stems, stem_of_word = distinct(pa.chunked_array([["", *content_stems(content.words)]]))
     concepts, mention_concept = distinct(content.mentions["concept_id"])
     key = np.concatenate([stem_of_word[1:][content.sentences.values], len(stems) + mention_concept])
     status = np.concatenate([content.token_status, content.mention_status])
@@ -51,19 +53,17 @@ def shard_postings(content: Content) -> tuple[list[str], list[str], sparse.csr_a
         ((len(stems) + len(concepts)) * len(Status), len(content.patient_ids)),
     )
     used = np.flatnonzero(np.diff(counts.indptr))
-    names, statuses = [*stems.tolist(), *concepts], list(Status)
-    terms = [ALL_WORDS] + [
-        (word_term if number < len(stems) else concept_term)(names[number], statuses[own])
-        for number, own in (divmod(row, len(Status)) for row in used.tolist())
-    ]
+    kinds = pa.array([term("", status) for term in (word_term, concept_term) for status in Status])
+    number, own = np.divmod(used, len(Status))
+    names = pa.array([*stems, *concepts], pa.string()).take(number)
+    terms = pc.binary_join_element_wise(kinds.take(own + len(Status) * (number >= len(stems))), names, "")
+    terms = pa.concat_arrays([pa.array([ALL_WORDS]), terms])
     totals = sparse.csr_array(counts[: len(stems) * len(Status)].sum(axis=0)[None])
-    order = sorted(range(len(terms)), key=terms.__getitem__)
-    return sorted(terms), content.patient_ids, sparse.vstack([totals, counts[used]], format="csr")[order]
+    order = pc.sort_indices(terms).to_numpy()
+    return terms.take(order), content.patient_ids, sparse.vstack([totals, counts[used]], format="csr")[order]
 
 
-def postings_table(
-    terms: list[str], patient_ids: list[str], counts: sparse.csr_array, rows: dict[str, int]
-) -> pa.Table:
+def postings_table(terms: pa.Array, patient_ids: list[str], counts: sparse.csr_array, rows: dict[str, int]) -> pa.Table:
     """What `shard_postings` gave, for the patients that have a row."""
     row_of: Ints = look_up(patient_ids, rows)
     counts = counts[:, row_of >= 0]

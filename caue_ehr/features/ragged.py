@@ -1,5 +1,6 @@
 """Rows of unequal length, as one flat array. On disk they are memory-mapped, so a worker reads only what it uses."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -56,6 +57,16 @@ class Ragged:
     @property
     def lengths(self) -> Ints:
         return np.diff(self.offsets)
+
+    def read(self, path: Path, rows: Ints) -> "Ragged":
+        """As `take`, from the file that this was opened from, without mapping the pages around those rows."""
+        size, lengths = self.values.itemsize, self.offsets[rows + 1] - self.offsets[rows]
+        with path.open("rb") as file:
+            parts = [
+                os.pread(file.fileno(), length * size, start * size)
+                for start, length in zip(self.offsets[rows], lengths, strict=True)
+            ]
+        return Ragged(np.frombuffer(b"".join(parts), self.values.dtype), offsets_of(lengths))
 
     def take(self, rows: Ints) -> "Ragged":
         lengths = self.offsets[rows + 1] - self.offsets[rows]

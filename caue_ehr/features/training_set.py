@@ -1,6 +1,6 @@
 """What a model reads of a patient: the notes, less copied text and the mentions that its settings leave out."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -15,6 +15,7 @@ from caue_ehr.features.copied import Sentences, discount_copies, find_boilerplat
 from caue_ehr.features.rules import RULES
 from caue_ehr.features.statuses import Status
 from caue_ehr.ingest.splitting import assign_split
+from caue_ehr.storage.stage_times import stage
 
 BOILERPLATE_SAMPLE_NOTES = 40_000
 
@@ -49,7 +50,7 @@ class TrainingSet:
     """The patients that may shape a model. Nothing else of a corpus, and no label, is read through it."""
 
     def __init__(self, corpus: Corpus, config: CommonSettings, map: Map = map) -> None:
-        self.corpus, self._map = corpus, map
+        self.corpus, self.map = corpus, map
         patients = corpus.patients.filter(assign_split(corpus.patients, config.split).train)
         self.patient_ids: list[str] = patients["patient_id"].to_pylist()
         self.subject_ids: list[str] = patients["subject_id"].to_pylist()
@@ -65,13 +66,15 @@ class TrainingSet:
             sample = patients["patient_id"].take(order[: np.searchsorted(notes_before, BOILERPLATE_SAMPLE_NOTES) + 1])
             subject_of = dict(zip(self.patient_ids, self.subject_ids, strict=True))
             shards = map(partial(_sentences, _set_apart(config)), corpus.shards_of(sample.to_pylist()))
-            boilerplate = find_boilerplate(shards, subject_of, config.copied.min_subjects)
+            with stage("templates"):
+                boilerplate = find_boilerplate(shards, subject_of, config.copied.min_subjects)
         self.reader = ContentReader(config, boilerplate)
         self._shards = corpus.shards_of(self.patient_ids)
 
-    def each_shard(self, function: Callable[[Content], T]) -> Iterable[T]:
+    def each_shard(self, name: str, function: Callable[[Content], T]) -> Iterator[T]:
         """The function's result for each shard's content, in order. It may run in another process."""
-        return self._map(partial(_apply, function, self.reader), self._shards)
+        with stage(name):
+            yield from self.map(partial(_apply, function, self.reader), self._shards)
 
     def concept_names(self, concept_ids: list[str]) -> list[str]:
         concepts = self.corpus.concepts

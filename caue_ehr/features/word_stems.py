@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
@@ -17,4 +18,9 @@ def stems_of(tokens: Sequence[str]) -> list[str]:
 
 def content_stems(tokens: Sequence[str]) -> list[str]:
     """As `stems_of`, with "" for stop words too. They go before stemming, since "ins" has the stem of "in"."""
-    return stems_of(["" if token in ENGLISH_STOP_WORDS else token for token in tokens])
+    return list(map(_content_stem, tokens))
+
+
+@lru_cache(maxsize=200_000)
+def _content_stem(token: str) -> str:
+    return "" if token in ENGLISH_STOP_WORDS else stems_of([token])[0]

@@ -5,12 +5,13 @@ from pathlib import Path
 import yaml
 
 from caue_ehr.config.load import to_mapping
-from caue_ehr.corpus.reader import Corpus
+from caue_ehr.corpus.reader import Corpus, Map
 from caue_ehr.embed.finishing import write_run
 from caue_ehr.recipes.catalog import TrainConfig
 from caue_ehr.recipes.preparation import PREPARED
 from caue_ehr.storage.places import ArrowPlace
 from caue_ehr.storage.run_manifest import CONFIG_FILE, RunManifest
+from caue_ehr.storage.stage_times import stage
 from caue_ehr.training.checkpoints import Checkpoints
 
 
@@ -21,11 +22,12 @@ def write_result(
     folder: Path,
     run_id: str | None,
     history: list[dict[str, float]] | None = None,
+    map: Map = map,
 ) -> RunManifest:
     """A run's folder, from the latest checkpoint of the work. `history` takes the place of the checkpoint's."""
     checkpoint = Checkpoints(work).latest()
-    with (work / PREPARED).opened() as prepared:
-        model_fingerprint = write_run(prepared, checkpoint.weights if checkpoint else {}, corpus, config, folder)
+    with (work / PREPARED).opened() as prepared, stage("embedding"):
+        model_fingerprint = write_run(prepared, checkpoint.weights if checkpoint else {}, corpus, config, folder, map)
     if checkpoint:
         checkpoint.save(folder / "checkpoint")
     settings = to_mapping(config)

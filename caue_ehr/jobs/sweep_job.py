@@ -22,6 +22,7 @@ from caue_ehr.jobs.run_folder import write_result
 from caue_ehr.jobs.sweep_manifest import ScoredCounts, SweepManifest, TrialRecord
 from caue_ehr.jobs.sweep_space import points
 from caue_ehr.recipes.catalog import recipe_for
+from caue_ehr.recipes.devices import reserve
 from caue_ehr.storage.embeddings import Embeddings, read_embeddings
 from caue_ehr.storage.fingerprints import fingerprint
 from caue_ehr.storage.outputs import FolderOutput
@@ -69,6 +70,7 @@ def run_sweep(corpus: Path, output: Path, sweep: SweepConfig, overwrite: bool = 
             best = trials[number]
             history = [{k: v for k, v in report.items() if k != "epoch"} for report in best.reports if report["epoch"]]
             with (result / BEST).filled() as folder:
+                reserve("cpu")  # The driver has reserved nothing.
                 write_result(best.work, source, best.config, folder, rows[number].mlflow_run_id, history)
             manifest = SweepManifest(
                 name=sweep.name,

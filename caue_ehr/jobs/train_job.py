@@ -2,20 +2,23 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from caue_ehr.config.load import to_mapping
-from caue_ehr.corpus.reader import Corpus
+from caue_ehr.corpus.reader import Corpus, Map
 from caue_ehr.jobs.ray.cluster import plan_workers, ray_session
 from caue_ehr.jobs.ray.working_copy import refuse_temporary_copy
 from caue_ehr.jobs.resume import resumable
 from caue_ehr.jobs.run_folder import write_result
 from caue_ehr.recipes.catalog import TrainConfig, recipe_for
+from caue_ehr.recipes.devices import reserve
 from caue_ehr.recipes.preparation import prepare_once
 from caue_ehr.storage.mirrors import local_copy
 from caue_ehr.storage.outputs import FolderOutput
-from caue_ehr.storage.places import ArrowPlace, place_at
+from caue_ehr.storage.places import ArrowPlace, LocalPlace, place_at
 from caue_ehr.storage.run_manifest import RunManifest
+from caue_ehr.storage.stage_times import stage, stage_times
 from caue_ehr.tracking.runs import log_run
 
 Fit = Callable[[ArrowPlace, TrainConfig, str | None], None]
@@ -29,19 +32,34 @@ def run_training(corpus: Path, output: Path | str, config: TrainConfig, overwrit
     target = FolderOutput(place_at(output), RunManifest, overwrite, [corpus, *config.input_paths()])
     recipe_for(config).check()
     with ray_session() as nodes:
+        from caue_ehr.jobs.ray.ray_map import RayMap
         from caue_ehr.jobs.ray.ray_train import fit_on_ray
 
+        reserve("cpu")  # The driver has reserved nothing.
         workers = plan_workers(nodes, config.cluster.workers, config.cluster.gpu)
-        return train_run(source, target, config, functools.partial(fit_on_ray, workers))
+        maps = RayMap.over(nodes), RayMap.over(nodes, workers.gpu and recipe_for(config).embeds_with_torch)
+        return train_run(source, target, config, functools.partial(fit_on_ray, workers), *maps)
 
 
-def train_run(corpus: Corpus, output: FolderOutput[ArrowPlace], config: TrainConfig, fit: Fit) -> RunManifest:
-    with resumable(output, "training", config.name, corpus, to_mapping(config)) as (result, run_id):
-        prepare_once(corpus, config, output.work)
+def train_run(
+    corpus: Corpus,
+    output: FolderOutput[ArrowPlace],
+    config: TrainConfig,
+    fit: Fit,
+    preparing: Map = map,
+    embedding: Map = map,
+) -> RunManifest:
+    with (
+        resumable(output, "training", config.name, corpus, to_mapping(config)) as (result, run_id),
+        stage_times() as seconds,
+    ):
+        prepare_once(corpus, config, output.work, preparing)
         if config.epochs:
-            fit(output.work, config, run_id)
+            with stage("epochs"):
+                fit(output.work, config, run_id)
         with result.filled() as folder:
-            written = write_result(output.work, corpus, config, folder, run_id)
+            written = write_result(output.work, corpus, config, folder, run_id, map=embedding)
+            replace(written, stage_seconds=seconds).save(LocalPlace.at(folder))
     log_run(folder := local_copy(output.target))
     if (recorded := RunManifest.read(folder)).mlflow_run_id != written.mlflow_run_id:
         recorded.save(output.target)

@@ -30,14 +30,14 @@ class PreparedManifest(Manifest):
     kind: str = "prepared"
 
 
-def prepare_once(corpus: Corpus, config: TrainConfig, work: ArrowPlace) -> None:
+def prepare_once(corpus: Corpus, config: TrainConfig, work: ArrowPlace, map: Map = map) -> None:
     """Fill `work/prepared`, unless it is whole. The first release marked that with prepared.json."""
     place = work / PREPARED
     with suppress(CaueError):
         if "prepared.json" in place.names() or PreparedManifest.check(place):
             return
     with place.filled() as folder:
-        prepare(corpus, config, folder)
+        prepare(corpus, config, folder, map)
 
 
 def prepare(corpus: Corpus, config: TrainConfig, folder: Path, map: Map = map) -> None:

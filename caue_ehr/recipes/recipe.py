@@ -56,6 +56,11 @@ class Recipe(ABC, Generic[S]):
     def __init__(self, config: S) -> None:
         self.config = config
 
+    @property
+    def embeds_with_torch(self) -> bool:
+        """Whether embedding gains from a GPU."""
+        return True
+
     def check(self) -> None:
         """Refuse, before any work starts, if something that the settings name is missing."""
 

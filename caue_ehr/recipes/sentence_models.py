@@ -9,6 +9,7 @@ import numpy as np
 from caue_ehr.errors import CaueError
 from caue_ehr.features.ragged import Floats
 from caue_ehr.privacy import turn_off_telemetry
+from caue_ehr.recipes.devices import embedding_device
 
 
 def load_sentence_model(name: str, setting: str) -> Any:
@@ -23,7 +24,7 @@ def load_sentence_model(name: str, setting: str) -> Any:
     transformers.logging.disable_progress_bar()
     for local in (True, False):
         try:
-            return SentenceTransformer(name, local_files_only=local, trust_remote_code=False)
+            return SentenceTransformer(name, device=embedding_device(), local_files_only=local, trust_remote_code=False)
         except (OSError, ValueError) as error:
             if Path(name).is_dir():
                 raise CaueError(f"{setting}: {name} holds no model: {str(error).splitlines()[0]}") from None

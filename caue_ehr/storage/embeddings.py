@@ -1,6 +1,7 @@
 """The embeddings file, which every model and baseline writes and every evaluation and search reads."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from caue_ehr.storage.run_manifest import RunManifest
 EMBEDDINGS = "embeddings.parquet"
 METADATA_KEY = b"caue"
 FORMAT_VERSION = 1
+ROWS_IN_A_GROUP = 10_000
 
 
 @dataclass(frozen=True)
@@ -44,19 +46,24 @@ class _Metadata:
     skipped: list[str] = field(default_factory=list)
 
 
-def write_embeddings(embeddings: Embeddings, path: Path) -> None:
-    vectors = np.ascontiguousarray(embeddings.vectors, dtype=np.float32)
-    columns = {
-        "patient_id": pa.array(embeddings.patient_ids, pa.string()),
-        "vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1]),
-    }
-    if embeddings.trained_on is not None:
-        columns["trained_on"] = pa.array(embeddings.trained_on, pa.bool_())
+def write_embeddings(embeddings: Embeddings, path: Path, parts: Iterable[NDArray[np.float32]] | None = None) -> None:
+    """`parts` are the vectors in order, if `embeddings` holds none, so that they need never be in memory at once."""
     about = _Metadata(
         FORMAT_VERSION, embeddings.name, embeddings.model_fingerprint, embeddings.corpus_fingerprint, embeddings.skipped
     )
-    table = pa.table(columns, metadata={METADATA_KEY: json.dumps(asdict(about))})
-    pq.write_table(table, path, use_dictionary=False, row_group_size=20_000, write_page_checksum=True)
+    size, done = embeddings.vectors.shape[1], 0
+    columns = [("patient_id", pa.string()), ("vector", pa.list_(pa.float32(), size))]
+    columns += [("trained_on", pa.bool_())] * (embeddings.trained_on is not None)
+    schema = pa.schema(columns, {METADATA_KEY: json.dumps(asdict(about))})
+    with pq.ParquetWriter(path, schema, use_dictionary=False, write_page_checksum=True) as writer:
+        for vectors in [embeddings.vectors] if parts is None else parts:
+            rows, done = slice(done, done + len(vectors)), done + len(vectors)
+            own = [
+                embeddings.patient_ids[rows],
+                pa.FixedSizeListArray.from_arrays(np.asarray(vectors, np.float32).ravel(), size),
+            ]
+            own += [] if embeddings.trained_on is None else [embeddings.trained_on[rows]]
+            writer.write_table(pa.table(own, schema=schema), ROWS_IN_A_GROUP)
 
 
 def read_embeddings(path: Path) -> Embeddings:

@@ -27,3 +27,4 @@ class RunManifest(Manifest):
     history: list[dict[str, float]] = field(default_factory=list)
     """The losses of each epoch."""
     mlflow_run_id: str | None = None
+    stage_seconds: dict[str, float] = field(default_factory=dict, compare=False)

@@ -45,7 +45,7 @@ def test_export_writes_one_item_a_line_and_replaces_nothing(write_corpus, tmp_pa
     command = "export", "--corpus", corpus.folder, "--output", tmp_path / "out"
     run(*command)
     written = [path.read_text() for path in sorted((tmp_path / "out").iterdir())]
-    assert written == ["caue:a:0:0|Fever. Cough.\n", "caue:b:0:0|Gout\ncaue:b:1:0|Rash\n"]
+    assert written == ["caue_a_0_0|Fever. Cough.\n", "caue_b_0_0|Gout\ncaue_b_1_0|Rash\n"]
     assert "holds something already" in run(*command, status=1).stderr
 
 

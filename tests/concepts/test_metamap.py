@@ -1,4 +1,5 @@
 from contextlib import suppress
+from urllib.parse import quote
 
 import pyarrow as pa
 import pytest
@@ -105,6 +106,17 @@ def test_output_on_exported_notes_lands_in_the_stored_text():
         assert len(exported) <= ITEM_CHARACTERS
         lines += [record("Meniere", f"{exported.index('Meniere')}/7", item)] if "Meniere" in exported else []
     assert joined(notes, lines).mentions["start"].to_pylist() == [text.index("Mén"), text.rindex("Mén")]
+
+
+@pytest.mark.parametrize("patient", ["p|1:é", "a#2", "_7_0_", "caue_1"])
+def test_an_id_has_nothing_that_metamap_takes_apart_and_the_first_releases_still_reads(patient):
+    notes = note("Fever").to_pylist()[0] | {"patient_id": patient, "note_index": 3}
+    (line,) = input_lines(pa.Table.from_pylist([notes]))
+    item = line.partition("|")[0]
+    assert not {":", "#"} & set(item)
+    for own in (item, f"caue:{quote(patient, safe='')}:3:0"):
+        (read,) = parse_records([record("Fever", "0/5", own)], "out.mmi")
+        assert (read["patient_id"], read["note_index"]) == (patient, 3)
 
 
 @given(st.text('ab ,-|"[]/;1', min_size=1, max_size=12), st.integers(0, 10**6), st.booleans())

@@ -1,5 +1,6 @@
 """Clusters of several processes, all on this machine, against the same work done locally."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.privacy import environment
@@ -33,6 +35,66 @@ with environment(LOOPBACK | private_ray_home(pathlib.Path(sys.argv[1]))):
         cluster.add_node(num_cpus=1, num_gpus=0, include_dashboard=False)
     print(f"address={cluster.address} is ready", flush=True)
     time.sleep(3600)
+"""
+
+STAGES = """
+import json, pathlib, sys
+from caue_ehr.corpus.reader import Corpus
+from caue_ehr.embed.finishing import write_run
+from caue_ehr.jobs.ray.cluster import ray_session
+from caue_ehr.recipes.catalog import TrainConfig
+from caue_ehr.recipes.preparation import prepare
+
+corpus, folder, nodes_used = Corpus(pathlib.Path(sys.argv[1])), pathlib.Path(sys.argv[2]), []
+with ray_session() as nodes:
+    import ray
+    from caue_ehr.jobs.ray.ray_map import RayMap
+
+    def on_ray(function, parts):
+        placed = list(RayMap.over(nodes)(lambda part: (ray.get_runtime_context().get_node_id(), function(part)), parts))
+        nodes_used.append(len({node for node, _ in placed}))
+        return [result for _, result in placed]
+
+    for name, own_map in (("ray", on_ray), ("here", map)):
+        prepare(corpus, TrainConfig(), folder / name / "prepared", own_map)
+        write_run(folder / name / "prepared", {}, corpus, TrainConfig(), folder / name, own_map)
+(folder / "nodes.json").write_text(json.dumps(nodes_used))
+"""
+
+KILLED_ONCE = """
+import os, pathlib, signal, sys
+from caue_ehr.jobs.ray.cluster import ray_session
+
+log = pathlib.Path(sys.argv[1])
+
+def square(part):
+    with log.open("a") as begun:
+        begun.write(str(part))
+    if part == 3 and log.read_text().count("3") == 1:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return part**2
+
+with ray_session() as nodes:
+    from caue_ehr.jobs.ray.ray_map import RayMap
+
+    print(list(RayMap.over(nodes)(square, range(6))))
+"""
+
+# Ray is told of a GPU that is not there, much as it reports one on a Mac.
+FALSE_GPU = """
+import os, pathlib, sys
+from caue_ehr.privacy import LOOPBACK, environment, private_ray_home, turn_off_telemetry
+
+turn_off_telemetry()
+with environment(LOOPBACK | private_ray_home(pathlib.Path(sys.argv[1]))):
+    import ray
+    from caue_ehr.jobs.ray.cluster import Workers, plan_workers, ray_session
+
+    ray.init("local", num_cpus=1, num_gpus=1, include_dashboard=False)
+    with ray_session() as nodes:
+        print(f"planned: {plan_workers(nodes, None, None)}.")
+    task = Workers(1, 1, gpu=True).task(lambda: os.getpid())
+    print("processes:", len({ray.get(task.remote()) for _ in range(3)}))
 """
 
 
@@ -67,6 +129,36 @@ def test_workers_on_two_ray_nodes_train_the_same_vectors_as_one(two_nodes, caue,
     options = ["--corpus", demo_corpus, "--output", tmp_path / "run", "--set=cluster.workers=2"]
     assert "2 workers with 1 CPU each" in caue("train", *options, env=two_nodes).stderr
     assert_same_vectors(tmp_path / "run", local_run)
+
+
+def test_both_nodes_do_a_share_of_every_stage_and_change_no_vector(two_nodes, start, write_corpus, tmp_path):
+    complaints = ["asthma and a cough", "gout and knee pain", "chest pain and fever", "diabetes and nausea"]
+    notes = {f"p{n}": [f"Has {complaints[n % 4]}. Also {complaints[n // 4 % 4]}."] for n in range(40)}
+    start("python", "-c", STAGES, write_corpus(notes).folder, tmp_path, env=two_nodes).finish()
+    nodes_used = json.loads((tmp_path / "nodes.json").read_text())
+    assert set(nodes_used) == {2} and len(nodes_used) >= 4
+    on_ray, here = (read_embeddings(tmp_path / name / EMBEDDINGS).vectors for name in ("ray", "here"))
+    np.testing.assert_allclose(on_ray, here, atol=1e-5)
+
+
+def test_a_killed_worker_costs_only_its_part(two_nodes, start, tmp_path):
+    job = start("python", "-c", KILLED_ONCE, tmp_path / "begun", env=two_nodes)
+    job.finish()
+    assert "[0, 1, 4, 9, 16, 25]" in job.output
+    assert sorted((tmp_path / "begun").read_text()) == list("0123345")
+
+
+def test_a_corpus_is_embedded_on_a_running_cluster(two_nodes, caue, demo_corpus, local_run, tmp_path):
+    caue("embed", "--model", local_run, "--corpus", demo_corpus, "--output", tmp_path / EMBEDDINGS, env=two_nodes)
+    assert_same_vectors(tmp_path, local_run)
+
+
+def test_a_gpu_without_cuda_is_passed_over_and_a_task_with_a_gpu_gets_a_fresh_process(start):
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as scratch:
+        job = start("python", "-c", FALSE_GPU, scratch, env=os.environ | {"RAY_TMPDIR": scratch})
+        job.finish()
+    assert f"planned: 1 worker with {'a GPU' if torch.backends.cuda.is_built() else '1 CPU'}." in job.output
+    assert "processes: 3" in job.output
 
 
 def test_a_spark_master_with_two_workers_builds_the_same_corpus(start, free_port, root, demo_corpus, tmp_path):

@@ -65,8 +65,11 @@ class MeanRecipe(Recipe):
     settings = MeanSettings
 
     def prepare(self, training, prepared):
-        words = sorted(set().union(*training.each_shard(lambda content: content.words)))
-        np.save(prepared / "counts", np.vstack(list(training.each_shard(lambda content: word_counts(content, words)))))
+        words = sorted(set().union(*training.each_shard("tallying", lambda content: content.words)))
+        np.save(
+            prepared / "counts",
+            np.vstack(list(training.each_shard("tallying", lambda content: word_counts(content, words)))),
+        )
         table = np.random.default_rng(self.config.seed).standard_normal(
             (len(words), self.config.dimensions), np.float32
         )

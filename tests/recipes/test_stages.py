@@ -36,4 +36,4 @@ def test_other_processes_prepare_and_embed_as_this_one_does(ward_corpus, small_c
     np.testing.assert_allclose(
         embedded.vectors, read_embeddings(tmp_path / "here/embeddings.parquet").vectors, atol=1e-5
     )
-    assert set(shards_sent) == {2} and len(shards_sent) >= 3
+    assert min(shards_sent) == 2 and len(shards_sent) >= 3

@@ -32,7 +32,8 @@ RECORDS = pa.schema(
 )
 ITEM_CHARACTERS = 2500  # NLM advises 2,000 to 3,000.
 
-_ITEM = re.compile(r"caue:([^:]*):(\d{1,9}):(\d{1,9})")
+# With -N, MetaMap takes an id with ":" or "#" apart. The first release's ids had colons.
+_ITEM = re.compile(r"caue([:_])([^:]*)\1(\d{1,9})\1(\d{1,9})")
 _ANONYMOUS = re.compile(r"USER|0{8}(?:\.tx)?(?:\.\d+)?|")
 _SUFFIXES = re.compile(r"(?:\.(?:txt|mmi|out|gz))+$", re.IGNORECASE)
 _UNSAFE = re.compile(r"[^ -{}~]")  # All but printable ASCII, and the field separator
@@ -62,7 +63,7 @@ def input_lines(notes: pa.Table) -> Iterator[str]:
         for start, end in _items(text, note["sentence_starts"]):
             if item := text[start:end].strip():
                 start = text.index(item[0], start)  # MetaMap counts from the first visible character.
-                yield f"caue:{quote(note['patient_id'], safe='')}:{note['note_index']}:{start}|{item}\n"
+                yield f"caue_{quote(note['patient_id'], safe='')}_{note['note_index']}_{start}|{item}\n"
 
 
 def _items(text: str, sentence_starts: list[int]) -> Iterator[tuple[int, int]]:
@@ -89,8 +90,8 @@ def parse_records(lines: Iterable[str], source: str) -> Iterator[dict[str, Any]]
         key: dict[str, Any] = {"patient_id": None, "note_index": None, "note_id": None}
         shift = 0
         if ours := _ITEM.fullmatch(item):
-            key |= {"patient_id": unquote(ours[1]), "note_index": int(ours[2])}
-            shift = int(ours[3])
+            key |= {"patient_id": unquote(ours[2]), "note_index": int(ours[3])}
+            shift = int(ours[4])
         elif _ANONYMOUS.fullmatch(item) or item.lower().endswith(".txt"):
             key["note_id"] = _SUFFIXES.sub("", PureWindowsPath(source if _ANONYMOUS.fullmatch(item) else item).name)
         else:

@@ -9,7 +9,7 @@ import os
 import secrets
 import socket
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,7 +29,7 @@ LOCAL_SETTINGS = {
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # One process fewer to start
 }
 HEAD_SCRIPT_HOST = "[::ffff:127.0.0.1]"  # How deploy/ray-head.sh spells loopback in Ray's record
-OBJECT_STORE_BYTES = 200_000_000  # Data travels by file. Ray would set aside 30% of the memory.
+OBJECT_STORE_BYTES = 800_000_000  # For a few shards and a model. Ray would set aside 30% of the memory.
 
 logger = logging.getLogger(__name__)
 
@@ -51,9 +51,15 @@ class Workers:
     def resources(self) -> dict[str, float]:
         return {"CPU": self.cpus, "GPU": 1} if self.gpu else {"CPU": self.cpus}
 
-    @property
-    def task_options(self) -> dict[str, Any]:
-        return {"num_cpus": self.cpus, "num_gpus": int(self.gpu)}
+    def task(self, function: Callable[..., Any], **options: Any) -> Any:
+        """The function as a task that reserves one worker.
+
+        Ray gives a task a fresh process only if `num_gpus` is stated here, and not in a later `.options()`. A process
+        that is used again keeps its first device.
+        """
+        import ray
+
+        return ray.remote(num_cpus=self.cpus, num_gpus=int(self.gpu), **options)(function)
 
     def __str__(self) -> str:
         each = "a GPU" if self.gpu else f"{self.cpus} CPU{'s' * (self.cpus > 1)}"
@@ -72,11 +78,31 @@ def ray_session() -> Iterator[list[Node]]:
         try:
             if ours:
                 _join(address) if address else _start(Path(private))
-            resources = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-            yield [Node(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in resources]
+            yield [
+                Node(int(node["Resources"].get("CPU", 0)), _cuda_gpus(node)) for node in ray.nodes() if node["Alive"]
+            ]
         finally:
             if ours:
                 ray.shutdown()
+
+
+def _cuda_gpus(node: dict[str, Any]) -> int:
+    """Ray also reports the GPU of a Mac, and any for which the node's torch was not built."""
+    import ray
+
+    if not (count := int(node["Resources"].get("GPU", 0))):
+        return 0
+    probe = ray.remote(num_cpus=0, max_calls=1, label_selector={"ray.io/node-id": node["NodeID"]})(_has_cuda)
+    if ray.get(probe.remote()):
+        return count
+    logger.info("A node has a GPU that its torch cannot use through CUDA, so only its CPUs count.")
+    return 0
+
+
+def _has_cuda() -> bool:
+    import torch
+
+    return bool(torch.backends.cuda.is_built())
 
 
 def running_cluster() -> str | None:

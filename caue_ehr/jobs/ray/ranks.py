@@ -10,17 +10,20 @@ import ray
 import torch
 import torch.distributed as dist
 
+from caue_ehr.recipes.devices import reserve
+
 Address = tuple[str, int]
 
 TIMEOUT = timedelta(minutes=30)
 
 
 def own_device() -> torch.device:
-    """The GPU that Ray gave this process, or else the CPU."""
-    if not (gpus := ray.get_gpu_ids()):
-        return torch.device("cpu")
-    device = torch.device("cuda", os.environ["CUDA_VISIBLE_DEVICES"].split(",").index(str(gpus[0])))
-    torch.cuda.set_device(device)
+    """The GPU that Ray gave this process, or else the CPU. From now on it embeds there too."""
+    device = torch.device("cpu")
+    if gpus := ray.get_gpu_ids():
+        device = torch.device("cuda", os.environ["CUDA_VISIBLE_DEVICES"].split(",").index(str(gpus[0])))
+        torch.cuda.set_device(device)
+    reserve(str(device))
     return device
 
 

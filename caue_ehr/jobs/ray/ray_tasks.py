@@ -36,11 +36,10 @@ def run_all(runs: Sequence[PlannedRun], nodes: Sequence[Node], gpu: bool | None,
     A run that fails does not stop the others. A task whose process is lost resumes from its checkpoint.
     """
     training, baseline = plan_workers(nodes, 1, gpu, len(runs)), plan_workers(nodes, 1, False, len(runs))
-    task = ray.remote(_run)
     waiting = {}
     for run in runs:
         workers = training if isinstance(run.config, TrainConfig) else baseline
-        waiting[task.options(**workers.task_options).remote(run, overwrite, Path.cwd())] = run
+        waiting[workers.task(_run).remote(run, overwrite, Path.cwd())] = run
     failures = []
     try:
         while waiting:
@@ -71,6 +70,7 @@ def _stop(tasks: "list[ray.ObjectRef[Any]]") -> None:
 def _run(run: PlannedRun, overwrite: bool, cwd: Path) -> float:
     """Returns the seconds that it took."""
     work_in(cwd)
+    own_device()
     start = time.monotonic()
     if isinstance(run.config, TrainConfig):
         output = FolderOutput[ArrowPlace](LocalPlace.at(run.folder), RunManifest, overwrite)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import ray.train
+import torch
 from ray.train.backend import Backend, BackendConfig
 from ray.train.collective import broadcast_from_rank_zero
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
@@ -49,7 +50,7 @@ def fit_on_ray(workers: Workers, work: ArrowPlace, config: TrainConfig, run_id: 
         # Ray's annotations name the classes of Train's first version, which lack logging_config and return_value.
         trainer: Any = DataParallelTrainer(
             _worker,
-            train_loop_config={"work": work, "config": config, "events": events},
+            train_loop_config={"work": work, "config": config, "events": events, "threads": workers.cpus},
             backend_config=_GpuConfig() if workers.gpu else None,
             scaling_config=ray.train.ScalingConfig(
                 num_workers=workers.count, use_gpu=workers.gpu, resources_per_worker=workers.resources
@@ -76,6 +77,7 @@ def fit_on_ray(workers: Workers, work: ArrowPlace, config: TrainConfig, run_id: 
 def _worker(arguments: dict[str, Any]) -> CaueError | None:
     """What each worker runs. Bad input is returned, not raised, since Ray would try again."""
     context, device, work = ray.train.get_context(), own_device(), arguments["work"]
+    torch.set_num_threads(arguments["threads"])  # The process may have run a stage on one thread before.
     rank, checkpoints = context.get_world_rank(), Checkpoints(work)
     with (
         # From object storage, one download for each node

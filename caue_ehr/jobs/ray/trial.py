@@ -104,8 +104,9 @@ def _rank_zero(trial: Trial) -> Iterator[Trainer]:
         assert address is not None and group is not None
         for rank in range(1, trial.workers.count):
             place = PlacementGroupSchedulingStrategy(group, rank)
-            options = trial.workers.task_options | {"scheduling_strategy": place, "max_retries": 0}
-            others.append(ray.remote(_other_rank).options(**options).remote(trial, rank, address))
+            others.append(
+                trial.workers.task(_other_rank, scheduling_strategy=place, max_retries=0).remote(trial, rank, address)
+            )
         return address
 
     device = own_device()

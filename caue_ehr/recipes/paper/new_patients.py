@@ -16,6 +16,7 @@ from scipy.special import expit
 from caue_ehr.features.content import Content
 from caue_ehr.features.lexicon import Lexicon
 from caue_ehr.features.ragged import Arrays, Floats, Ints, Ragged, offsets_of
+from caue_ehr.recipes.devices import embedding_device
 from caue_ehr.recipes.paper import coding
 from caue_ehr.recipes.paper.coding import Alphabet, Pieces
 from caue_ehr.recipes.paper.paper_model import PaperModel
@@ -32,7 +33,7 @@ LENGTH_PENALTY = 0.01
 class FrozenEncoder:
     def __init__(self, model: PaperModel, folder: Path) -> None:
         self.alphabet = Alphabet.load(folder)
-        self.model = model.eval().to("cuda" if torch.cuda.is_available() else "cpu")
+        self.model = model.eval().to(embedding_device())
 
     @torch.no_grad()
     def __call__(self, rows: list[Ints]) -> Floats:

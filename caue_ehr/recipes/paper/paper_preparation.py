@@ -68,7 +68,7 @@ def _patient_start(training: TrainingSet, config: PaperSettings) -> torch.Tensor
 def _lexicon(training: TrainingSet, config: PaperSettings, word_limit: int) -> Lexicon:
     words: Counter[str] = Counter()
     concepts: Counter[str] = Counter()
-    for shard_words, shard_concepts in training.each_shard(_tally):
+    for shard_words, shard_concepts in training.each_shard("tallying", _tally):
         words.update(shard_words)
         concepts.update(shard_concepts)
     if not words:
@@ -95,7 +95,9 @@ def _write_ids(training: TrainingSet, lexicon: Lexicon, pieces: Pieces, folder: 
     """Write each note's ids and each patient's concepts. Returns the notes' rows in the order of their patients."""
     concept_rows = {concept: row for row, concept in enumerate(lexicon.concepts)}
     note_patients, stored_patients = [], []
-    for patient_ids, tokens, patient, concepts in training.each_shard(partial(_encode, pieces, concept_rows)):
+    for patient_ids, tokens, patient, concepts in training.each_shard(
+        "encoding", partial(_encode, pieces, concept_rows)
+    ):
         rows = look_up(patient_ids, training.rows)
         tokens.append_to(folder / "tokens")
         concepts.append_to(folder / "concepts")

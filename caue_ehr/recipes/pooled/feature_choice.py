@@ -49,7 +49,7 @@ def choose_features(training: TrainingSet, hierarchy: Hierarchy, config: PooledS
         for concept, own in concept_roles(training).items()
     }
     tallies = _Tallies()
-    for shard in training.each_shard(partial(_tally, hierarchy, type_weights, config.concepts.limit > 0)):
+    for shard in training.each_shard("tallying", partial(_tally, hierarchy, type_weights, config.concepts.limit > 0)):
         tallies.add(shard)
     stems = most_frequent(tallies.patients_with_stem, config.words.limit)
     concepts = most_frequent(tallies.patients_with_concept, config.concepts.limit)

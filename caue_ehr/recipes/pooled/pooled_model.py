@@ -4,7 +4,9 @@ Snippets and sets of concepts are pooled from the same table, so the paper's two
 patient that the model has never seen gets a vector the same way as any other.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,9 +25,28 @@ class Bags:
     The views are a random snippet, the rest of the notes, all words, and all concepts.
     """
 
-    features: Tensor
-    weights: Tensor
-    starts_4N: Tensor
+    by_view: tuple[Tensor, Tensor, Tensor]
+    """Features, where each of the 4N views starts among them, and weights."""
+    by_feature: tuple[Tensor, Tensor, Tensor]
+    """The same entries the other way round: views, where each feature starts among them, and weights."""
+
+
+def _sums(table: Tensor, bags: Iterable[Tensor]) -> Tensor:
+    rows, starts, weights = (send(part, table.device) for part in bags)
+    return F.embedding_bag(rows, table, starts, mode="sum", per_sample_weights=weights)
+
+
+class _Pool(torch.autograd.Function):
+    """The gradient of a sum over bags is a sum over bags too, and that kernel is far quicker than torch's backward."""
+
+    @staticmethod
+    def forward(context: Any, features_FD: Tensor, bags: Bags) -> Tensor:
+        context.bags = bags
+        return _sums(features_FD.detach(), bags.by_view)
+
+    @staticmethod
+    def backward(context: Any, gradient_VD: Tensor) -> tuple[Tensor, None]:
+        return _sums(gradient_VD.contiguous(), context.bags.by_feature), None
 
 
 class PooledModel(Trainable):
@@ -38,10 +59,7 @@ class PooledModel(Trainable):
         self.temperature = config.pooling.temperature
 
     def forward(self, bags: Bags) -> tuple[Tensor, ...]:
-        features, weights, starts = (
-            send(part, self.features.device) for part in (bags.features, bags.weights, bags.starts_4N)
-        )
-        pooled = nn.functional.embedding_bag(features, self.features, starts, mode="sum", per_sample_weights=weights)
+        pooled: Tensor = _Pool.apply(self.features, bags)  # type: ignore[no-untyped-call]
         return (pooled * self.paces_D).chunk(4)
 
     def losses(self, encoded: tuple[Tensor, ...], subjects_B: Tensor) -> dict[str, Tensor]:

@@ -19,6 +19,7 @@ from caue_ehr.recipes.pooled.pooled_settings import PooledSettings
 from caue_ehr.recipes.pooled.starting_vectors import starting_vectors
 from caue_ehr.recipes.pooled.turning import new_turns
 from caue_ehr.recipes.pooled.weighting import COUNTING
+from caue_ehr.storage.stage_times import stage
 
 START_SAMPLE_PATIENTS = 20_000
 START_SAMPLE_ENTRIES = 10_000_000
@@ -36,20 +37,25 @@ def prepare_pooled(training: TrainingSet, config: PooledSettings, folder: Path) 
     features = Features(lexicon.words, lexicon.concepts, hierarchy)
 
     stored = []
-    for patient_ids, entries in training.each_shard(partial(_encode, features)):
+    for patient_ids, entries in training.each_shard("encoding", partial(_encode, features)):
         entries.append_to(folder / "entries", ENTRY)
         stored.append(look_up(patient_ids, training.rows))
     patient_rows = np.argsort(np.concatenate(stored))
 
     entries = Ragged.open(folder / "entries", ENTRY)
     rows = patient_rows[np.argsort(hashes(training.patient_ids))[:START_SAMPLE_PATIENTS]]
-    sample = entries.take(rows[: np.searchsorted(np.cumsum(entries.lengths[rows]), START_SAMPLE_ENTRIES) + 1])
+    sample = entries.read(
+        folder / "entries", rows[: np.searchsorted(np.cumsum(entries.lengths[rows]), START_SAMPLE_ENTRIES) + 1]
+    )
     values = sparse.csr_array(
         (COUNTING.saturate(sample.values["count"]), sample.values["feature"].copy(), sample.offsets),
         (len(sample), features.size),
     )
     weights = _balanced(weights, values, len(lexicon.words), config.pooling.concept_scale)
-    vectors = starting_vectors(values @ sparse.diags_array(weights), lexicon.words, config.dimensions, config.seed)
+    with stage("starting vectors"):
+        vectors = starting_vectors(
+            values @ sparse.diags_array(weights), lexicon.words, config.dimensions, config.seed, training.map
+        )
     np.savez(folder / "index.npz", patient_rows=patient_rows, subjects=training.subject_numbers, weights=weights)
 
     roles = concept_roles(training)

@@ -38,6 +38,10 @@ class PooledRecipe(Recipe[PooledSettings]):
             arrays["sentence_probe"] = keep_sentence_model(name, prepared / "model")
         return lexicon, arrays
 
+    @property
+    def embeds_with_torch(self) -> bool:
+        return bool(self.config.pooling.sentence_model)
+
     def size(self, arrays: Arrays) -> int:
         return self.config.dimensions + len(arrays.get("sentence_probe", ()))
 

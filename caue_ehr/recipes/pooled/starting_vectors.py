@@ -1,9 +1,14 @@
 """Starting vectors for the features: the main directions of the training patients, as in latent semantic analysis."""
 
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+
 import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
+from caue_ehr.corpus.reader import Map
 from caue_ehr.features.ragged import Floats
 from caue_ehr.recipes.pooled.weighting import rarity
 
@@ -12,9 +17,12 @@ ROOT_WEIGHT = 0.4
 WHOLE_WORD_WEIGHT = 0.75
 EXTRA_DIRECTIONS = 100
 POWER_ITERATIONS = 4
+BLOCKS = 8
 
 
-def starting_vectors(patients_NF: sparse.csr_array, stems: list[str], dimensions: int, seed: int) -> Floats:
+def starting_vectors(
+    patients_NF: sparse.csr_array, stems: list[str], dimensions: int, seed: int, map: Map = map
+) -> Floats:
     """Shape (F, dimensions). With fewer patients than dimensions, the last ones stay 0."""
     spread_FG = with_roots(patients_NF, stems)
     lengths_N = np.concatenate(
@@ -24,7 +32,8 @@ def starting_vectors(patients_NF: sparse.csr_array, stems: list[str], dimensions
         ]
     )
     patients_NF = sparse.diags_array(1 / np.maximum(lengths_N, 1e-12), dtype=np.float32) @ patients_NF
-    patients_FN, spread_GF = patients_NF.T.tocsr(), spread_FG.T.tocsr()
+    times_NF, times_FN = (_multiplier(own.tocsr(), map) for own in (patients_NF, patients_NF.T))
+    spread_GF = spread_FG.T.tocsr()
 
     # Subspace iteration on the patients' side, where the matrices are small. The product of patients and spread
     # is never formed: it has several times as many entries. scikit-learn's randomized_svd needs it, and takes twice
@@ -32,12 +41,25 @@ def starting_vectors(patients_NF: sparse.csr_array, stems: list[str], dimensions
     count = min(dimensions + EXTRA_DIRECTIONS, patients_NF.shape[0])
     basis_NK = np.random.default_rng(seed).standard_normal((patients_NF.shape[0], count), np.float32)
     for _ in range(POWER_ITERATIONS):
-        basis_NK = np.linalg.qr(patients_NF @ (spread_FG @ (spread_GF @ (patients_FN @ basis_NK))))[0]
-    features_FK = spread_FG @ (spread_GF @ (patients_FN @ basis_NK))
-    variances_K, turn_KK = np.linalg.eigh(basis_NK.T.astype(np.float64) @ (patients_NF @ features_FK))
+        basis_NK = np.linalg.qr(times_NF(spread_FG @ (spread_GF @ times_FN(basis_NK))))[0]
+    features_FK = spread_FG @ (spread_GF @ times_FN(basis_NK))
+    variances_K, turn_KK = np.linalg.eigh(basis_NK.T.astype(np.float64) @ times_NF(features_FK))
     kept = np.flatnonzero(variances_K > 1e-5 * variances_K[-1])[::-1][:dimensions]
     vectors_FD = features_FK @ (turn_KK[:, kept] / np.sqrt(variances_K[kept])).astype(np.float32)
     return np.pad(vectors_FD, ((0, 0), (0, dimensions - len(kept))))
+
+
+def _multiplier(matrix: sparse.csr_array, map: Map) -> Callable[[Floats], Floats]:
+    """Multiplies by blocks of rows with about as many entries each, which gives the bits of the whole product."""
+    bounds = np.unique(
+        [0, *np.searchsorted(matrix.indptr, np.linspace(0, matrix.nnz, BLOCKS + 1)[1:-1]), matrix.shape[0]]
+    )
+    blocks = [matrix[start:stop] for start, stop in pairwise(bounds)]
+    return lambda dense: np.concatenate(list(map(partial(_product, dense), blocks)))
+
+
+def _product(dense: Floats, block: sparse.csr_array) -> Floats:
+    return np.asarray(block @ dense)
 
 
 def with_roots(patients_NF: sparse.csr_array, stems: list[str]) -> sparse.csr_array:
