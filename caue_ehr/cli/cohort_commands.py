@@ -65,7 +65,7 @@ def cohort(
     """
     from caue_ehr.cohorts.cohort import Cohort
     from caue_ehr.cohorts.population import Population
-    from caue_ehr.config.cohorts import CohortConfig
+    from caue_ehr.config.cohort_settings import CohortConfig
     from caue_ehr.config.load import load_config
     from caue_ehr.search.result_files import ListOutput
 
@@ -108,7 +108,7 @@ def subgroups(
     """Cluster a corpus or a cohort, and name each group by what sets it apart."""
     from caue_ehr.cohorts.population import Population
     from caue_ehr.cohorts.subgroups import find_subgroups
-    from caue_ehr.config.cohorts import SubgroupsConfig
+    from caue_ehr.config.cohort_settings import SubgroupsConfig
     from caue_ehr.config.load import load_config
     from caue_ehr.search.result_files import ListOutput
 
@@ -139,7 +139,7 @@ def export(
     """Write a patient-by-concept matrix with status, and OMOP's NOTE_NLP and COHORT tables."""
     from caue_ehr.cohorts.exports.export import write_export
     from caue_ehr.cohorts.population import Population
-    from caue_ehr.config.cohorts import ExportConfig
+    from caue_ehr.config.cohort_settings import ExportConfig
     from caue_ehr.config.load import load_config
 
     done = write_export(

@@ -13,7 +13,7 @@ from caue_ehr.features.ragged import Ints
 from caue_ehr.text.pieces import Flags
 
 
-class Hierarchy:
+class KindTree:
     def __init__(self, vocabulary: Vocabulary, present: pa.ChunkedArray) -> None:
         rows = vocabulary.with_broader(vocabulary.rows(present))
         concepts = vocabulary.concepts.select(["concept_id", "types", "kind_of"]).take(rows)

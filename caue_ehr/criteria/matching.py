@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 import numpy as np
 
-from caue_ehr.criteria.hierarchy import Hierarchy
+from caue_ehr.criteria.hierarchy import KindTree
 from caue_ehr.criteria.sightings import UNDATED, MentionScan, Sightings
 from caue_ehr.criteria.standings import ASKED, CURRENT, HAD, Standing
 from caue_ehr.criteria.syntax import TermCriterion
@@ -43,7 +43,7 @@ class TermMatch:
 
 
 def match_term(
-    term: TermCriterion, found: Sightings, own: Flags, is_drug: Flags, scan: MentionScan, hierarchy: Hierarchy
+    term: TermCriterion, found: Sightings, own: Flags, is_drug: Flags, scan: MentionScan, hierarchy: KindTree
 ) -> TermMatch:
     """`own` marks the term's sightings. The others are of classes above it, which count only when they are stopped."""
     inside = np.ones(len(own), bool)
@@ -74,7 +74,7 @@ def match_term(
 
 
 def _superseded(
-    found: Sightings, open_: Flags, inside: Flags, is_drug: Flags, scan: MentionScan, hierarchy: Hierarchy
+    found: Sightings, open_: Flags, inside: Flags, is_drug: Flags, scan: MentionScan, hierarchy: KindTree
 ) -> Flags:
     """The open sightings after which the record says that the thing is over.
 

@@ -15,7 +15,7 @@ from caue_ehr.concepts.status.flagging import StatusReader
 from caue_ehr.concepts.status.reach import Spans
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.reader import Corpus, Shard
-from caue_ehr.criteria.hierarchy import Hierarchy
+from caue_ehr.criteria.hierarchy import KindTree
 from caue_ehr.criteria.standings import STANDING_COLUMNS, standings_of
 from caue_ehr.features.ragged import Ints
 from caue_ehr.text.layout import Layout
@@ -52,7 +52,7 @@ class Sightings(NamedTuple):
 
 
 class MentionScan:
-    def __init__(self, corpus: Corpus, hierarchy: Hierarchy) -> None:
+    def __init__(self, corpus: Corpus, hierarchy: KindTree) -> None:
         self._corpus, self._hierarchy = corpus, hierarchy
         self.patient_ids: pa.Array = corpus.patients["patient_id"].combine_chunks()
         counts = corpus.patients["note_count"].to_numpy()

@@ -13,7 +13,7 @@ from caue_ehr.concepts.tagger import TAGGER_FOLDER, Tagger
 from caue_ehr.concepts.vocabularies.merging import ceded_title, merge_keys
 from caue_ehr.concepts.vocabularies.vocabulary import Concept, Vocabulary
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.criteria.hierarchy import Hierarchy
+from caue_ehr.criteria.hierarchy import KindTree
 from caue_ehr.criteria.syntax import Mistake, Name
 from caue_ehr.text.pieces import Ints
 
@@ -26,7 +26,7 @@ class TermLookup:
         is_tagged = corpus.manifest.concept_source == "tagger"
         self.tagger = Tagger.load(corpus.folder / TAGGER_FOLDER) if is_tagged else None
         self.vocabulary = self.tagger.vocabulary if self.tagger else _vocabulary_of(corpus.concepts)
-        self.hierarchy = Hierarchy(self.vocabulary, corpus.concepts["concept_id"])
+        self.hierarchy = KindTree(self.vocabulary, corpus.concepts["concept_id"])
 
     def resolve(self, name: Name, criteria: str) -> tuple[str, str, list[int]]:
         """The concept's id and name, and the rows of the hierarchy that stand for it."""

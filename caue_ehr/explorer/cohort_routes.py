@@ -41,7 +41,7 @@ def add_cohort_routes(routes: APIRouter, bench: Workbench) -> None:
         return JSONResponse(bench.regions())
 
     @routes.post("/api/telling")
-    def telling(selection: requests.Selection) -> JSONResponse:
+    def telling(selection: requests.MapSelection) -> JSONResponse:
         return JSONResponse(bench.telling(bench.selected(selection)))
 
     @routes.post("/api/studies")

@@ -67,7 +67,7 @@ class AskedFile(Asked):
     ending: Ending
 
 
-class Selection(BaseModel):
+class MapSelection(BaseModel):
     """One of: points of the map, the number of a subgroup, and patients."""
 
     points: list[int] = []
@@ -77,7 +77,7 @@ class Selection(BaseModel):
 
 class NewStudy(BaseModel):
     asked: Asked | None = None
-    selection: Selection = Selection()
+    selection: MapSelection = MapSelection()
     verdicts_of: str | None = None
 
 

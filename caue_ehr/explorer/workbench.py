@@ -15,13 +15,13 @@ from caue_ehr.cohorts.population import Population
 from caue_ehr.cohorts.review import Review
 from caue_ehr.cohorts.studies import Studies, Study
 from caue_ehr.cohorts.subgroups import NAMING_CONCEPTS, Subgroups, find_subgroups
-from caue_ehr.config.cohorts import ExportConfig
+from caue_ehr.config.cohort_settings import ExportConfig
 from caue_ehr.criteria.answer_summary import meaning_of
 from caue_ehr.criteria.questions import Answer
 from caue_ehr.criteria.quotes import best_quotes
 from caue_ehr.explorer.patient_map import PatientMap
 from caue_ehr.explorer.patient_record import FACTS, patient_record
-from caue_ehr.explorer.requests import Selection
+from caue_ehr.explorer.requests import MapSelection
 from caue_ehr.features.ragged import Ints
 from caue_ehr.search.index import Index
 
@@ -120,7 +120,7 @@ class Workbench:
             regions.append(asdict(group) | {"points": points.tolist(), "at": self._map.densest(points)})
         return {"groups": regions, "summary": found.headline}
 
-    def selected(self, selection: Selection) -> Ints:
+    def selected(self, selection: MapSelection) -> Ints:
         if selection.subgroup is not None:
             table = self.subgroups.table
             return self.population.rows(

@@ -5,7 +5,6 @@ from dataclasses import fields
 from typing import Any, Literal
 
 from caue_ehr.config.load import flatten
-from caue_ehr.recipes.baselines.baseline_settings import READ_BY
 from caue_ehr.recipes.catalog import RECIPES
 
 Kind = Literal["training", "baseline", "sweep", "trial", "evaluation"]
@@ -23,8 +22,10 @@ def parameters(kind: Kind, name: str, config: Mapping[str, Any]) -> dict[str, An
     values = flatten(config)
     read: set[str] = {key.partition(".")[0] for key in values}
     unread: set[str] = set()
-    if kind == "baseline" and name in READ_BY:
-        read = set(READ_BY[name].split())
+    if kind == "baseline":
+        from caue_ehr.recipes.baselines.baseline_settings import READ_BY
+
+        read = set(READ_BY.get(name, "").split()) or read
     elif kind in ("training", "trial") and (recipe := RECIPES.get(values.get("encoder", ""))):
         read, unread = {field.name for field in fields(recipe.settings)}, set(recipe.unread.split())
 

@@ -5,11 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from caue_ehr.corpus.reader import Corpus
 
 PAGE = Path(__file__).parents[2] / "docs" / "cohorts.md"
 
 
+@pytest.mark.slow
 def test_the_page_goes_from_a_question_to_a_reviewed_exported_cohort(tmp_path, rows):
     for language, block in re.findall(r"```(sh|python)\n(.*?)```", PAGE.read_text(), re.DOTALL):
         program = ["sh", "-ec"] if language == "sh" else [sys.executable, "-c"]

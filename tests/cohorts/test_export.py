@@ -12,7 +12,7 @@ import caue_ehr
 from caue_ehr import CaueError
 from caue_ehr.cohorts.exports.export import write_export
 from caue_ehr.cohorts.population import Population
-from caue_ehr.config.cohorts import ExportConfig
+from caue_ehr.config.cohort_settings import ExportConfig
 
 # Athena's layout, with made-up ids.
 CONCEPTS = """\

@@ -1,5 +1,6 @@
 import gzip
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -12,7 +13,10 @@ from caue_ehr.errors import CaueError
 
 
 def concepts(path, **settings):
-    return list(read_vocabulary(path, ConceptsConfig(**settings)))
+    """In a user's vocabulary a concept is a kind of each of its parents."""
+    found = list(read_vocabulary(path, ConceptsConfig(**settings)))
+    assert [own.kind_of for own in found] == [own.parents for own in found]
+    return [replace(own, kind_of=None) for own in found]
 
 
 def atom(cui, name, language="ENG", status="S|L1|VO|S1|Y", source="MSH", suppress="N"):

@@ -134,5 +134,5 @@ def test_a_folder_holds_one_text_for_each_patient(tmp_path):
 
 def test_a_table_saved_as_txt_is_not_taken_for_one_note(tmp_path):
     (tmp_path / "export.txt").write_text("Patient ID\tText\r\n1\tcough\r\n")
-    with pytest.raises(CaueError, match=r"Rename it to \.tsv"):
-        read_notes(tmp_path / "export.txt", BuildConfig())
+    notes = read_notes(tmp_path / "export.txt", BuildConfig()).notes
+    assert notes.select(["patient_id", "text"]).to_pylist() == [{"patient_id": "1", "text": "cough"}]

@@ -143,7 +143,7 @@ def test_the_best_run_and_its_equals_are_marked_and_a_lack_of_groups_is_explaine
     browser, corpus_of, admissions, vectors_file, tmp_path
 ):
     corpus = corpus_of([row | {"age": None, "sex": None} for row in admissions])
-    noises = {"good": (0.5, 0), "twin": (0.501, 0), "lsa": (5, 1)}
+    noises = {"good": (0.5, 0), "twin": (0.5, 2), "lsa": (5, 1)}
     runs = [vectors_file(corpus, name, noise, seed) for name, (noise, seed) in noises.items()]
     evaluation = run_report(runs, corpus.folder, tmp_path / "report.html", replace(CONFIG, map_patients=0))
     with browser.new_page() as page:

@@ -18,7 +18,9 @@ TEMPLATES = [
 def read(corpus, **changes):
     """Each patient's sentences as they are read, with their weights."""
     found = {}
-    for content in TrainingSet(corpus, with_values(TrainConfig(), changes)).each_shard(lambda content: content):
+    for content in TrainingSet(corpus, with_values(TrainConfig(), changes)).each_shard(
+        "reading", lambda content: content
+    ):
         for row, patient in enumerate(content.patient):
             text = " ".join(content.words[token] for token in content.sentences[row])
             found.setdefault(content.patient_ids[patient], []).append((text, round(float(content.weight[row]), 2)))
@@ -50,7 +52,9 @@ def test_mentions_follow_their_sentences_and_keep_their_offsets(write_corpus):
     corpus = write_corpus({"a": texts, "b": ["Slept."]}, shards=1)
 
     def mentions(**changes):
-        (content,) = TrainingSet(corpus, with_values(TrainConfig(), changes)).each_shard(lambda content: content)
+        (content,) = TrainingSet(corpus, with_values(TrainConfig(), changes)).each_shard(
+            "reading", lambda content: content
+        )
         rows = zip(content.mentions.to_pylist(), content.mention_sentence.tolist(), strict=True)
         return [(texts[row["note_index"]][row["start"] : row["end"]], sentence) for row, sentence in rows]
 
@@ -93,7 +97,7 @@ def test_the_saved_model_remembers_templates_and_repeats(write_corpus, templated
 )
 def test_the_same_words_with_another_section_or_status_are_no_repeat(write_corpus, notes):
     corpus = write_corpus({"a": [*notes, notes[0] + "\n"], "b": ["Slept."]}, shards=1)
-    (content,) = TrainingSet(corpus, TrainConfig()).each_shard(lambda content: content)
+    (content,) = TrainingSet(corpus, TrainConfig()).each_shard("reading", lambda content: content)
     assert len(content.mentions) == 2
 
 

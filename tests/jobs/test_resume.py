@@ -27,7 +27,7 @@ def job(tmp_path):
     def begin(config=CONFIG, fingerprint="first", overwrite=False):
         CorpusManifest(fingerprint=fingerprint, source="notes", synthetic=True).write(tmp_path / fingerprint)
         output = FolderOutput(LocalPlace.at(tmp_path / "run"), RunManifest, overwrite)
-        with resumable(output, "test", Corpus(tmp_path / fingerprint), config) as (result, run_id):
+        with resumable(output, "training", "test", Corpus(tmp_path / fingerprint), config) as (result, run_id):
             yield SimpleNamespace(folder=output.work.local, result=result.local, run_id=run_id)
             write_run(result)
 

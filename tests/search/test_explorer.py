@@ -1,5 +1,7 @@
 """`caue explore`, as a process, through HTTP and in headless Chromium."""
 
+import html
+
 import httpx
 import pytest
 from playwright.sync_api import expect
@@ -78,7 +80,7 @@ def test_a_pasted_note_leads_to_a_neighbour_with_its_highlights(page, notes):
 
 def test_markup_in_notes_ids_and_labels_stays_text(page, notes):
     [note] = notes["<i>markup</i>"]
-    paste(page, note)
+    paste(page, f"<p>{html.escape(note)}</p>")  # Converted to text, this is the note with its tags.
     expect(page.locator("#match-side h3")).to_have_text("<i>markup</i>")
     assert page.locator(".notes").all_text_contents() == [note, note]
     assert "Vertigo" in page.locator("#match-side mark").all_text_contents()

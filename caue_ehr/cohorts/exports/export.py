@@ -11,7 +11,7 @@ from caue_ehr.cohorts.exports.concept_tables import write_concept_tables
 from caue_ehr.cohorts.exports.omop_tables import OmopTables
 from caue_ehr.cohorts.population import Population
 from caue_ehr.concepts.vocabularies.vocabulary import Concept
-from caue_ehr.config.cohorts import ExportConfig
+from caue_ehr.config.cohort_settings import ExportConfig
 from caue_ehr.storage.outputs import NewFolderOutput
 from caue_ehr.storage.sheets import write_csv
 

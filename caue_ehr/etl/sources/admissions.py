@@ -5,7 +5,7 @@ from datetime import timedelta
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from caue_ehr.ingest.source_rows import PATIENT_ROWS, Dropped
+from caue_ehr.ingest.source_rows import PATIENT_ROWS, WINDOW_ROWS, Dropped
 
 OBSERVED = timedelta(hours=48)
 SHIFTED_AGE = 150  # MIMIC-III puts the birth of anyone over 89 about 300 years back.
@@ -30,8 +30,9 @@ def benchmark_stays(admissions: DataFrame, stays: DataFrame, min_age: int) -> tu
         "subject_id",
         F.col("entered").alias("start_time"),
         (F.col("entered") + F.lit(OBSERVED)).alias("index_time"),
+        F.lit(0).alias("utc_offset"),
     )
-    return admissions.select(*PATIENT_ROWS.names), windows.distinct()
+    return admissions.select(*PATIENT_ROWS.names), windows.select(*WINDOW_ROWS.names).distinct()
 
 
 def with_subject(admissions: DataFrame) -> DataFrame:

@@ -5,8 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from scipy import sparse
-from torch import Tensor
 
 from caue_ehr.features.lexicon import Lexicon
 from caue_ehr.features.ragged import Ints, Ragged, offsets_of, owners
@@ -57,12 +55,7 @@ class PooledBatches:
             features.append(feature[held])
             weights.append(self.counting.saturate(count[held] * view[held]) * self.weights[feature[held]])
             lengths.append(np.bincount(patient[held], minlength=len(own)))
-        entries = np.concatenate(weights), np.concatenate(features), offsets_of(np.concatenate(lengths))
-        views_VF = sparse.csr_array(entries, (4 * len(own), len(self.weights)))
-        bags = Bags(_tensors(views_VF), _tensors(views_VF.tocsc()))
+        lengths_4N = np.concatenate(lengths)
+        views, starts_4N = owners(lengths_4N).astype(np.int32), offsets_of(lengths_4N)[:-1].astype(np.int32)
+        bags = Bags(*map(torch.from_numpy, (np.concatenate(features), np.concatenate(weights), views, starts_4N)))
         return Batch(bags, len(patient_B), torch.from_numpy(self.subjects[patient_B]), snippets=len(patient_B))
-
-
-def _tensors(matrix: sparse.csr_array | sparse.csc_array) -> tuple[Tensor, Tensor, Tensor]:
-    rows, starts = (torch.from_numpy(own.astype(np.int32, copy=False)) for own in (matrix.indices, matrix.indptr[:-1]))
-    return rows, starts, torch.from_numpy(matrix.data)

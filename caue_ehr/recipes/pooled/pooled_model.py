@@ -4,7 +4,6 @@ Snippets and sets of concepts are pooled from the same table, so the paper's two
 patient that the model has never seen gets a vector the same way as any other.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,28 +24,33 @@ class Bags:
     The views are a random snippet, the rest of the notes, all words, and all concepts.
     """
 
-    by_view: tuple[Tensor, Tensor, Tensor]
-    """Features, where each of the 4N views starts among them, and weights."""
-    by_feature: tuple[Tensor, Tensor, Tensor]
-    """The same entries the other way round: views, where each feature starts among them, and weights."""
-
-
-def _sums(table: Tensor, bags: Iterable[Tensor]) -> Tensor:
-    rows, starts, weights = (send(part, table.device) for part in bags)
-    return F.embedding_bag(rows, table, starts, mode="sum", per_sample_weights=weights)
+    features: Tensor
+    weights: Tensor
+    views: Tensor
+    starts_4N: Tensor
 
 
 class _Pool(torch.autograd.Function):
     """The gradient of a sum over bags is a sum over bags too, and that kernel is far quicker than torch's backward."""
 
     @staticmethod
-    def forward(context: Any, features_FD: Tensor, bags: Bags) -> Tensor:
-        context.bags = bags
-        return _sums(features_FD.detach(), bags.by_view)
+    def forward(context: Any, table_FD: Tensor, bags: Bags) -> Tensor:
+        features, weights, views, starts_4N = (
+            send(part, table_FD.device) for part in (bags.features, bags.weights, bags.views, bags.starts_4N)
+        )
+        context.entries, context.feature_count = (features, weights, views), len(table_FD)
+        return F.embedding_bag(features, table_FD.detach(), starts_4N, mode="sum", per_sample_weights=weights)
 
     @staticmethod
     def backward(context: Any, gradient_VD: Tensor) -> tuple[Tensor, None]:
-        return _sums(gradient_VD.contiguous(), context.bags.by_feature), None
+        features, weights, views = context.entries
+        features, order = features.sort(stable=True)
+        every_F = torch.arange(context.feature_count, dtype=features.dtype, device=features.device)
+        starts_F = torch.searchsorted(features, every_F, out_int32=True)
+        sums_FD = F.embedding_bag(
+            views[order], gradient_VD.contiguous(), starts_F, mode="sum", per_sample_weights=weights[order]
+        )
+        return sums_FD, None
 
 
 class PooledModel(Trainable):
