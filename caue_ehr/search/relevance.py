@@ -9,7 +9,7 @@ from caue_ehr.features.ragged import Floats, Ints
 from caue_ehr.ingest.verdicts import NO, UNSURE, YES
 
 BACKGROUND = 1_000
-"""All patients together count as this many who are neither accepted nor rejected."""
+"""All patients together count as at most this many who are neither accepted nor rejected."""
 RIDGE = 10.0
 Z_95 = 1.959964
 
@@ -24,7 +24,8 @@ class Relevance:
     def __init__(self, vectors_ND: Floats) -> None:
         self._vectors_ND, self._mean_D = vectors_ND, vectors_ND.mean(axis=0)
         spread_DD = vectors_ND.T @ vectors_ND / len(vectors_ND) - np.outer(self._mean_D, self._mean_D)
-        self._penalty_DD = BACKGROUND * spread_DD + RIDGE * np.eye(len(spread_DD), dtype=np.float32)
+        background = min(BACKGROUND, len(vectors_ND))
+        self._penalty_DD = background * spread_DD + RIDGE * np.eye(len(spread_DD), dtype=np.float32)
 
     def direction(self, accepted: Ints, rejected: Ints, listed_D: Floats | None = None) -> Floats:
         """Of length 1. `listed_D`, the mean of those who meet the criteria, counts as one accepted patient."""
