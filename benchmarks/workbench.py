@@ -3,8 +3,8 @@
     python -m benchmarks.workbench --model RUN
 
 Train RUN on a corpus from `benchmarks.long_tails --notes 66000`, which has 50,000 patients. Each time is
-the median of eleven requests over HTTP, once the mentions are in memory. A search is for ten neighbours with their
-reasons. Each count is of other criteria. A verdict's answer includes saving it, ranking again and the next patient.
+the median of nine requests over HTTP, once the mentions are in memory. A search is for ten neighbours with their
+reasons. Each count names another drug. A verdict's answer includes saving it, ranking again and the next patient.
 """
 
 import argparse
@@ -22,7 +22,20 @@ from benchmarks.question import WHERE
 from benchmarks.search import seconds
 from caue_ehr.explorer.server import Server
 
-TURNS = 11
+DRUGS = ["anticoagulant", "antibiotic", "statin", "diuretic", "opioid", "insulin", "aspirin", "warfarin", "heparin"]
+    "anticoagulant",
+    "antibiotic",
+    "statin",
+    "diuretic",
+    "opioid",
+    "insulin",
+    "aspirin",
+    "warfarin",
+    "heparin",
+    "steroid",
+    "nsaid",
+]
+TURNS = len(DRUGS)
 
 
 def figures(server: Server, patients: list[str]) -> dict[str, float]:
@@ -41,7 +54,7 @@ def figures(server: Server, patients: list[str]) -> dict[str, float]:
 
     work = {
         "search": lambda turn: post("similar", patient=patients[turn]),
-        "count": lambda turn: post("count", where=WHERE, min_age=20 + turn),
+        "count": lambda turn: post("count", where=WHERE.replace("anticoagulant", DRUGS[turn])),
         "verdict": judge,
         "next_patient": lambda turn: post("study", study=study),
     }

@@ -19,7 +19,9 @@ from caue_ehr.storage.run_manifest import CorpusRecord
 
 NOTE_ORDER = [("patient_id", "ascending"), ("note_index", "ascending")]
 MENTION_ORDER = [*NOTE_ORDER, ("start", "ascending"), ("concept_id", "ascending")]
-CHECKED_PARQUET = ds.ParquetFileFormat(page_checksum_verification=True)
+REPEATING = ["patient_id", "concept_id", "section"]
+"""Read as dictionaries, and spelled out only in the rows that are kept."""
+CHECKED_PARQUET = ds.ParquetFileFormat(page_checksum_verification=True, dictionary_columns=REPEATING)
 EVERY_ROW = pc.scalar(True)
 
 P = TypeVar("P")
@@ -142,7 +144,11 @@ def _read(
     contents: Mapping[Path, pa.Buffer] | None = None,
 ) -> pa.Table:
     tables, names = [], list(columns or stored.names)
+    wanted = pa.schema(map(stored.field, names))
+    coded = pa.schema(
+        own.with_type(pa.dictionary(pa.int32(), own.type)) if own.name in REPEATING else own for own in stored
+    )
     for file in files:
         with stored_file(file), pa.BufferReader(contents[file]) if contents else pa.OSFile(str(file)) as source:
-            tables.append(CHECKED_PARQUET.make_fragment(source).to_table(stored, names, rows))
-    return pa.concat_tables(tables) if tables else stored.empty_table().select(names)
+            tables.append(CHECKED_PARQUET.make_fragment(source).to_table(coded, names, rows).cast(wanted))
+    return pa.concat_tables(tables) if tables else wanted.empty_table()
