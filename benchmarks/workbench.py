@@ -3,7 +3,7 @@
     python -m benchmarks.workbench --model RUN
 
 Train RUN on a corpus from `benchmarks.long_tails --notes 66000`, which has 50,000 patients. Each time is
-the median of nine requests over HTTP, once the mentions are in memory. A search is for ten neighbours with their
+the median of eleven requests over HTTP, once the mentions are in memory. A search is for ten neighbours with their
 reasons. Each count names another drug. A verdict's answer includes saving it, ranking again and the next patient.
 """
 
@@ -22,7 +22,7 @@ from benchmarks.question import WHERE
 from benchmarks.search import seconds
 from caue_ehr.explorer.server import Server
 
-DRUGS = ["anticoagulant", "antibiotic", "statin", "diuretic", "opioid", "insulin", "aspirin", "warfarin", "heparin"]
+DRUGS = [
     "anticoagulant",
     "antibiotic",
     "statin",
