@@ -10,6 +10,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 import caue_ehr
 
 PACKAGE = Path(caue_ehr.__file__).parent
@@ -28,6 +30,7 @@ def modules_after(code, **options):
     return done.stdout.split()
 
 
+@pytest.mark.slow
 def test_a_recipe_is_added_by_its_own_code_and_one_line(caue, ward_corpus, tmp_path):
     catalog = shutil.copytree(PACKAGE, tmp_path / "caue_ehr") / "recipes" / "catalog.py"
     line = '    "mean": resolve_name("mean_recipe:MeanRecipe"),\n'

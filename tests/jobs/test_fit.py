@@ -46,6 +46,7 @@ def files(folder):
     return sorted(path.relative_to(folder) for path in folder.rglob("*"))
 
 
+@pytest.mark.slow
 def test_it_gives_what_the_commands_give(caue, frame, model, tmp_path):
     frame.to_csv(tmp_path / "notes.csv", index=False)
     caue("build", "--source=notes", "--input=notes.csv", "--output=corpus", "--set=shard_megabytes=0.005", cwd=tmp_path)
@@ -153,6 +154,7 @@ def test_it_is_a_scikit_learn_transformer_that_fits(ward_notes):
     assert pickle.loads(pickled).predict(["Wheezing from asthma."]) == ["lung"]
 
 
+@pytest.mark.slow
 def test_notes_in_another_language_are_warned_about(caue, caplog, frame, tmp_path):
     caue_ehr.fit(frame, **SMALL)
     assert "few concepts" not in caplog.text
