@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from caue_ehr.concepts.vocabularies.merging import ceded_title
+from caue_ehr.concepts.vocabularies.merging import plain_title
 from caue_ehr.corpus.reader import Shard
 from caue_ehr.criteria.questions import Questions
 from caue_ehr.criteria.standings import HAD
@@ -88,7 +88,7 @@ class Holdings:
         chosen: list[TellingConcept] = []
         while open_C.any() and len(chosen) < count:
             row = int(np.argmax(np.where(open_C, share_C * np.log(ratio_C), -np.inf)))
-            name = ceded_title(hierarchy.names[row]) or hierarchy.names[row]
+            name = plain_title(hierarchy.names[row])
             chosen.append(TellingConcept(str(hierarchy.ids[row]), name, float(share_C[row]), float(elsewhere_C[row])))
             open_C &= ~hierarchy.at_or_above([row]) & ~hierarchy.at_or_below([row])
         return chosen

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from caue_ehr.cohorts.holdings import Holdings
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.criteria.questions import Questions
-from caue_ehr.criteria.sightings import UNDATED
+from caue_ehr.criteria.sightings import as_times
 from caue_ehr.errors import CaueError
 from caue_ehr.features.ragged import Floats, Ints
 from caue_ehr.ingest.patient_tables import INDEX_TIME
-from caue_ehr.ingest.values import TIME, parse_times
+from caue_ehr.ingest.values import parse_times
 from caue_ehr.search.index import Index
 from caue_ehr.search.loading import load_index
 from caue_ehr.search.query_files import read_list
@@ -72,7 +72,7 @@ class Population:
         kept, since = (answer.met, answer.since) if answer else (True, scan.note_times[scan.first_note])
         times = [
             *([] if answer else [self.corpus.patients["index_time"]]),
-            pa.array(since, TIME, mask=since == UNDATED),
+            as_times(since),
         ]
         is_member = np.full(len(self.ids), cohort is None)
         if cohort:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from caue_ehr.cohorts.review import Review
 from caue_ehr.criteria.quotes import best_quotes
-from caue_ehr.criteria.sightings import UNDATED
+from caue_ehr.criteria.sightings import as_times
 from caue_ehr.features.ragged import Floats, Ints
 from caue_ehr.ingest.values import TIME, cells
 from caue_ehr.ingest.verdicts import MEETS, VERDICT
@@ -59,8 +59,7 @@ def index_times(review: Review, rows: Ints) -> pa.Array:
     last = review.population.corpus.patients["last_note_time"].take(rows).combine_chunks()
     if review.answer is None:
         return last
-    since = review.answer.since[rows]
-    return pc.if_else(review.answer.met[rows], pa.array(since, TIME, mask=since == UNDATED), last)
+    return pc.if_else(review.answer.met[rows], as_times(review.answer.since[rows]), last)
 
 
 def _as_text(times: pa.Array) -> pa.Array:

@@ -18,6 +18,7 @@ from caue_ehr.corpus.reader import Corpus, Shard
 from caue_ehr.criteria.hierarchy import KindTree
 from caue_ehr.criteria.standings import STANDING_COLUMNS, standings_of
 from caue_ehr.features.ragged import Ints
+from caue_ehr.ingest.values import TIME
 from caue_ehr.text.layout import Layout
 from caue_ehr.text.pieces import Flags, Pieces, batches
 from caue_ehr.text.sections import SECTIONS
@@ -123,6 +124,11 @@ class MentionScan:
             np.asarray(pc.index_in(mentions["section"], pa.array(SECTIONS)).fill_null(-1), np.int8),
             standings_of(mentions),
         )
+
+
+def as_times(microseconds: Ints) -> pa.Array:
+    """Null for UNDATED."""
+    return pa.array(microseconds, TIME, mask=microseconds == UNDATED)
 
 
 def _places(notes: pa.Table, pattern: re.Pattern[str], status: StatusReader) -> pa.Table | None:

@@ -115,11 +115,15 @@ class Paths:
     remove: str | None
 
 
+def _reader_of(source: str, config: BuildConfig) -> str:
+    return config.demo.format if source == "demo" else source
+
+
 def _check_request(
     source: str, paths: Paths, config: BuildConfig, add: bool, table: str | None, drivers: Sequence[Path]
 ) -> None:
     """Refuse what can be refused before Spark starts."""
-    reader = config.demo.format if source == "demo" else source
+    reader = _reader_of(source, config)
     is_export, is_database = reader in EXPORTS, (paths.input or "").startswith("jdbc:")
     refusals = {
         f'Unknown source "{source}". The sources are demo, {", ".join(READERS)}.': reader not in READERS,
@@ -216,7 +220,7 @@ class Build:
             return Request(str(self.earlier.folder), [], config, self.inputs, tables), Source(nothing)
         path = self.paths.input or self._generate()
         request = Request(path, self.inputs.files(path), config, self.inputs, tables)
-        return request, READERS[config.demo.format if self.source == "demo" else self.source](request)
+        return request, READERS[_reader_of(self.source, config)](request)
 
     def _survey(self, notes: DataFrame) -> pipeline.Survey:
         """This is when the input is read."""
@@ -234,7 +238,7 @@ class Build:
             named = [rows[name] for name in ("notes", "patients", "windows") if name in rows]
             removed = keys_to_remove(self._fetch(self.paths.remove), config.encoding, named, stored)
         min_tokens = source.min_tokens if config.notes.min_tokens is None else config.notes.min_tokens
-        is_plain = (config.demo.format if self.source == "demo" else self.source) in EXPORTS and rows.keys() <= {
+        is_plain = _reader_of(self.source, config) in EXPORTS and rows.keys() <= {
             "notes",
             "labels",
         }

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from caue_ehr.concepts.roles import Role
-from caue_ehr.concepts.vocabularies.merging import ceded_title
+from caue_ehr.concepts.vocabularies.merging import plain_title
 from caue_ehr.criteria.questions import Answer, Questions
 from caue_ehr.criteria.sightings import COLUMNS
 from caue_ehr.criteria.standings import STANDING_NAMES, Standing
@@ -38,7 +38,7 @@ def patient_record(questions: Questions, patient: int, answer: Answer | None = N
         words = [" ".join(notes[note]["text"][slice(*span)].split()) for span in spans]
         mark = {
             "concept": concept,
-            "name": ceded_title(name) or name,
+            "name": plain_title(name),
             "status": STANDING_NAMES[standing],
             "cues": words,
         }
@@ -70,7 +70,7 @@ def patient_record(questions: Questions, patient: int, answer: Answer | None = N
         "concepts": [
             {
                 "concept": concept,
-                "name": ceded_title(hierarchy.names[concept]) or hierarchy.names[concept],
+                "name": plain_title(hierarchy.names[concept]),
                 "kind": list(KINDS.values())[order(concept)[0]],
                 "statuses": {note: STANDING_NAMES[standing] for note, standing in timeline[concept].items()},
             }

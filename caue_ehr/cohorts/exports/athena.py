@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as csv
 
 from caue_ehr.concepts.roles import Role, role_of
-from caue_ehr.concepts.vocabularies.merging import ceded_title
+from caue_ehr.concepts.vocabularies.merging import plain_title
 from caue_ehr.concepts.vocabularies.vocabulary import Concept
 from caue_ehr.errors import CaueError
 from caue_ehr.ingest.archives import open_archive
@@ -42,7 +42,7 @@ class OmopIds(NamedTuple):
 def map_concepts(concepts: Sequence[Concept], athena: Path) -> list[OmopIds]:
     """By code if a concept has one that Athena knows, or else by its exact title within a fitting domain."""
     codes = [[code for key in (own.concept_id, *own.other_ids) if (code := _code(key))] for own in concepts]
-    titles = [(ceded_title(own.names[0]) or own.names[0]).lower() for own in concepts]
+    titles = [plain_title(own.names[0]).lower() for own in concepts]
     wanted = pc.field("concept_code").isin([code for own in codes for _, code in own])
     wanted |= pc.field("vocabulary_id").isin(NAMED_IN) & pc.utf8_lower(pc.field("concept_name")).isin(titles)
     rows = list(_rows(athena, "CONCEPT.csv", CONCEPT_COLUMNS, wanted))

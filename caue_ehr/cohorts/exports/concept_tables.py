@@ -7,10 +7,9 @@ import pyarrow as pa
 
 from caue_ehr.corpus.reader import Shard
 from caue_ehr.criteria.questions import Questions
-from caue_ehr.criteria.sightings import UNDATED
+from caue_ehr.criteria.sightings import as_times
 from caue_ehr.criteria.standings import STANDING_NAMES, Standing
 from caue_ehr.features.ragged import Ints
-from caue_ehr.ingest.values import TIME
 from caue_ehr.storage.sheets import write_csv
 
 LONG, WIDE = "patient_concepts.csv", "matrix.csv"
@@ -25,7 +24,7 @@ def write_concept_tables(questions: Questions, patients: Ints, folder: Path, col
 
     def read(shard: Shard) -> pa.Table:
         found = scan.read(shard)
-        times = pa.array(note_times[found.note], TIME, mask=note_times[found.note] == UNDATED)
+        times = as_times(note_times[found.note])
         table = pa.table(
             [scan.note_patient[found.note], found.concept, found.standing, found.note, times], [*KEYS, "note", "time"]
         )

@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from caue_ehr.concepts.vocabularies.merging import ceded_title, family
+from caue_ehr.concepts.vocabularies.merging import family, plain_title
 from caue_ehr.concepts.vocabularies.vocabulary import Concept
 from caue_ehr.concepts.wordlists import table_rows
 
@@ -35,7 +35,7 @@ def set_kinds(concepts: Sequence[Concept], filings: Sequence[tuple[str, str]]) -
 
 
 def _title_words(concept: Concept) -> set[str]:
-    title = ceded_title(concept.names[0]) or concept.names[0]
+    title = plain_title(concept.names[0])
     return {word.removesuffix("s") for word in _WORD.findall(title.lower())} - _GENERAL_WORDS
 
 

@@ -69,6 +69,11 @@ def ceded_title(name: str) -> str | None:
     return found[1] if found else None
 
 
+def plain_title(name: str) -> str:
+    """A name without the id that tells it from a namesake."""
+    return ceded_title(name) or name
+
+
 def is_abbreviation(name: str) -> bool:
     return len(name) <= ABBREVIATION_CHARACTERS and name.isupper()
 
