@@ -10,8 +10,10 @@ import pytest
 
 import caue_ehr
 from caue_ehr import CaueError
+from caue_ehr.cohorts.exports.athena import map_concepts
 from caue_ehr.cohorts.exports.export import write_export
 from caue_ehr.cohorts.population import Population
+from caue_ehr.concepts.vocabularies.vocabulary import Concept
 from caue_ehr.config.cohort_settings import ExportConfig
 
 # Athena's layout, with made-up ids.
@@ -157,6 +159,14 @@ def test_a_persons_overlapping_periods_are_joined_and_undated_ones_counted(expor
         ("2020-06-01", "2020-06-01"),
     ]
     assert "lacks 1 patients without a date" in str(done)
+
+
+@pytest.mark.parametrize(
+    "edit", [("concept_", "CONCEPT_"), ("l fib", "l\xa0fib"), ("|S|", "|s|"), ("SNOMED", " snomed"), ("Cond", "COND")]
+)
+def test_athenas_tables_map_alike_in_another_case_or_spacing(athena, edit):
+    (athena / "CONCEPT.csv").write_text(CONCEPTS.replace(*edit).replace("|", "\t"), "utf-8")
+    assert map_concepts([Concept("X:1", ["Atrial fibrillation"], ["disease"])], athena) == [(10, (10,))]
 
 
 def test_a_wrong_download_or_an_empty_cohort_leaves_nothing_behind(export, clinic, athena, tmp_path):

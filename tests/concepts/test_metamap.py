@@ -83,6 +83,12 @@ def test_a_cut_off_record_is_refused():
         list(parse_mmi([record("fever", "0/5"), record("fever", "0/5")[:50]], "f"))
 
 
+@pytest.mark.parametrize("separator", ",;\t")
+def test_records_that_were_saved_with_another_separator_are_refused(separator):
+    with pytest.raises(CaueError, match=r'f: line 1: expected "\|MMI\|"'):
+        list(parse_mmi([record("fever", "0/5").replace("|", separator)], "f"))
+
+
 def test_records_that_do_not_fit_are_counted_and_never_joined():
     lines = [
         record("fever", "3/5", negated=1),

@@ -85,12 +85,26 @@ def test_umls_that_is_cut_off_is_refused(umls):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("", "MRCONSO.RRF is empty"), (atom("C1", "Fever") + atom("C2", "Cough", suppress="n"), "line 2: SUPPRESS")],
+    [
+        ("", "MRCONSO.RRF is empty"),
+        (atom("C1", "Fever") + atom("C2", "Cough", suppress="n"), "line 2: SUPPRESS"),
+        (atom("C1", "Fever") + atom("C2", "Cough", language="eng"), "line 2: LAT"),
+        (atom(" C1", "Fever"), "line 1: CUI"),
+    ],
 )
 def test_an_empty_or_edited_umls_file_is_refused(umls, content, cause):
     (umls / "MRCONSO.RRF").write_text(content)
     with pytest.raises(CaueError, match=cause):
         concepts(umls)
+
+
+def test_types_are_never_lost_in_silence(umls, caplog):
+    (umls / "MRSTY.RRF").write_text("c1|t047|B2|Disease or Syndrome|AT1||\n")
+    with pytest.raises(CaueError, match=r"MRSTY.RRF: line 1: CUI"):
+        concepts(umls)
+    (umls / "MRSTY.RRF").write_text("")
+    assert [own.types for own in concepts(umls)] == [[], [], []]
+    assert "MRSTY.RRF is empty" in caplog.text
 
 
 def test_obo_gives_live_terms_with_exact_synonyms(tmp_path):

@@ -6,9 +6,11 @@ import shutil
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 
+import pyarrow as pa
 import pytest
 
 from caue_ehr.errors import CaueError
+from caue_ehr.etl.sources import mimic
 
 SUMMARY = "Seen at [**Hospital1 18**] on [**2151-7-16**]. " + "She has pneumonia and a cough. " * 8
 NOTE_COLUMNS = ["row_id", "hadm_id", "chartdate", "charttime", "storetime", "category", "iserror", "text"]
@@ -145,3 +147,12 @@ def test_codes_that_lost_their_zeros_in_a_spreadsheet_are_refused(build, mimic3)
     (mimic3 / "DIAGNOSES_ICD.csv").write_text("hadm_id,icd9_code\n142345,4280\n142345,389\n")
     with pytest.raises(CaueError, match=r"DIAGNOSES_ICD\.csv: line 3: the code was saved as a number"):
         build("mimic3", mimic3)
+
+
+def test_another_spelling_of_a_unit_is_no_transfer_and_a_year_may_have_a_point():
+    places = {"first_careunit": ["MICU", "MICU"], "last_careunit": ["micu.", "SICU"]}
+    places |= {"first_wardid": ["7", "7"], "last_wardid": ["7.0", "7"]}
+    stays = pa.table({"hadm_id": ["1", "2"], "intime": ["2100-01-01"] * 2, **places})
+    assert mimic._stays(stays, None)["transferred"].to_pylist() == [False, True]
+    subjects = mimic._mimic4_subjects(pa.table({"subject_id": ["1"], "anchor_year": ["2187.0"]}), None)
+    assert subjects["born"].to_pylist() == [datetime(2187, 1, 1)]

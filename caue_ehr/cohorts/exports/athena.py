@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path, PurePath
 from typing import IO, Any, NamedTuple
 
@@ -32,6 +33,9 @@ DOMAINS = {
 NAMED_IN = ("SNOMED", "RxNorm", "MeSH")
 CONCEPT_COLUMNS = ["concept_id", "concept_name", "domain_id", "vocabulary_id", "standard_concept", "concept_code"]
 LINK_COLUMNS = ["concept_id_1", "concept_id_2", "relationship_id", "invalid_reason"]
+KEYWORD_COLUMNS = {"domain_id", "vocabulary_id", "standard_concept", "relationship_id", "invalid_reason"}
+KEYWORDS = pa.array(sorted({"", "S", "Maps to", *VOCABULARIES.values(), *chain(*DOMAINS.values())}))
+"""The values that rows are chosen by. They are recognised by their letters, and all others are read as null."""
 
 
 class OmopIds(NamedTuple):
@@ -42,9 +46,9 @@ class OmopIds(NamedTuple):
 def map_concepts(concepts: Sequence[Concept], athena: Path) -> list[OmopIds]:
     """By code if a concept has one that Athena knows, or else by its exact title within a fitting domain."""
     codes = [[code for key in (own.concept_id, *own.other_ids) if (code := _code(key))] for own in concepts]
-    titles = [plain_title(own.names[0]).lower() for own in concepts]
-    wanted = pc.field("concept_code").isin([code for own in codes for _, code in own])
-    wanted |= pc.field("vocabulary_id").isin(NAMED_IN) & pc.utf8_lower(pc.field("concept_name")).isin(titles)
+    titles = _plain(pa.array([plain_title(own.names[0]) for own in concepts], pa.string())).to_pylist()
+    wanted = pc.field("concept_code").isin(pa.array([code for own in codes for _, code in own], pa.string()))
+    wanted |= pc.field("vocabulary_id").isin(NAMED_IN) & pc.field("concept_name").isin(titles)
     rows = list(_rows(athena, "CONCEPT.csv", CONCEPT_COLUMNS, wanted))
 
     targets = defaultdict(
@@ -59,9 +63,7 @@ def map_concepts(concepts: Sequence[Concept], athena: Path) -> list[OmopIds]:
     by_title = defaultdict(list)
     for row in rows:
         if row["vocabulary_id"] in NAMED_IN and targets[row["concept_id"]]:
-            by_title[row["concept_name"].lower(), row["domain_id"], row["standard_concept"] == "S"].append(
-                row["concept_id"]
-            )
+            by_title[row["concept_name"], row["domain_id"], row["standard_concept"] == "S"].append(row["concept_id"])
 
     mapped = []
     for concept, own_codes, title in zip(concepts, codes, titles, strict=True):
@@ -80,21 +82,38 @@ def _code(concept_id: str) -> tuple[str, str] | None:
     return (vocabulary, f"HP_{code}" if vocabulary == "HPO" else code) if vocabulary else None
 
 
+def _plain(names: pa.Array) -> pa.Array:
+    return pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(names, "NFKC")))
+
+
+def _keywords(column: pa.Array) -> pa.Array:
+    encoded = column.dictionary_encode()
+    letters = (pc.replace_substring_regex(_plain(own), r"\W", "") for own in (encoded.dictionary, KEYWORDS))
+    return KEYWORDS.take(pc.index_in(*letters)).take(encoded.indices)
+
+
 def _rows(athena: Path, name: str, columns: list[str], wanted: pc.Expression) -> Iterator[dict[str, Any]]:
-    """Athena's files are tab-separated and have no quoting: a name may start with a lone quote."""
+    """With names in lower case. Athena's files are tab-separated and unquoted: a name may start with a lone quote."""
     types = {column: pa.int64() if column.startswith("concept_id") else pa.string() for column in columns}
     with ExitStack() as stack:
+        file = _open(athena, name, stack)
+        header = file.readline(1000).decode("utf-8-sig", "replace").lower().split("\t")
         try:
-            reader = csv.open_csv(
-                _open(athena, name, stack),
-                parse_options=csv.ParseOptions(delimiter="\t", quote_char=False),
-                convert_options=csv.ConvertOptions(column_types=types, include_columns=columns),
-            )
-            for batch in reader:
-                yield from pa.table(batch).filter(wanted).to_pylist()
+            for batch in csv.open_csv(
+                file,
+                csv.ReadOptions(column_names=[column.strip() for column in header]),
+                csv.ParseOptions(delimiter="\t", quote_char=False),
+                csv.ConvertOptions(column_types=types, include_columns=columns),
+            ):
+                cells = dict(zip(columns, batch.columns, strict=True))
+                for column in KEYWORD_COLUMNS & cells.keys():
+                    cells[column] = _keywords(cells[column])
+                if "concept_name" in cells:
+                    cells["concept_name"] = _plain(cells["concept_name"])
+                yield from pa.table(cells).filter(wanted).to_pylist()
         except pa.ArrowException as error:
             cause = str(error).partition("\n")[0][:200].rstrip(".")
-            raise CaueError(f"{athena / name}: not as Athena writes it, with tabs between cells ({cause}).") from None
+            raise CaueError(f"{athena / name}: not as Athena writes it, with tabs and no quotes ({cause}).") from None
 
 
 def _open(athena: Path, name: str, stack: ExitStack) -> IO[bytes]:

@@ -9,6 +9,7 @@ from caue_ehr.errors import CaueError
 MAX_RECORD_LINES = 1000
 
 _RECORD_START = re.compile(r"[^|\n]*+\|(MMI|AA|UA|CONJ)\|")
+_OTHER_SEPARATOR = re.compile(r"[^,;\t]*+([,;\t])MMI\1")
 _HEAD = re.compile(r"([^|]*+)\|MMI\|[^|]*+\|(.{0,4000}?)\|([A-Z]+\d+)\|\[([^\]|]*+)\]\|", re.DOTALL)
 _POSITIONS = re.compile(r"\[?\d{1,9}[/:]\d{1,9}\]?(?:[,;^]\[?\d{1,9}[/:]\d{1,9}\]?)*+")
 _TRIGGER_MIDDLE = re.compile(r'"-[A-Za-z]{2,10}-\d{1,9}-"')
@@ -51,8 +52,8 @@ def parse_mmi(lines: Iterable[str], source: str) -> Iterator[MmiMention]:
             if "|" in line and (mentions := _parse_record("\n".join(pending), short_forms)):
                 pending = []
                 yield from mentions
-        elif not start and line.count("|") >= 7:
-            raise CaueError(f'{source}: line {number}: expected "MMI" in the second field. Run MetaMap with -N.')
+        elif not start and (line.count("|") >= 7 or _OTHER_SEPARATOR.match(line)):
+            raise CaueError(f'{source}: line {number}: expected "|MMI|" after the id. Run MetaMap with -N.')
     if pending:
         raise CaueError(f"{source}: line {first_line}: not a whole MMI record. The file is cut off or damaged.")
 

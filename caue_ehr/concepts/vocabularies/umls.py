@@ -1,5 +1,6 @@
 """The UMLS Metathesaurus, streamed from its RRF files."""
 
+import logging
 import re
 import sys
 from collections.abc import Iterator
@@ -13,6 +14,15 @@ from caue_ehr.ingest.text_files import read_lines
 COLUMNS = {"MRCONSO": 18, "MRSTY": 6, "MRREL": 16}
 TREATS = ("may_treat", "may_prevent", "may_diagnose")
 SUPPRESS = 16
+_CUI = re.compile(r"[A-Z]+\d+")
+CODES = {
+    "MRCONSO": {"SUPPRESS": (SUPPRESS, re.compile("[NOEY]")), "CUI": (0, _CUI), "LAT": (1, re.compile("[A-Z]{3}"))},
+    "MRSTY": {"CUI": (0, _CUI), "TUI": (1, re.compile(r"T\d+"))},
+    "MRREL": {"CUI1": (0, _CUI), "REL": (3, re.compile("[A-Z]*"))},
+}
+"""The fields that rows are joined and chosen by, each with its place and shape. Another spelling would lose the row."""
+
+logger = logging.getLogger(__name__)
 
 
 def read_umls(folder: Path, config: ConceptsConfig) -> list[Concept]:
@@ -21,6 +31,9 @@ def read_umls(folder: Path, config: ConceptsConfig) -> list[Concept]:
     if not _parts(folder, "MRCONSO"):
         raise CaueError(f"{folder}: has no MRCONSO.RRF. A vocabulary is a UMLS folder or one file.")
     concepts = _named(folder, config, _typed(folder, config))
+    for table, lacking in (("MRSTY", "types"), ("MRREL", "parents")):
+        if _parts(folder, table) and not any(_rows(folder, table, config)):
+            logger.warning("%s: %s.RRF is empty, so the concepts have no %s.", folder, table, lacking)
     for row in _rows(folder, "MRREL", config):
         # REL and RELA say what the second concept is to the first.
         first, relation, second, label, source = row[0], row[3], row[4], row[7], row[10]
@@ -95,8 +108,9 @@ def _rows(folder: Path, table: str, config: ConceptsConfig) -> Iterator[list[str
             if path != parts[-1] and not line.endswith("\n"):
                 rest = line
             elif len(row := line.split("|")) == width + 1:
-                if table == "MRCONSO" and row[SUPPRESS] not in ("N", "O", "E", "Y"):
-                    raise CaueError(f"{path}: line {number}: SUPPRESS must be N, O, E or Y. Was the file edited?")
+                for name, (place, shape) in CODES[table].items():
+                    if not shape.fullmatch(row[place]):
+                        raise CaueError(f"{path}: line {number}: {name} is not as UMLS writes it. Was the file edited?")
                 yield row
             elif line.strip():
                 raise CaueError(

@@ -156,7 +156,7 @@ def _mimic3_subjects(table: pa.Table, day_first: bool | None) -> pa.Table:
 
 
 def _mimic4_subjects(table: pa.Table, day_first: bool | None) -> pa.Table:
-    new_year = pc.strptime(table["anchor_year"], "%Y", "us", error_is_null=True)
+    new_year = pc.strptime(values.parse_numbers(table, "anchor_year").cast(pa.string()), "%Y", "us", error_is_null=True)
     refuse_rows(table, pc.is_null(new_year), "anchor_year is not a year.")
     sex, age = values.parse_sexes(table, "gender"), values.parse_numbers(table, "anchor_age")
     return pa.table(
@@ -165,8 +165,12 @@ def _mimic4_subjects(table: pa.Table, day_first: bool | None) -> pa.Table:
 
 
 def _stays(table: pa.Table, day_first: bool | None) -> pa.Table:
+    def named(column: str) -> pa.Array:
+        plain = pc.utf8_lower(pc.utf8_normalize(cells(table, column), "NFKC"))
+        return pc.replace_substring_regex(plain, r"\.0+$|\W", "")
+
     ward, unit = (
-        pc.not_equal(cells(table, f"first_{place}"), cells(table, f"last_{place}")).fill_null(False)
+        pc.not_equal(named(f"first_{place}"), named(f"last_{place}")).fill_null(False)
         for place in ("wardid", "careunit")
     )
     entered = parse_times(table, "intime", day_first=day_first)
