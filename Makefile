@@ -6,6 +6,7 @@ PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do $$p
 VENV := $(CURDIR)/.venv
 CAUE_HOME ?= $(CURDIR)/caue-home
 MLFLOW_PORT ?= 5000
+SIDE_BY_SIDE := --numprocesses 2 --dist loadfile
 COMPILE_TAGGER := from caue_ehr.concepts.tagger import Tagger; Tagger.compile()
 
 export CAUE_HOME
@@ -23,11 +24,11 @@ demo: install ## Build a synthetic corpus, train, evaluate and write a report
 	"$(VENV)/bin/caue" demo --overwrite
 
 test: lint java browser ## Lint, then run all but the slow tests (what CI runs)
-	"$(VENV)/bin/pytest" -m "not slow" $(ARGS)
+	"$(VENV)/bin/pytest" -m "not slow" $(SIDE_BY_SIDE) $(ARGS)
 
 test-slow: install browser ## Run the cluster, database, failure and packaging tests
 	@deploy/install-system.sh postgresql
-	"$(VENV)/bin/pytest" -m slow $(ARGS)
+	"$(VENV)/bin/pytest" -m slow $(SIDE_BY_SIDE) $(ARGS)
 
 lint: .venv/installed ## Check style, types and the direction of imports
 	"$(VENV)/bin/ruff" check .

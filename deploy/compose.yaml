@@ -37,13 +37,13 @@ services:
 
   ray-head:
     <<: *node
-    command: deploy/ray-start.sh --head --block --num-cpus 0 --object-store-memory 200000000
+    command: deploy/ray-start.sh --head --block --num-cpus 0 --object-store-memory 900000000
     depends_on:
       mlflow: {condition: service_healthy}
 
   ray-worker:
     <<: *node
-    command: deploy/ray-start.sh --address ray-head:6379 --block --object-store-memory 200000000
+    command: deploy/ray-start.sh --address ray-head:6379 --block --object-store-memory 900000000
     depends_on: [ray-head]
     restart: on-failure
     cpus: ${CAUE_WORKER_CPUS:-2}

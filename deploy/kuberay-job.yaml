@@ -17,7 +17,7 @@ spec:
       mode: token
     headGroupSpec:
       rayStartParams:
-        num-cpus: "0" # The head prepares the corpus and writes the results. Epochs run on the workers.
+        num-cpus: "0" # The head hands out the shards and writes the results.
         disable-usage-stats: "true"
       template:
         spec:

@@ -24,7 +24,7 @@ export HF_HUB_OFFLINE=${HF_HUB_OFFLINE:-1} # A model that is missing is then rep
 
 # Left to itself, Ray counts the whole node's CPUs and memory.
 node=(
-  --block --num-cpus "$SLURM_CPUS_PER_TASK" --object-store-memory 200000000
+  --block --num-cpus "$SLURM_CPUS_PER_TASK" --object-store-memory $(((6 + SLURM_CPUS_PER_TASK) * 100000000))
   --memory $((${SLURM_MEM_PER_NODE:-$((SLURM_MEM_PER_CPU * SLURM_CPUS_PER_TASK))} * 1024 * 1024))
   --min-worker-port 0 --max-worker-port 0 --dashboard-agent-listen-port 0
 )

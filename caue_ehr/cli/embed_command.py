@@ -33,9 +33,9 @@ def embed(
     from caue_ehr.config.build import BuildConfig
     from caue_ehr.config.load import load_config
     from caue_ehr.corpus.reader import Corpus
-    from caue_ehr.embed.bulk import embed_files
+    from caue_ehr.embed.bulk import embed_files, store_vectors
     from caue_ehr.embed.saved_model import SavedModel
-    from caue_ehr.jobs.embed_job import embed_on_cluster
+    from caue_ehr.jobs.embed_job import EmbeddingMap
     from caue_ehr.storage.embeddings import write_embeddings
     from caue_ehr.storage.outputs import FileOutput
 
@@ -50,11 +50,11 @@ def embed(
         saved = SavedModel.load(model)
         if notes:
             embeddings, dropped = embed_files(
-                saved, notes, load_config(BuildConfig, config, overrides, saved.build), cohort
+                saved, notes, load_config(BuildConfig, config, overrides, saved.build), cohort, EmbeddingMap(saved)
             )
             write_embeddings(embeddings, path)
         elif corpus:
-            embeddings = embed_on_cluster(saved, Corpus(corpus), path)
+            embeddings = store_vectors(saved, Corpus(corpus), path, EmbeddingMap(saved))
 
     dropped = {reason: count for reason, count in dropped.items() if count}
     lines = [

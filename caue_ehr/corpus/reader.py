@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
@@ -17,11 +18,13 @@ from caue_ehr.corpus.version_1 import unlisted_parts
 from caue_ehr.storage.damage import stored_file
 from caue_ehr.storage.run_manifest import CorpusRecord
 
-NOTE_ORDER = [("patient_id", "ascending"), ("note_index", "ascending")]
-MENTION_ORDER = [*NOTE_ORDER, ("start", "ascending"), ("concept_id", "ascending")]
-REPEATING = ["patient_id", "concept_id", "section"]
+NOTE_ORDER = ["patient_id", "note_index"]
+MENTION_ORDER = [*NOTE_ORDER, "start", "concept_id"]
+REPEATING = ["patient_id", "concept_id", "section", "tokens.list.element"]
 """Read as dictionaries, and spelled out only in the rows that are kept."""
 CHECKED_PARQUET = ds.ParquetFileFormat(page_checksum_verification=True, dictionary_columns=REPEATING)
+CODED = pa.dictionary(pa.int32(), pa.string())
+CODED_TYPES = {"patient_id": CODED, "concept_id": CODED, "section": CODED, "tokens": pa.list_(CODED)}
 EVERY_ROW = pc.scalar(True)
 
 P = TypeVar("P")
@@ -36,7 +39,7 @@ class AnnotatedNotes:
     mentions: pa.Table
 
     def sorted(self) -> "AnnotatedNotes":
-        return AnnotatedNotes(self.notes.sort_by(NOTE_ORDER), self.mentions.sort_by(MENTION_ORDER))
+        return AnnotatedNotes(_sorted(self.notes, NOTE_ORDER), _sorted(self.mentions, MENTION_ORDER))
 
 
 @dataclass(frozen=True)
@@ -63,13 +66,21 @@ class Shard:
         notes = self.notes([name for name in schema.NOTES.names if with_text or name != "text"])
         return AnnotatedNotes(notes, self.mentions(schema.MENTIONS.names)).sorted()
 
-    def notes(self, columns: Sequence[str], rows: pc.Expression = EVERY_ROW) -> pa.Table:
-        """In no order."""
-        return _read(self.note_files, schema.NOTES, columns, rows & self._own_rows, self.contents)
+    def read_coded(self) -> AnnotatedNotes:
+        """What a model reads, sorted as by `read`. Tokens and ids stay dictionaries, which may hold unused values."""
+        notes = self.notes([*NOTE_ORDER, "tokens", "sentence_lengths"], coded=True)
+        mentions = self.mentions(
+            [name for name in schema.MENTIONS.names if name not in ("note_id", "cues")], coded=True
+        )
+        return AnnotatedNotes(notes, mentions).sorted()
 
-    def mentions(self, columns: Sequence[str], rows: pc.Expression = EVERY_ROW) -> pa.Table:
+    def notes(self, columns: Sequence[str], rows: pc.Expression = EVERY_ROW, coded: bool = False) -> pa.Table:
         """In no order."""
-        mentions = _read(self.mention_files, schema.MENTIONS, columns, rows & self._own_rows, self.contents)
+        return _read(self.note_files, schema.NOTES, columns, rows & self._own_rows, self.contents, coded)
+
+    def mentions(self, columns: Sequence[str], rows: pc.Expression = EVERY_ROW, coded: bool = False) -> pa.Table:
+        """In no order."""
+        mentions = _read(self.mention_files, schema.MENTIONS, columns, rows & self._own_rows, self.contents, coded)
         for name in schema.MENTIONS_SINCE_2.keys() & columns if self.format_version == 1 else ():
             own = schema.MENTIONS.field(name)
             filled = pa.repeat(pa.scalar(schema.MENTIONS_SINCE_2[name], own.type), len(mentions))
@@ -142,13 +153,25 @@ def _read(
     columns: Sequence[str] | None = None,
     rows: pc.Expression = EVERY_ROW,
     contents: Mapping[Path, pa.Buffer] | None = None,
+    coded: bool = False,
 ) -> pa.Table:
     tables, names = [], list(columns or stored.names)
-    wanted = pa.schema(map(stored.field, names))
-    coded = pa.schema(
-        own.with_type(pa.dictionary(pa.int32(), own.type)) if own.name in REPEATING else own for own in stored
-    )
+    scanned = pa.schema(own.with_type(CODED_TYPES.get(own.name, own.type)) for own in stored)
+    wanted = pa.schema(map((scanned if coded else stored).field, names))
     for file in files:
         with stored_file(file), pa.BufferReader(contents[file]) if contents else pa.OSFile(str(file)) as source:
-            tables.append(CHECKED_PARQUET.make_fragment(source).to_table(coded, names, rows).cast(wanted))
+            tables.append(CHECKED_PARQUET.make_fragment(source).to_table(scanned, names, rows).cast(wanted))
     return pa.concat_tables(tables) if tables else wanted.empty_table()
+
+
+def _sorted(table: pa.Table, columns: list[str]) -> pa.Table:
+    """Unlike Arrow's sort it takes dictionaries, and is quick for rows that are in order, as a fresh shard's are."""
+    keys = []
+    for name in reversed(columns):
+        column = table[name]
+        if not pa.types.is_integer(column.type):
+            coded = column.dictionary_encode().combine_chunks()
+            column = pc.rank(coded.dictionary).cast(pa.int32()).take(coded.indices)
+        keys.append(column.to_numpy())
+    rises = sum(np.sign(np.diff(key)) << place for place, key in enumerate(keys))
+    return table if np.all(rises >= 0) else table.take(np.lexsort(keys))

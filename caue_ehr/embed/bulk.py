@@ -98,18 +98,19 @@ def _shard_postings(model: SavedModel, as_stored: bool, shard: Shard) -> ShardPo
 
 def _annotated(model: SavedModel, as_stored: bool, shard: Shard) -> AnnotatedNotes:
     if as_stored:
-        return shard.read(with_text=False)
+        return shard.read_coded()
     return model.annotate(shard.read().notes.select(schema.RAW_NOTES.names))
 
 
 def embed_files(
-    model: SavedModel, path: Path, config: BuildConfig, cohort: Path | None
+    model: SavedModel, path: Path, config: BuildConfig, cohort: Path | None, map: Map = map
 ) -> tuple[Embeddings, dict[str, int]]:
     """Embed the notes in a table or folder. Also how many notes each rule dropped."""
     if (config.text, config.concepts) != (model.build.text, model.build.concepts):
         raise CaueError("The settings under text and concepts are the model's own, and cannot be changed to embed.")
     records = read_notes(path, config, cohort)
-    shards = map(model.embed_raw, whole_patients(records.notes))
+    copies = (own.take(np.arange(len(own))) for own in whole_patients(records.notes))  # A slice would travel whole.
+    shards = map(model.embed_raw, copies)
     return _reported(model.embeddings(shards, records.subjects), path), records.dropped
 
 

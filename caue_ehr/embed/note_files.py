@@ -62,7 +62,7 @@ def select_notes(rows: pa.Table, source: str, config: BuildConfig, cohort: Path 
     if not selection.patients:
         raise no_note_left(source, dropped)
     return Records(
-        notes=selection.per_patient(selection.distinct_notes()).sort_by(NOTE_ORDER),
+        notes=selection.per_patient(selection.distinct_notes()).sort_by([(name, "ascending") for name in NOTE_ORDER]),
         subjects={patient.patient_id: patient.subject_id or patient.source_id for patient in selection.patients},
         dropped=in_order(dropped),
     )

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import joblib
 from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext, SparkFiles
 from pyspark.errors import PySparkException
@@ -83,7 +84,7 @@ def session_conf() -> SparkConf:
         conf = _own_jvm()
     defaults = DEFAULTS | {"spark.ui.showConsoleProgress": str(sys.stderr.isatty()).lower()}
     if _is_local(conf.get("spark.master")):
-        defaults |= LOCAL_DEFAULTS | {"spark.sql.shuffle.partitions": str(os.cpu_count())}
+        defaults |= LOCAL_DEFAULTS | {"spark.sql.shuffle.partitions": str(joblib.cpu_count())}
         os.environ["PYSPARK_PYTHON"] = sys.executable
     for key, value in defaults.items():
         conf.setIfMissing(key, value)
@@ -97,7 +98,7 @@ def _own_jvm() -> SparkConf:
             "`sudo apt-get install openjdk-17-jre-headless` or `conda install -c conda-forge openjdk=17`."
         )
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = joblib.cpu_count()  # It keeps to a container's quota and a Slurm allocation.
     logging = Path(__file__).with_name("log4j2.properties").as_uri()
     return SparkConf(loadDefaults=False).setAll(
         [

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,8 @@ class Content:
         note, first_sentence = owners(counts), offsets_of(counts)
 
         note_keys = (note_patient.astype(np.int64) << 32) + notes["note_index"].to_numpy()
-        mention_patient = pc.index_in(mentions["patient_id"], pa.array(patient_ids, pa.string())).to_numpy()
+        mentioned, mention_patient = distinct(mentions["patient_id"])
+        mention_patient = look_up(mentioned, {patient: row for row, patient in enumerate(patient_ids)})[mention_patient]
         mention_keys = (mention_patient.astype(np.int64) << 32) + mentions["note_index"].to_numpy()
         sentence = first_sentence[np.searchsorted(note_keys, mention_keys)] + mentions["sentence"].to_numpy()
         sentences = Ragged(tokens, offsets_of(pc.list_flatten(notes["sentence_lengths"]).to_numpy()))
@@ -74,8 +76,10 @@ class Content:
     def keys(self) -> Keys:
         """A hash of each sentence's tokens and their statuses. Spacing, case, numbers and dates do not matter."""
         lengths = self.sentences.lengths
-        place = spans(np.zeros_like(lengths), lengths) + (self.token_status.astype(np.int64) << 32)
-        mixed = _scrambled(hashes(self.words)[self.sentences.values], place)
+        place = spans(np.zeros_like(lengths), lengths)
+        apart = np.flatnonzero(self.token_status)
+        place[apart] += self.token_status[apart].astype(np.int64) << 32
+        mixed = _scrambled(hashes(self.words).take(self.sentences.values), place)
         return np.add.reduceat(mixed, self.sentences.offsets[:-1]) if len(lengths) else mixed
 
     @property
@@ -83,8 +87,8 @@ class Content:
         """As `keys`, but also of each mention's concept, section and flags. Equal only within one `Content`."""
         read = np.zeros(len(self.mentions), np.int64)
         for name in ("concept_id", "section"):
-            values = self.mentions[name].fill_null("").dictionary_encode().combine_chunks()
-            read = read * len(values.dictionary) + values.indices.to_numpy()
+            values = self.mentions[name].dictionary_encode().combine_chunks()
+            read = read * (len(values.dictionary) + 1) + values.indices.fill_null(len(values.dictionary)).to_numpy()
         for flag in FLAGS:
             read = 2 * read + self.mentions[flag].to_numpy()
         keys = self.keys.copy()
@@ -126,7 +130,10 @@ class Content:
 def distinct(column: pa.ChunkedArray) -> tuple[list[str], Ints]:
     """A column's values in the order of first occurrence, and each row's index among them."""
     encoded = column.dictionary_encode().combine_chunks()
-    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    if not pa.types.is_dictionary(column.type):
+        return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    used = encoded.indices.dictionary_encode()
+    return encoded.dictionary.take(used.dictionary).to_pylist(), used.indices.to_numpy()
 
 
 def hashes(texts: Iterable[str]) -> Keys:
@@ -137,11 +144,15 @@ def hashes(texts: Iterable[str]) -> Keys:
 
 def _scrambled(keys: Keys, salts: Ints) -> Keys:
     """Saved models hold sums of these values too."""
-    mixed = keys + salts.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-    return np.asarray(mixed ^ (mixed >> np.uint64(29)))
+    mixed = salts.astype(np.uint64)
+    mixed *= np.uint64(0x9E3779B97F4A7C15)
+    mixed += keys
+    mixed ^= mixed >> np.uint64(31)
+    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    mixed ^= mixed >> np.uint64(29)
+    return mixed
 
 
 def look_up(keys: Iterable[str], rows: dict[str, int]) -> Ints:
     """Each key's row, or -1."""
-    return np.fromiter((rows.get(key, -1) for key in keys), np.int32)
+    return np.fromiter(map(rows.get, keys, repeat(-1)), np.int32)

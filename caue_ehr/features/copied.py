@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 from caue_ehr.config.train import CopiedConfig
@@ -55,13 +56,17 @@ def find_boilerplate(shards: Iterable[Sentences], subject_of: dict[str, str], mi
     keys, lengths, note, subject = (np.concatenate(column) for column in zip(*columns, strict=True))
     if not len(keys):
         return np.empty(0, np.uint64)
-    distinct_keys, first, sentence = np.unique(keys, return_index=True, return_inverse=True)
+    encoded = pa.array(keys).dictionary_encode()
+    distinct_keys, sentence = encoded.dictionary.to_numpy(), encoded.indices.to_numpy()
+    lengths_S = np.zeros(len(distinct_keys), lengths.dtype)
+    lengths_S[sentence] = lengths
 
-    people = _incidence(np.unique(subject, return_inverse=True)[1], sentence).sum(axis=0)
-    candidates = np.argsort(-people, kind="stable")[: min(MAX_CANDIDATES, int((people >= min_subjects).sum()))]
+    people = _incidence(pa.array(subject).dictionary_encode().indices.to_numpy(), sentence).sum(axis=0)
+    common = np.flatnonzero(people >= min_subjects)
+    candidates = common[np.lexsort((distinct_keys[common], -people[common]))[:MAX_CANDIDATES]]
     if not len(candidates):
         return np.empty(0, np.uint64)
-    in_template = _template_sentences(_incidence(note, sentence)[:, candidates], lengths[first[candidates]])
+    in_template = _template_sentences(_incidence(note, sentence)[:, candidates], lengths_S[candidates])
     return np.sort(distinct_keys[candidates[in_template]])
 
 

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,9 @@ def offsets_of(lengths: Ints) -> Ints:
 def spans(starts: Ints, lengths: Ints) -> Ints:
     """The indices start, start + 1, ... of every span, one span after another."""
     offsets = offsets_of(lengths)
-    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+    indices = np.arange(offsets[-1])
+    indices += np.repeat(starts - offsets[:-1], lengths)
+    return indices
 
 
 def owners(lengths: Ints) -> Ints:
@@ -35,7 +38,7 @@ class Ragged:
 
     @classmethod
     def of(cls, rows: list[list[int]]) -> "Ragged":
-        values = np.fromiter((value for row in rows for value in row), np.int32)
+        values = np.fromiter(chain.from_iterable(rows), np.int32)
         return cls(values, offsets_of(np.array([len(row) for row in rows], np.int64)))
 
     @classmethod
@@ -70,4 +73,4 @@ class Ragged:
 
     def take(self, rows: Ints) -> "Ragged":
         lengths = self.offsets[rows + 1] - self.offsets[rows]
-        return Ragged(self.values[spans(self.offsets[rows], lengths)], offsets_of(lengths))
+        return Ragged(self.values.take(spans(self.offsets[rows], lengths)), offsets_of(lengths))

@@ -51,9 +51,9 @@ def token_mentions(words: list[str], sentences: Ragged, mentions: pa.Table, ment
     owner = np.full(len(sentences.values), -1, np.int32)
     if not len(mentions):
         return owner
-    used, tokens = np.unique(sentences.values, return_inverse=True)
-    cleaned = pa.array([words[word] for word in used.tolist()], pa.string())
-    stream = _letters(pc.replace_substring(pc.replace_substring(cleaned, NUMBER, " "), DATE, " ")).take(tokens)
+    used = pa.array(sentences.values).dictionary_encode()
+    cleaned = pa.array([words[word] for word in used.dictionary.to_pylist()], pa.string())
+    stream = _letters(pc.replace_substring(pc.replace_substring(cleaned, NUMBER, " "), DATE, " ")).take(used.indices)
     bounds = np.frombuffer(stream.buffers()[1], np.int64)[: len(stream) + 1]
     find = stream.buffers()[2].to_pybytes().find
     texts = mentions["text"].combine_chunks().dictionary_encode()
@@ -62,7 +62,7 @@ def token_mentions(words: list[str], sentences: Ragged, mentions: pa.Table, ment
     opens = np.diff(mention_sentence, prepend=-1) != 0
     overlaps = mentions["start"].to_numpy() < np.roll(mentions["end"].to_numpy(), 1)
     edges = bounds[sentences.offsets[mention_sentence + np.array([[0], [1]])]].tolist()
-    found, start, end = [], 0, 0
+    found, start, end = list[int](), 0, 0
     for row, (text, is_first, inside, first, stop) in enumerate(
         zip(texts.indices.to_numpy().tolist(), opens.tolist(), overlaps.tolist(), *edges, strict=True)
     ):
@@ -70,7 +70,7 @@ def token_mentions(words: list[str], sentences: Ragged, mentions: pa.Table, ment
             start = end = first
         if (letters := wanted[text]) and (at := find(letters, start if inside else end, stop)) >= 0:
             start, end = at, at + len(letters)
-            found.append((row, start, end))
+            found += row, start, end
     rows, starts, ends = np.array(found, np.int64).reshape(-1, 3).T
     firsts, stops = np.searchsorted(bounds, starts, "right") - 1, np.searchsorted(bounds, ends)
     owner[spans(firsts, stops - firsts)] = np.repeat(rows, stops - firsts)

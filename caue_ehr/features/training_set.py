@@ -83,8 +83,8 @@ class TrainingSet:
 
 
 def _sentences(apart: list[Status], shard: Shard) -> Sentences:
-    return Sentences.of(Content.of(shard.read(with_text=False), apart))
+    return Sentences.of(Content.of(shard.read_coded(), apart))
 
 
 def _apply(function: Callable[[Content], T], reader: ContentReader, shard: Shard) -> T:
-    return function(reader(shard.read(with_text=False)))
+    return function(reader(shard.read_coded()))

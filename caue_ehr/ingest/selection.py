@@ -63,7 +63,8 @@ class Selection:
         bounds = np.searchsorted(table["note_index"].to_numpy(), np.arange(len(self.notes) + 1))
         counts = np.diff(bounds)[places]
         owners = np.repeat(np.arange(len(places)), counts)
-        table = table.take(np.arange(len(owners)) + (bounds[places] - counts.cumsum() + counts)[owners])
+        if not np.array_equal(places, np.arange(len(self.notes))):
+            table = table.take(np.arange(len(owners)) + (bounds[places] - counts.cumsum() + counts)[owners])
         for name, column in (("patient_id", ids), ("note_index", indexes)):
             table = table.set_column(table.schema.get_field_index(name), name, column.take(owners))
         return table

@@ -1,21 +1,37 @@
-"""The job of `caue embed --corpus`."""
+"""Where `caue embed` does its work."""
 
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import TypeVar
 
-from caue_ehr.corpus.reader import Corpus
-from caue_ehr.embed.bulk import store_vectors
+import joblib
+
 from caue_ehr.embed.saved_model import SavedModel
 from caue_ehr.jobs.ray.cluster import ray_session, running_cluster
 from caue_ehr.recipes.catalog import recipe_for
-from caue_ehr.storage.embeddings import Embeddings
+
+P = TypeVar("P")
+T = TypeVar("T")
+
+PARTS_WORTH_A_START = 8
+"""Fewer are done sooner in this process than with the start of a cluster."""
 
 
-def embed_on_cluster(model: SavedModel, corpus: Corpus, path: Path) -> Embeddings:
-    """On the Ray cluster if one is running, and else in this process. Returns all but the vectors."""
-    if running_cluster() is None:
-        return store_vectors(model, corpus, path)
-    with ray_session() as nodes:
-        from caue_ehr.jobs.ray.ray_map import RayMap
+@dataclass(frozen=True)
+class EmbeddingMap:
+    """On the Ray cluster if one is running. Otherwise on one of its own for much text, and here for little."""
 
-        gpu = recipe_for(model.config).embeds_with_torch and any(node.gpus for node in nodes)
-        return store_vectors(model, corpus, path, RayMap.over(nodes, gpu))
+    model: SavedModel
+
+    def __call__(self, function: Callable[[P], T], parts: Iterable[P], /) -> Iterator[T]:
+        head = list(islice(rest := iter(parts), PARTS_WORTH_A_START))
+        with_torch = recipe_for(self.model.config).embeds_with_torch  # Torch uses every core by itself.
+        gains = len(head) == PARTS_WORTH_A_START and joblib.cpu_count() > 1 and not with_torch
+        if not gains and running_cluster() is None:
+            yield from map(function, chain(head, rest))
+            return
+        with ray_session() as nodes:
+            from caue_ehr.jobs.ray.ray_map import RayMap
+
+            yield from RayMap.over(nodes, with_torch and any(node.gpus for node in nodes))(function, chain(head, rest))

@@ -53,6 +53,7 @@ class Phrases:
             ends.append(state)
         self._edges = np.array([*sorted(edges), np.iinfo(np.int64).max])
         self._targets = np.array([*(edges[edge] for edge in sorted(edges)), 0])
+        self._openers = self._step(np.arange(self._width))
         self._phrase = np.full(len(edges) + 1, -1)
         self._phrase[ends[::-1]] = np.arange(len(ends))[::-1]
         self.numbers: Ints = self._phrase[ends]
@@ -61,7 +62,7 @@ class Phrases:
     def find(self, pieces: Pieces, sentences: Ints, within: Flags | None = None) -> Found:
         """Every occurrence that starts at a piece `within` and stays in its sentence, by start and longest first."""
         words = pieces.numbered(self._words)
-        openers = self._step(words)
+        openers = self._openers.take(words)
         opens = (openers > 0).take(pieces.form_ids)
         firsts = np.flatnonzero(opens if within is None else opens & within)
         limits = earliest(sentences, firsts + 1, len(pieces))

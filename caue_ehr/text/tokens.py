@@ -1,13 +1,14 @@
 """Tokens as in the CAUE paper: NLTK's, in lower case, with [NUM] and [DATE] and without repeated punctuation."""
 
 import re
-from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from caue_ehr.config.text import TextConfig
 from caue_ehr.text.identifiers import DATE_MARK, mark_dates
+from caue_ehr.text.memo import Memo
 from caue_ehr.text.pieces import DIGIT, Flags, Ints, Pieces, earliest, following, previous
 from caue_ehr.text.sentences import CLOSERS, sentence_starts
 
@@ -37,15 +38,18 @@ def sentence_tokens(pieces: Pieces, sentences: Ints, config: TextConfig) -> tupl
     """All cleaned tokens in order, and how many each sentence has. Every sentence has at least one."""
     raw, sentence_ids = (_fast_tokens if config.tokenizer == "fast" else _nltk_tokens)(pieces, sentences)
     distinct = raw.dictionary_encode()
-    cleaned = pa.array(list(map(_clean, distinct.dictionary.to_pylist())), pa.string()).dictionary_encode()
-    ids = cleaned.indices.to_numpy()[distinct.indices.to_numpy()]
-    marks = np.array([len(token) == 1 and not token.isalnum() for token in cleaned.dictionary.to_pylist()], bool)
-    kept = np.ones(len(ids), bool)
-    kept[1:] = ~(marks[ids[1:]] & (ids[1:] == ids[:-1]) & (sentence_ids[1:] == sentence_ids[:-1]))
-    return cleaned.dictionary.take(ids[kept]), np.bincount(sentence_ids[kept], minlength=len(sentences))
+    forms = distinct.dictionary
+    is_odd = pc.invert(pc.ascii_is_alpha(forms))  # A plain word needs only its lower case.
+    odd = pa.array(_CLEANED.of_each(forms.filter(is_odd).to_pylist()), pa.string())
+    cleaned = pc.replace_with_mask(pc.ascii_lower(forms), is_odd, odd).dictionary_encode()
+    ids = cleaned.indices.to_numpy().take(distinct.indices.to_numpy())
+    marks = np.asarray(pc.match_substring_regex(cleaned.dictionary, r"^[^\pL\pN]$"))
+    repeats = 1 + np.flatnonzero(ids[1:] == ids[:-1])
+    repeats = repeats[marks[ids[repeats]] & (sentence_ids[repeats] == sentence_ids[repeats - 1])]
+    lengths = np.bincount(np.delete(sentence_ids, repeats), minlength=len(sentences))
+    return cleaned.dictionary.take(np.delete(ids, repeats)), lengths
 
 
-@lru_cache(maxsize=200_000)
 def _clean(token: str) -> str:
     token = token.lower()
     if token.isalpha():
@@ -57,6 +61,9 @@ def _clean(token: str) -> str:
     if token in ("``", "''"):  # NLTK's spelling of quotation marks
         return '"'
     return _NUMBER.sub(NUMBER, _REPEATED.sub(r"\1", token))
+
+
+_CLEANED = Memo(_clean)
 
 
 def _fast_tokens(pieces: Pieces, sentences: Ints) -> tuple[pa.Array, Ints]:

@@ -56,6 +56,20 @@ def test_a_head_is_joined_only_while_it_listens(tmp_path, monkeypatch):
     assert running_cluster() is None
 
 
+@pytest.mark.parametrize(("platform", "folder"), [("linux", "/scratch"), ("darwin", "/tmp")])
+def test_the_heads_record_is_looked_for_where_ray_writes_it(monkeypatch, platform, folder):
+    from ray._common.utils import get_ray_address_file
+
+    looked_at = []
+    with monkeypatch.context() as patch:
+        patch.delenv("RAY_TMPDIR", raising=False)
+        patch.setenv("TMPDIR", "/scratch")
+        patch.setattr("sys.platform", platform)
+        patch.setattr("pathlib.Path.read_text", lambda path, **_: looked_at.append(str(path)) or "")
+        assert running_cluster() is None
+        assert looked_at == [get_ray_address_file(None)] == [f"{folder}/ray/ray_current_cluster"]
+
+
 def test_an_mlflow_store_in_rays_temporary_copy_is_refused(tmp_path, monkeypatch):
     monkeypatch.setenv("CAUE_HOME", str(tmp_path / "runtime_resources/working_dir_files/_ray_pkg_1/caue-home"))
     with pytest.raises(CaueError, match="the MLflow store would lie in Ray's temporary copy"):

@@ -133,7 +133,7 @@ def test_workers_on_two_ray_nodes_train_the_same_vectors_as_one(two_nodes, caue,
 
 def test_both_nodes_do_a_share_of_every_stage_and_change_no_vector(two_nodes, start, write_corpus, tmp_path):
     complaints = ["asthma and a cough", "gout and knee pain", "chest pain and fever", "diabetes and nausea"]
-    notes = {f"p{n}": [f"Has {complaints[n % 4]}. Also {complaints[n // 4 % 4]}."] for n in range(40)}
+    notes = {f"p{n}": [f"Has {complaints[n % 4]}. Also {complaints[n // 4 % 4]}."] for n in range(120)}
     start("python", "-c", STAGES, write_corpus(notes).folder, tmp_path, env=two_nodes).finish()
     nodes_used = json.loads((tmp_path / "nodes.json").read_text())
     assert set(nodes_used) == {2} and len(nodes_used) >= 4

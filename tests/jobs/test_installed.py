@@ -1,4 +1,4 @@
-"""The demo from an installed package, outside the checkout. Only caue-ehr is installed anew, not what it needs."""
+"""The demo from an installed package, outside the checkout."""
 
 import json
 import os
@@ -8,6 +8,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import tomllib
 import venv
 from pathlib import Path
 from types import SimpleNamespace
@@ -36,7 +37,7 @@ def succeed(*command, **options):
 
 
 def install(requirement, folder):
-    """Return the environment of a user who has installed `requirement`, and has set nothing else."""
+    """Install `requirement` beside the dependencies that the tests have."""
     venv.create(folder, symlinks=True)
     packages = Path(sysconfig.get_path("purelib", vars={"base": folder}))
     # A plain path is not searched for further .pth files, so the checkout's editable install stays out of sight.
@@ -45,6 +46,11 @@ def install(requirement, folder):
     succeed(*pip, requirement, cwd=folder)
     found = succeed(folder / "bin/python", "-c", "import caue_ehr; print(caue_ehr.__file__)", cwd=folder)
     assert found.stdout.startswith(str(packages))
+    return users_environment(folder)
+
+
+def users_environment(folder):
+    """That of a user who has activated this virtual environment, and has set nothing else."""
     env = {"PATH": f"{folder / 'bin'}:{os.environ['PATH']}", "HOME": str(folder), "RAY_ADDRESS": "local"}
     return env | {name: os.environ[name] for name in ("JAVA_HOME", "OMP_NUM_THREADS") if name in os.environ}
 
@@ -73,6 +79,18 @@ def test_a_git_url_runs_the_demo_and_running_it_again_reuses_its_results(root, n
     written = (folder / "caue-home/runs/caue/manifest.json").stat().st_mtime_ns
     assert str(folder / "caue-home/report.html") in succeed("caue", "demo", *SMALL, env=env, cwd=folder).stdout
     assert (folder / "caue-home/runs/caue/manifest.json").stat().st_mtime_ns == written
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="the lowest versions have wheels only for the lowest Python")
+def test_the_lowest_versions_that_the_package_allows_run_the_demo(root, tmp_path):
+    ranges = tomllib.loads((root / "pyproject.toml").read_text())["project"]["dependencies"]
+    lowest = [own.partition(",<")[0].replace(">=", "==") for own in ranges]
+    assert all("==" in own for own in lowest)
+    venv.create(tmp_path / "venv", symlinks=True, with_pip=True)
+    succeed(tmp_path / "venv/bin/pip", "install", "--no-compile", root, *lowest)
+    (folder := tmp_path / "elsewhere").mkdir()
+    env = users_environment(tmp_path / "venv")
+    assert_demo_ran(succeed(tmp_path / "venv/bin/caue", "demo", "--json", *SMALL, env=env, cwd=folder), folder)
 
 
 def test_the_wheel_carries_the_recipes(from_wheel, tmp_path):

@@ -23,9 +23,10 @@ def pool():
 def test_other_processes_prepare_and_embed_as_this_one_does(ward_corpus, small_config, pool, tmp_path, encoder):
     config, shards_sent = small_config(encoder, **{"split.test_share": 0.2}), []
 
-    def elsewhere(function, shards):
-        shards_sent.append(len(shards))
-        return pool.map(function, shards)
+    def elsewhere(function, parts):
+        parts = list(parts)
+        shards_sent.append(len(parts))
+        return pool.map(function, parts)
 
     fingerprints = set()
     for name, own_map in (("here", map), ("elsewhere", elsewhere)):

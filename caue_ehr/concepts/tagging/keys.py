@@ -7,7 +7,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from importlib.metadata import version
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from caue_ehr.concepts.wordlists import equivalents
 from caue_ehr.storage.fingerprints import fingerprint
+from caue_ehr.text.memo import Memo
 from caue_ehr.text.pieces import MARK, Flags, Ints, Pieces, batches, expand, following, previous
 from caue_ehr.text.stems import IRREGULAR_PLURALS, lemma, stem_words
 
@@ -58,7 +59,6 @@ def _hash(word: str) -> bytes:
     return hashlib.blake2s(word.encode(), digest_size=8).digest()
 
 
-@lru_cache(maxsize=200_000)
 def _hashes(form: str) -> bytes:
     cased = form[:-1] if form[-1] == "s" and len(form) > 2 and form[:-1].isupper() else form  # UTIs
     lowered = unaccented(cased.lower())
@@ -66,6 +66,9 @@ def _hashes(form: str) -> bytes:
     root = stem(singular)
     plain = _hash(lowered)
     return b"".join([plain if word == lowered else _hash(word) for word in (cased, lowered, singular, root)])
+
+
+_HASHES = Memo(_hashes)
 
 
 class Words:
@@ -84,7 +87,7 @@ class Words:
         self.pieces = pieces
         self.positions: Ints = np.flatnonzero(~skipped)
         self._form_ids = pieces.form_ids[self.positions]
-        self._hashes = np.frombuffer(b"".join(map(_hashes, pieces.forms.to_pylist())), "<u8").reshape(-1, 4).T
+        self._hashes = np.frombuffer(b"".join(_HASHES.of_each(pieces.forms.to_pylist())), "<u8").reshape(-1, 4).T
 
     def __len__(self) -> int:
         return len(self.positions)

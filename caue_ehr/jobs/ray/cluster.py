@@ -8,6 +8,7 @@ import logging
 import os
 import secrets
 import socket
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -29,7 +30,8 @@ LOCAL_SETTINGS = {
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # One process fewer to start
 }
 HEAD_SCRIPT_HOST = "[::ffff:127.0.0.1]"  # How deploy/ray-head.sh spells loopback in Ray's record
-OBJECT_STORE_BYTES = 800_000_000  # For a few shards and a model. Ray would set aside 30% of the memory.
+# For a model, and the shards on their way to each CPU. Ray would set aside 30% of the memory. A Mac refuses over 2 GiB.
+STORE_BYTES, STORE_BYTES_A_CPU, MOST_STORE_BYTES = 600_000_000, 100_000_000, 2_000_000_000
 
 logger = logging.getLogger(__name__)
 
@@ -109,7 +111,8 @@ def running_cluster() -> str | None:
     """RAY_ADDRESS, which `ray job submit` sets, or else the head that `ray start` left running on this machine."""
     if address := os.environ.get("RAY_ADDRESS"):
         return None if address == "local" else address
-    record = Path(os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp", "ray", "ray_current_cluster")
+    own_scratch = os.environ.get("TMPDIR") if sys.platform == "linux" else None  # On a Mac, Ray passes it over.
+    record = Path(os.environ.get("RAY_TMPDIR") or own_scratch or "/tmp", "ray", "ray_current_cluster")
     try:  # The record outlives a head that was killed, and Ray would wait minutes for it.
         address = record.read_text(encoding="utf-8").strip().replace(HEAD_SCRIPT_HOST, "127.0.0.1")
         host, _, port = address.rpartition(":")
@@ -176,11 +179,12 @@ def _start(private: Path) -> None:
     import ray
 
     logger.info("Starting Ray on this machine.")
+    cpus = joblib.cpu_count()  # Unlike Ray's own count, it keeps to a Slurm allocation.
     with environment(private_ray_home(private) | {"CAUE_HOME": str(home()), "RAY_AUTH_TOKEN": secrets.token_hex()}):
         ray.init(
             "local",
-            num_cpus=joblib.cpu_count(),  # Unlike Ray's own count, it keeps to a Slurm allocation.
-            object_store_memory=OBJECT_STORE_BYTES,
+            num_cpus=cpus,
+            object_store_memory=min(STORE_BYTES + cpus * STORE_BYTES_A_CPU, MOST_STORE_BYTES),
             include_dashboard=False,
             logging_level=logging.ERROR,
             log_to_driver=False,

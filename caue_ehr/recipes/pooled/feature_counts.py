@@ -45,6 +45,7 @@ class Features:
         self.concept_columns = {concept: column for column, concept in enumerate(concepts, len(self.stem_columns))}
         self.hierarchy, self.counting = hierarchy, counting
         self.size = len(self.stem_columns) + len(self.concept_columns)
+        self._counted_for: dict[str, list[int]] = {}
 
     def of_words(self, words: Sequence[str]) -> Ints:
         """Each word's column, or -1."""
@@ -52,28 +53,30 @@ class Features:
 
     def of_concepts(self, concept_ids: Sequence[str]) -> sparse.csr_array:
         """A row for each concept, with a 1 in the columns that its mention counts for."""
-        known = self.concept_columns
-        rows = Ragged.of(
-            [[known[c] for c in lineage if c in known] for lineage in self.hierarchy.lineages(concept_ids)]
-        )
+        known, new = self.concept_columns, list(set(concept_ids) - self._counted_for.keys())
+        for concept, lineage in zip(new, self.hierarchy.lineages(new), strict=True):
+            self._counted_for[concept] = [known[c] for c in lineage if c in known]
+        rows = Ragged.of([self._counted_for[concept] for concept in concept_ids])
         return tally(owners(rows.lengths), rows.values, np.ones(len(rows.values), np.float32), (len(rows), self.size))
 
-    def counts(self, content: Content, token_row: Ints, mention_row: Ints, rows: int) -> sparse.csr_array:
-        """The weighted count of every feature in each group of tokens and mentions."""
-        weight = self.counting.sentence_weights(content)
-        columns = self.of_words(content.words)[content.sentences.values]
+    def counts(
+        self, content: Content, token_row: Ints, mention_row: Ints, rows: int, weight: Floats | None = None
+    ) -> sparse.csr_array:
+        """The count of every feature in each group of tokens and mentions. `weight` overrules the sentences' own."""
+        weight = self.counting.sentence_weights(content) if weight is None else weight
+        columns = self.of_words(content.words).take(content.sentences.values)
         words = tally(token_row, columns, np.repeat(weight, content.sentences.lengths), (rows, self.size))
         ids, mention_id = distinct(content.mentions["concept_id"])
         mentions = tally(mention_row, mention_id, weight[content.mention_sentence], (rows, len(ids)))
-        concepts = mentions @ self.of_concepts(ids)
-        concepts.sort_indices()
-        return words + concepts
+        return words + (mentions @ self.of_concepts(ids)).tocsc().tocsr()
 
-    def patient_counts(self, content: Content) -> sparse.csr_array:
-        return self.counts(content, *content.spread(content.patient), len(content.patient_ids))
+    def patient_counts(self, content: Content, weight: Floats | None = None) -> sparse.csr_array:
+        return self.counts(content, *content.spread(content.patient), len(content.patient_ids), weight)
 
 
 def tally(rows: Ints, columns: Ints, weights: Floats, shape: tuple[int, int]) -> sparse.csr_array:
     """The sum of the weights in each cell. Column -1 is left out."""
-    known = columns >= 0
-    return sparse.csr_array((weights[known], (rows[known].astype(np.int32), columns[known].astype(np.int32))), shape)
+    known = np.flatnonzero(columns >= 0)
+    cells = rows.take(known).astype(np.int32), columns.take(known).astype(np.int32)
+    # Rows come nearly in order, so by way of columns there is almost nothing to sort.
+    return sparse.csc_array((weights.take(known), cells), shape).tocsr()

@@ -1,13 +1,14 @@
 """Batches for the default recipe. Each epoch draws a snippet of every patient: a random half, or the opening."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from caue_ehr.features.lexicon import Lexicon
-from caue_ehr.features.ragged import Ints, Ragged, offsets_of, owners
+from caue_ehr.features.ragged import Ints, Ragged
 from caue_ehr.features.rules import rules_of
 from caue_ehr.recipes.pooled.entries import ENTRY, PARTS
 from caue_ehr.recipes.pooled.pooled_model import Bags
@@ -17,6 +18,7 @@ from caue_ehr.recipes.recipe import START
 from caue_ehr.training.steps import Batch, Share, deal
 
 OPENING_PARTS = 0b11
+BATCHES_A_THREAD, MOST_BATCHES_AHEAD = 4, 32
 
 
 class PooledBatches:
@@ -32,7 +34,15 @@ class PooledBatches:
     def epoch(self, number: int) -> tuple[int, Iterator[Batch]]:
         rng = np.random.default_rng([self.config.seed, number])
         steps = deal(rng.permutation(len(self.subjects)), self.config.batch_size, self.share)
-        return len(steps), (self._batch(patients, self._snippets(rng, len(patients))) for patients in steps)
+        return len(steps), self._batches(steps, [self._snippets(rng, len(patients)) for patients in steps])
+
+    def _batches(self, steps: list[Ints], snippets: list[Ints]) -> Iterator[Batch]:
+        """A few at a time on all of torch's cores. Made during a step, they would hold up its threads."""
+        threads = torch.get_num_threads()
+        ahead = min(BATCHES_A_THREAD * threads, MOST_BATCHES_AHEAD)
+        with ThreadPoolExecutor(threads) as pool:
+            for first in range(0, len(steps), ahead):
+                yield from list(pool.map(self._batch, steps[first : first + ahead], snippets[first : first + ahead]))
 
     def _snippets(self, rng: np.random.Generator, count: int) -> Ints:
         """A bit for each part that a snippet takes."""
@@ -42,20 +52,18 @@ class PooledBatches:
 
     def _batch(self, patient_B: Ints, snippet_parts_B: Ints) -> Batch:
         own = self.entries.take(self.patient_rows[patient_B[self.share.rows]])
-        patient, feature, count = owners(own.lengths), own.values["feature"], own.values["count"].astype(np.float32)
-        parts = own.values["parts"]
-        chosen = snippet_parts_B[self.share.rows].astype(np.uint16)[patient]
+        feature, count, parts = (np.ascontiguousarray(own.values[name]) for name in ("feature", "count", "parts"))
+        count, weight, saturate = count.astype(np.float32), self.weights.take(feature), self.counting.saturate
+        chosen = np.repeat(snippet_parts_B[self.share.rows].astype(np.uint16), own.lengths)
         # A feature's count is taken as spread evenly over the parts that hold it.
         in_snippet = np.bitwise_count(parts & chosen).astype(np.float32) / np.bitwise_count(parts)
         is_word = feature < self.word_count
 
         features, weights, lengths = [], [], []
         for view in (in_snippet, 1 - in_snippet, is_word, ~is_word):
-            held = np.flatnonzero(view)
-            features.append(feature[held])
-            weights.append(self.counting.saturate(count[held] * view[held]) * self.weights[feature[held]])
-            lengths.append(np.bincount(patient[held], minlength=len(own)))
-        lengths_4N = np.concatenate(lengths)
-        views, starts_4N = owners(lengths_4N).astype(np.int32), offsets_of(lengths_4N)[:-1].astype(np.int32)
-        bags = Bags(*map(torch.from_numpy, (np.concatenate(features), np.concatenate(weights), views, starts_4N)))
+            held = np.flatnonzero(view > 0)
+            features.append(feature.take(held))
+            weights.append(saturate(count.take(held) * view.take(held)) * weight.take(held))
+            lengths.append(np.diff(np.searchsorted(held, own.offsets)))
+        bags = Bags.of(np.concatenate(features), np.concatenate(weights), np.concatenate(lengths), len(self.weights))
         return Batch(bags, len(patient_B), torch.from_numpy(self.subjects[patient_B]), snippets=len(patient_B))

@@ -5,16 +5,31 @@ patient that the model has never seen gets a vector the same way as any other.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from caue_ehr.features.ragged import Arrays
+from caue_ehr.features.ragged import Arrays, Floats, Ints, offsets_of
 from caue_ehr.recipes.pooled.pooled_settings import PooledSettings
 from caue_ehr.training.trainable import Trainable
 from caue_ehr.training.transfer import send
+
+BLOCK_FEATURES = 2048
+
+
+class Sums(NamedTuple):
+    """A sparse matrix by rows."""
+
+    columns: Tensor
+    weights: Tensor
+    starts: Tensor
+
+    def times(self, table: Tensor) -> Tensor:
+        columns, weights, starts = (send(part, table.device) for part in self)
+        return F.embedding_bag(columns, table, starts, mode="sum", per_sample_weights=weights)
 
 
 @dataclass(frozen=True)
@@ -24,33 +39,45 @@ class Bags:
     The views are a random snippet, the rest of the notes, all words, and all concepts.
     """
 
-    features: Tensor
-    weights: Tensor
-    views: Tensor
-    starts_4N: Tensor
+    by_view: Sums
+    by_feature: list[Sums]
+    """The same matrix transposed, in blocks of BLOCK_FEATURES rows."""
+
+    @classmethod
+    def of(cls, features: Ints, weights: Floats, lengths_4N: Ints, feature_count: int) -> "Bags":
+        def sums(columns: Ints, weights: Floats, starts: Ints) -> Sums:
+            return Sums(*map(torch.from_numpy, (columns, weights, starts.astype(np.int32))))
+
+        keys = features.astype(np.int64) << 32
+        keys |= np.arange(len(keys), dtype=np.int32)
+        keys.sort()  # Several times as fast as argsort
+        starts_F = np.searchsorted(keys, np.arange(feature_count + 1) << 32)
+        keys &= 0xFFFFFFFF
+        views, turned = np.repeat(np.arange(len(lengths_4N), dtype=np.int32), lengths_4N).take(keys), weights.take(keys)
+        blocks = (starts_F[first : first + BLOCK_FEATURES + 1] for first in range(0, feature_count, BLOCK_FEATURES))
+        return cls(
+            sums(features, weights, offsets_of(lengths_4N)[:-1]),
+            [sums(views[own[0] : own[-1]], turned[own[0] : own[-1]], own[:-1] - own[0]) for own in blocks],
+        )
 
 
 class _Pool(torch.autograd.Function):
-    """The gradient of a sum over bags is a sum over bags too, and that kernel is far quicker than torch's backward."""
+    """The gradient of a sum over bags is a sum over bags too, and that kernel is far quicker than torch's backward.
+
+    It is written into the same memory at every step. A fresh table costs more in page faults than to fill.
+    """
 
     @staticmethod
-    def forward(context: Any, table_FD: Tensor, bags: Bags) -> Tensor:
-        features, weights, views, starts_4N = (
-            send(part, table_FD.device) for part in (bags.features, bags.weights, bags.views, bags.starts_4N)
-        )
-        context.entries, context.feature_count = (features, weights, views), len(table_FD)
-        return F.embedding_bag(features, table_FD.detach(), starts_4N, mode="sum", per_sample_weights=weights)
+    def forward(context: Any, table_FD: Tensor, bags: Bags, gradient_FD: Tensor) -> Tensor:
+        context.blocks, context.gradient_FD = bags.by_feature, gradient_FD
+        return bags.by_view.times(table_FD.detach())
 
     @staticmethod
-    def backward(context: Any, gradient_VD: Tensor) -> tuple[Tensor, None]:
-        features, weights, views = context.entries
-        features, order = features.sort(stable=True)
-        every_F = torch.arange(context.feature_count, dtype=features.dtype, device=features.device)
-        starts_F = torch.searchsorted(features, every_F, out_int32=True)
-        sums_FD = F.embedding_bag(
-            views[order], gradient_VD.contiguous(), starts_F, mode="sum", per_sample_weights=weights[order]
-        )
-        return sums_FD, None
+    def backward(context: Any, gradient_VD: Tensor) -> tuple[Tensor, None, None]:
+        gradient_VD = gradient_VD.contiguous()
+        for rows, block in zip(context.gradient_FD.split(BLOCK_FEATURES), context.blocks, strict=True):
+            rows.copy_(block.times(gradient_VD))
+        return context.gradient_FD.detach(), None, None
 
 
 class PooledModel(Trainable):
@@ -60,10 +87,12 @@ class PooledModel(Trainable):
         # Adam moves every weight alike, so a factor on a dimension is a factor on its learning rate.
         self.paces_D: Tensor
         self.register_buffer("paces_D", torch.tensor(arrays.get("paces", 1)), persistent=False)
+        self.gradient_FD: Tensor
+        self.register_buffer("gradient_FD", torch.zeros_like(self.features), persistent=False)
         self.temperature = config.pooling.temperature
 
     def forward(self, bags: Bags) -> tuple[Tensor, ...]:
-        pooled: Tensor = _Pool.apply(self.features, bags)  # type: ignore[no-untyped-call]
+        pooled: Tensor = _Pool.apply(self.features, bags, self.gradient_FD)  # type: ignore[no-untyped-call]
         return (pooled * self.paces_D).chunk(4)
 
     def losses(self, encoded: tuple[Tensor, ...], subjects_B: Tensor) -> dict[str, Tensor]:

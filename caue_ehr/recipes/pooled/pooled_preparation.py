@@ -1,6 +1,5 @@
-"""Each training patient's features on disk, and the default recipe's starting weights."""
+"""What the default recipe's epochs start from."""
 
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +7,14 @@ from scipy import sparse
 
 from caue_ehr.concepts.roles import Role
 from caue_ehr.concepts.tagger import Tagger
-from caue_ehr.features.content import Content, hashes, look_up
+from caue_ehr.features.content import hashes
 from caue_ehr.features.lexicon import Lexicon
-from caue_ehr.features.ragged import Arrays, Floats, Ragged, offsets_of, owners
+from caue_ehr.features.ragged import Arrays, Floats, Ragged
 from caue_ehr.features.training_set import TrainingSet
-from caue_ehr.recipes.pooled.entries import ENTRY, PARTS
-from caue_ehr.recipes.pooled.feature_choice import choose_features, concept_roles
-from caue_ehr.recipes.pooled.feature_counts import Features, Hierarchy
+from caue_ehr.recipes.pooled.encoding import encode_patients
+from caue_ehr.recipes.pooled.entries import ENTRY
+from caue_ehr.recipes.pooled.feature_choice import concept_roles
+from caue_ehr.recipes.pooled.feature_counts import Hierarchy
 from caue_ehr.recipes.pooled.pooled_settings import PooledSettings
 from caue_ehr.recipes.pooled.starting_vectors import starting_vectors
 from caue_ehr.recipes.pooled.turning import new_turns
@@ -33,14 +33,7 @@ BROAD_SETTING_GAIN = 6.0
 def prepare_pooled(training: TrainingSet, config: PooledSettings, folder: Path) -> tuple[Lexicon, Arrays]:
     climbs = config.pooling.ancestors and training.corpus.manifest.concept_source == "tagger"
     hierarchy = Hierarchy(Tagger.load(training.corpus.folder / "tagger").vocabulary if climbs else None)
-    lexicon, weights = choose_features(training, hierarchy, config)
-    features = Features(lexicon.words, lexicon.concepts, hierarchy)
-
-    stored = []
-    for patient_ids, entries in training.each_shard("encoding", partial(_encode, features)):
-        entries.append_to(folder / "entries", ENTRY)
-        stored.append(look_up(patient_ids, training.rows))
-    patient_rows = np.argsort(np.concatenate(stored))
+    lexicon, weights, patient_rows = encode_patients(training, hierarchy, config, folder / "entries")
 
     entries = Ragged.open(folder / "entries", ENTRY)
     rows = patient_rows[np.argsort(hashes(training.patient_ids))[:START_SAMPLE_PATIENTS]]
@@ -49,7 +42,7 @@ def prepare_pooled(training: TrainingSet, config: PooledSettings, folder: Path) 
     )
     values = sparse.csr_array(
         (COUNTING.saturate(sample.values["count"]), sample.values["feature"].copy(), sample.offsets),
-        (len(sample), features.size),
+        (len(sample), len(weights)),
     )
     weights = _balanced(weights, values, len(lexicon.words), config.pooling.concept_scale)
     with stage("starting vectors"):
@@ -65,23 +58,6 @@ def prepare_pooled(training: TrainingSet, config: PooledSettings, folder: Path) 
     paces = np.where(is_broad, BROAD_PACE, FINE_PACE).astype(np.float32)
     turns = new_turns(config.dimensions, config.seed)
     return lexicon, {"features": vectors / paces, "paces": paces, "feature_weights": weights, "turns": turns}
-
-
-def _encode(features: Features, content: Content) -> tuple[list[str], Ragged]:
-    """A shard's patients, and a row of ENTRY for each. What a feature means is learned from it in any status."""
-    patients = len(content.patient_ids)
-    sentences = np.bincount(content.patient, minlength=patients)
-    place = np.arange(len(content.patient)) - offsets_of(sentences)[content.patient]
-    part = place * PARTS // sentences[content.patient]
-    by_part = features.counts(content, *content.spread(content.patient * PARTS + part), patients * PARTS)
-
-    row = owners(np.diff(by_part.indptr))
-    cells, shape = (row // PARTS, by_part.indices), (patients, features.size)
-    totals, bits = (sparse.csr_array((values, cells), shape) for values in (by_part.data, 1 << row % PARTS))
-    entries = np.empty(totals.nnz, ENTRY)
-    entries["feature"], entries["parts"] = totals.indices, bits.data
-    entries["count"] = np.minimum(totals.data, np.finfo(np.float16).max)
-    return content.patient_ids, Ragged(entries, totals.indptr)
 
 
 def _balanced(weights: Floats, values: sparse.csr_array, word_count: int, concept_scale: float) -> Floats:

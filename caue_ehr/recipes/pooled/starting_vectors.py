@@ -1,8 +1,6 @@
 """Starting vectors for the features: the main directions of the training patients, as in latent semantic analysis."""
 
-from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +15,8 @@ ROOT_WEIGHT = 0.4
 WHOLE_WORD_WEIGHT = 0.75
 EXTRA_DIRECTIONS = 100
 POWER_ITERATIONS = 4
-BLOCKS = 8
+BLOCK_COLUMNS = 50
+"""Of a task. So few keep its dense side in the cache."""
 
 
 def starting_vectors(
@@ -32,8 +31,11 @@ def starting_vectors(
         ]
     )
     patients_NF = sparse.diags_array(1 / np.maximum(lengths_N, 1e-12), dtype=np.float32) @ patients_NF
-    times_NF, times_FN = (_multiplier(own.tocsr(), map) for own in (patients_NF, patients_NF.T))
-    spread_GF = spread_FG.T.tocsr()
+    apply = partial(_through_features, patients_NF, spread_FG)
+
+    def by_columns(basis_NK: Floats, with_features: bool = False) -> list[Floats]:
+        blocks = (basis_NK[:, start : start + BLOCK_COLUMNS] for start in range(0, basis_NK.shape[1], BLOCK_COLUMNS))
+        return [np.hstack(own) for own in zip(*map(partial(apply, with_features), blocks), strict=True)]
 
     # Subspace iteration on the patients' side, where the matrices are small. The product of patients and spread
     # is never formed: it has several times as many entries. scikit-learn's randomized_svd needs it, and takes twice
@@ -41,25 +43,20 @@ def starting_vectors(
     count = min(dimensions + EXTRA_DIRECTIONS, patients_NF.shape[0])
     basis_NK = np.random.default_rng(seed).standard_normal((patients_NF.shape[0], count), np.float32)
     for _ in range(POWER_ITERATIONS):
-        basis_NK = np.linalg.qr(times_NF(spread_FG @ (spread_GF @ times_FN(basis_NK))))[0]
-    features_FK = spread_FG @ (spread_GF @ times_FN(basis_NK))
-    variances_K, turn_KK = np.linalg.eigh(basis_NK.T.astype(np.float64) @ times_NF(features_FK))
+        basis_NK = np.linalg.qr(by_columns(basis_NK)[0])[0]
+    product_NK, features_FK = by_columns(basis_NK, with_features=True)
+    variances_K, turn_KK = np.linalg.eigh(basis_NK.T.astype(np.float64) @ product_NK)
     kept = np.flatnonzero(variances_K > 1e-5 * variances_K[-1])[::-1][:dimensions]
     vectors_FD = features_FK @ (turn_KK[:, kept] / np.sqrt(variances_K[kept])).astype(np.float32)
     return np.pad(vectors_FD, ((0, 0), (0, dimensions - len(kept))))
 
 
-def _multiplier(matrix: sparse.csr_array, map: Map) -> Callable[[Floats], Floats]:
-    """Multiplies by blocks of rows with about as many entries each, which gives the bits of the whole product."""
-    bounds = np.unique(
-        [0, *np.searchsorted(matrix.indptr, np.linspace(0, matrix.nnz, BLOCKS + 1)[1:-1]), matrix.shape[0]]
-    )
-    blocks = [matrix[start:stop] for start, stop in pairwise(bounds)]
-    return lambda dense: np.concatenate(list(map(partial(_product, dense), blocks)))
-
-
-def _product(dense: Floats, block: sparse.csr_array) -> Floats:
-    return np.asarray(block @ dense)
+def _through_features(
+    patients_NF: sparse.csr_array, spread_FG: sparse.csr_array, with_features: bool, basis_NK: Floats
+) -> list[Floats]:
+    """The patients' matrix times its transpose times these columns, and if wanted the step before that."""
+    features_FK = spread_FG @ (spread_FG.T @ (patients_NF.T @ basis_NK))
+    return [patients_NF @ features_FK, features_FK][: 1 + with_features]
 
 
 def with_roots(patients_NF: sparse.csr_array, stems: list[str]) -> sparse.csr_array:
