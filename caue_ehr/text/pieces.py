@@ -50,7 +50,7 @@ class Pieces:
             self._byte_at = np.flatnonzero(self.codes & 0xC0 != 0x80)
             self.codes = np.frombuffer(self.joined.encode("utf-32-le", errors="replace"), np.uint32)
             wide = np.unique(self.codes[self.codes > 127])
-            kinds = np.resize(kinds, wide[-1] + 1)
+            kinds = np.resize(kinds, int(wide[-1]) + 1)
             kinds[wide] = [_kind(chr(code)) for code in wide.tolist()]
         self.kinds: NDArray[np.uint8] = kinds.take(self.codes)
         word, visible = self.kinds >= LOWER, self.kinds != SPACE
