@@ -5,18 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from caue_ehr.config.train import CopiedConfig
 from caue_ehr.features.content import Content, Keys, hashes
-from caue_ehr.features.ragged import Ints
+from caue_ehr.features.ragged import Ints, offsets_of
 
 # A frequent sentence is no template on its own: "Hypertension." stands in many people's notes. A template is a
 # group of sentences that nearly always occur together and are, between them, too long to be typed alike by chance.
 TOGETHER = 0.8
 TEMPLATE_TOKENS = 30
 MAX_CANDIDATES = 20_000
-BLOCK = 1_000
+BLOCK = 200
 
 
 def discount_copies(content: Content, boilerplate: Keys, config: CopiedConfig, readings: Keys) -> Content:
@@ -33,41 +34,59 @@ def discount_copies(content: Content, boilerplate: Keys, config: CopiedConfig, r
 
 
 class Sentences(NamedTuple):
-    """What the search for templates needs of a shard. The arrays have an entry for each sentence."""
+    """What the search for templates needs of a shard, kept small because the driver holds it for the whole sample."""
 
-    patient_ids: list[str]
     keys: Keys
     lengths: Ints
-    note: Ints
-    patient: Ints
+    """For each sentence, its tokens up to TEMPLATE_TOKENS."""
+    note_lengths: Ints
+    """For each note, its sentences."""
+    note_patients: list[str]
 
     @classmethod
     def of(cls, content: Content) -> "Sentences":
-        return cls(content.patient_ids, content.keys, content.sentences.lengths, content.note, content.patient)
+        _, firsts, counts = np.unique(content.note, return_index=True, return_counts=True)
+        lengths = content.sentences.lengths.clip(max=TEMPLATE_TOKENS).astype(np.uint8)
+        return cls(content.keys, lengths, counts, [content.patient_ids[own] for own in content.patient[firsts]])
 
 
 def find_boilerplate(shards: Iterable[Sentences], subject_of: dict[str, str], min_subjects: int) -> Keys:
     """The sorted keys of the sentences that belong to templates."""
-    columns, note_count = [], 0
-    for shard in shards:
-        subjects = hashes(subject_of[patient] for patient in shard.patient_ids)
-        columns.append((shard.keys, shard.lengths, shard.note + note_count, subjects[shard.patient]))
-        note_count += int(shard.note.max(initial=0)) + 1
-    keys, lengths, note, subject = (np.concatenate(column) for column in zip(*columns, strict=True))
-    if not len(keys):
-        return np.empty(0, np.uint64)
-    encoded = pa.array(keys).dictionary_encode()
-    distinct_keys, sentence = encoded.dictionary.to_numpy(), encoded.indices.to_numpy()
-    lengths_S = np.zeros(len(distinct_keys), lengths.dtype)
-    lengths_S[sentence] = lengths
+    columns = [
+        # Copies, since what a cluster returns lies in its shared memory.
+        (
+            own.keys.copy(),
+            own.lengths.copy(),
+            own.note_lengths.copy(),
+            hashes(map(subject_of.__getitem__, own.note_patients)),
+        )
+        for own in shards
+    ]
+    keys, lengths, note_lengths, subjects = (np.concatenate(column) for column in zip(*columns, strict=True))
+    del columns
+    repeated = _repeated(keys, min_subjects)
+    if not len(repeated):
+        return repeated
+    found = pc.index_in(keys, pa.array(repeated))
+    rows, sentence = np.flatnonzero(found.is_valid()), found.drop_null().to_numpy()
+    note = (np.searchsorted(offsets_of(note_lengths), rows, "right") - 1).astype(np.int32)
+    lengths_S = np.zeros(len(repeated), np.int32)
+    lengths_S[sentence] = lengths[rows]
+    del keys, found, rows
 
-    people = _incidence(pa.array(subject).dictionary_encode().indices.to_numpy(), sentence).sum(axis=0)
-    common = np.flatnonzero(people >= min_subjects)
-    candidates = common[np.lexsort((distinct_keys[common], -people[common]))[:MAX_CANDIDATES]]
+    people = _incidence(np.unique(subjects, return_inverse=True)[1].astype(np.int32)[note], sentence).sum(axis=0)
+    candidates = np.argsort(-people, kind="stable")[: min(MAX_CANDIDATES, int((people >= min_subjects).sum()))]
     if not len(candidates):
         return np.empty(0, np.uint64)
     in_template = _template_sentences(_incidence(note, sentence)[:, candidates], lengths_S[candidates])
-    return np.sort(distinct_keys[candidates[in_template]])
+    return np.sort(repeated[candidates[in_template]])
+
+
+def _repeated(keys: Keys, times: int) -> Keys:
+    """Those that occur at least so often, sorted."""
+    ordered = np.sort(keys)
+    later = ordered[times - 1 :]
+    return np.unique(later[later == ordered[: len(later)]])
 
 
 def _incidence(rows: Ints, columns: Ints) -> sparse.csc_array:
@@ -77,9 +96,9 @@ def _incidence(rows: Ints, columns: Ints) -> sparse.csc_array:
 def _template_sentences(holds_NS: sparse.csc_array, lengths_S: Ints) -> Ints:
     """Given which of N notes hold which of S sentences."""
     notes_S = holds_NS.sum(axis=0)
-    blocks = []
+    blocks, rows_NS = [], holds_NS.tocsr()
     for start in range(0, len(notes_S), BLOCK):
-        both = (holds_NS[:, start : start + BLOCK].T @ holds_NS).tocoo()
+        both = (holds_NS[:, start : start + BLOCK].T @ rows_NS).tocoo()
         both.data = both.data >= TOGETHER * notes_S[start + both.row]
         both.eliminate_zeros()
         blocks.append(both)

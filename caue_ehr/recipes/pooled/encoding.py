@@ -48,6 +48,8 @@ def encode_patients(
             stored.append(look_up(encoded.patient_ids, training.rows))
         with stage("encoding"):
             lexicon, weights = choose_features(training, tallies, type_weights, config)
+            del tallies
+            pa.default_memory_pool().release_unused()  # Otherwise numpy, which needs it next, cannot have it.
             renumber = partial(_renumbered, *(pa.array(own, pa.string()) for own in (lexicon.words, lexicon.concepts)))
             waiting.seek(0)
             for entries in training.map(renumber, (pickle.load(waiting) for _ in stored)):

@@ -42,7 +42,7 @@ class Tallies:
 
     def add(self, shard: pa.Table) -> None:
         self._tables.append(shard)
-        if sum(map(len, self._tables)) > 4 * len(self._tables[0]):
+        if sum(map(len, self._tables)) > 2 * len(self._tables[0]):
             self._tables = [_summed(self._tables)]
 
     def most_frequent(self, concepts: bool, limit: int) -> pa.Table:
