@@ -26,7 +26,7 @@ demo: install ## Build a synthetic corpus, train, evaluate and write a report
 test: lint java browser ## Lint, then run all but the slow tests (what CI runs)
 	"$(VENV)/bin/pytest" -m "not slow" $(SIDE_BY_SIDE) $(ARGS)
 
-test-slow: install browser ## Run the cluster, database, failure and packaging tests
+test-slow: install browser ## Run the cluster, database, failure and packaging tests, and the demo on the lowest versions
 	@deploy/install-system.sh postgresql
 	"$(VENV)/bin/pytest" -m slow $(SIDE_BY_SIDE) $(ARGS)
 

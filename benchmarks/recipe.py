@@ -1,6 +1,6 @@
 """The default recipe from start to end, beside gensim's doc2user on the same corpus and cores.
 
-    python -m benchmarks.recipe --corpus FOLDER [--no-baseline] [--epochs 4]
+    python -m benchmarks.recipe --corpus FOLDER [--no-baseline] [--one-core] [--epochs 4]
 
 Each side is its `caue` command, so its time includes starting Python and MLflow and, for ours, Ray.
 """
@@ -31,7 +31,8 @@ def measure(
         ours, run = watched(*train, keep.absolute() if keep else Path(scratch, "ours"))
         result: dict[str, Any] = {"ours": ours, "stage_seconds": run["stage_seconds"]}
         if one_core:
-            result["one_core"] = watched("taskset", "-c", min(os.sched_getaffinity(0)), *train, Path(scratch, "one"))[0]
+            alone, run = watched("taskset", "-c", min(os.sched_getaffinity(0)), *train, Path(scratch, "one"))
+            result["one_core"] = alone | {"stage_seconds": run["stage_seconds"]}
             result["gain_from_cores"] = result["one_core"]["seconds"] / ours["seconds"]
         if not baseline:
             return result
