@@ -9,7 +9,7 @@ MOST_WORDS = 500_000
 
 
 class Memo(dict[str, T]):
-    """Forgets all when it is full. Keeping an order, as `lru_cache` does, makes a look-up several times as slow."""
+    """Forgets all when it is full, so that a look-up need not keep an order, as one in `lru_cache` does."""
 
     def __init__(self, function: Callable[[str], T]) -> None:
         self._function = function

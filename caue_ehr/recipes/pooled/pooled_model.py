@@ -50,7 +50,7 @@ class Bags:
 
         keys = features.astype(np.int64) << 32
         keys |= np.arange(len(keys), dtype=np.int32)
-        keys.sort()  # Several times as fast as argsort
+        keys.sort()  # By feature, and then by place
         starts_F = np.searchsorted(keys, np.arange(feature_count + 1) << 32)
         keys &= 0xFFFFFFFF
         views, turned = np.repeat(np.arange(len(lengths_4N), dtype=np.int32), lengths_4N).take(keys), weights.take(keys)
