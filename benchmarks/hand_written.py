@@ -66,7 +66,7 @@ def svd(corpus: Corpus) -> dict[str, Any]:
         patch.object(pooled_preparation, "starting_vectors", wraps=starting_vectors) as watched,
     ):
         prepare(corpus, TrainConfig(), Path(scratch))
-    patients, stems, dimensions, seed = watched.call_args.args
+    patients, stems, dimensions, seed = watched.call_args.args[:4]
 
     def ours() -> Any:
         return starting_vectors(patients, stems, dimensions, seed)

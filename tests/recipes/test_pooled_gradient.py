@@ -5,7 +5,7 @@ from caue_ehr.recipes.pooled.pooled_model import BLOCK_FEATURES, Bags, _Pool
 
 
 def test_pooling_has_the_sums_and_gradient_of_a_plain_product():
-    """The second view is empty, and the first feature, the last and a whole block are in none."""
+    """The second bag is empty, and the first feature, the last and a whole block are in none."""
     generator, size = torch.Generator().manual_seed(0), 2 * BLOCK_FEATURES + 5
     features, views = torch.tensor([3, 1, 1, BLOCK_FEATURES - 1, size - 2]).int(), torch.tensor([0, 0, 2, 2, 3])
     weights, table, pull = (torch.randn(shape, generator=generator) for shape in ((5,), (size, 3), (4, 3)))

@@ -54,16 +54,16 @@ class PooledBatches:
         own = self.entries.take(self.patient_rows[patient_B[self.share.rows]])
         feature, count, parts = (np.ascontiguousarray(own.values[name]) for name in ("feature", "count", "parts"))
         count, weight, saturate = count.astype(np.float32), self.weights.take(feature), self.counting.saturate
-        chosen = np.repeat(snippet_parts_B[self.share.rows].astype(np.uint16), own.lengths)
-        # A feature's count is taken as spread evenly over the parts that hold it.
-        in_snippet = np.bitwise_count(parts & chosen).astype(np.float32) / np.bitwise_count(parts)
-        is_word = feature < self.word_count
+        taken = parts & np.repeat(snippet_parts_B[self.share.rows].astype(np.uint16), own.lengths)
+        in_snippet, in_rest, is_word = taken != 0, taken != parts, feature < self.word_count
+        in_both, whole = in_snippet & in_rest, saturate(count) * weight
 
-        features, weights, lengths = [], [], []
-        for view in (in_snippet, 1 - in_snippet, is_word, ~is_word):
-            held = np.flatnonzero(view > 0)
-            features.append(feature.take(held))
-            weights.append(saturate(count.take(held) * view.take(held)) * weight.take(held))
-            lengths.append(np.diff(np.searchsorted(held, own.offsets)))
-        bags = Bags.of(np.concatenate(features), np.concatenate(weights), np.concatenate(lengths), len(self.weights))
+        kinds = [side & kind for side in (~in_rest, ~in_snippet, in_both) for kind in (is_word, ~is_word)]
+        held = [*map(np.flatnonzero, kinds), shared := np.flatnonzero(in_both), shared]
+        weights = list(map(whole.take, held[:-2]))
+        # A feature's count is taken as spread evenly over the parts that hold it.
+        share = np.bitwise_count(taken.take(shared)).astype(np.float32) / np.bitwise_count(parts.take(shared))
+        weights += [saturate(count.take(shared) * side) * weight.take(shared) for side in (share, 1 - share)]
+        lengths = np.concatenate([np.diff(np.searchsorted(rows, own.offsets)) for rows in held])
+        bags = Bags.of(feature.take(np.concatenate(held)), np.concatenate(weights), lengths, len(self.weights))
         return Batch(bags, len(patient_B), torch.from_numpy(self.subjects[patient_B]), snippets=len(patient_B))

@@ -34,17 +34,18 @@ class Sums(NamedTuple):
 
 @dataclass(frozen=True)
 class Bags:
-    """Weighted features of four views of each of N patients, one view after another.
+    """Weighted features in eight bags for each of N patients, one kind of bag after another.
 
-    The views are a random snippet, the rest of the notes, all words, and all concepts.
+    Six hold whole counts: the words and the concepts that are in the snippet alone, in the rest of the notes alone,
+    and in both. The last two share those in both between snippet and rest. So most features are looked up once.
     """
 
-    by_view: Sums
+    by_bag: Sums
     by_feature: list[Sums]
     """The same matrix transposed, in blocks of BLOCK_FEATURES rows."""
 
     @classmethod
-    def of(cls, features: Ints, weights: Floats, lengths_4N: Ints, feature_count: int) -> "Bags":
+    def of(cls, features: Ints, weights: Floats, lengths_8N: Ints, feature_count: int) -> "Bags":
         def sums(columns: Ints, weights: Floats, starts: Ints) -> Sums:
             return Sums(*map(torch.from_numpy, (columns, weights, starts.astype(np.int32))))
 
@@ -53,11 +54,11 @@ class Bags:
         keys.sort()  # By feature, and then by place
         starts_F = np.searchsorted(keys, np.arange(feature_count + 1) << 32)
         keys &= 0xFFFFFFFF
-        views, turned = np.repeat(np.arange(len(lengths_4N), dtype=np.int32), lengths_4N).take(keys), weights.take(keys)
+        bags, turned = np.repeat(np.arange(len(lengths_8N), dtype=np.int32), lengths_8N).take(keys), weights.take(keys)
         blocks = (starts_F[first : first + BLOCK_FEATURES + 1] for first in range(0, feature_count, BLOCK_FEATURES))
         return cls(
-            sums(features, weights, offsets_of(lengths_4N)[:-1]),
-            [sums(views[own[0] : own[-1]], turned[own[0] : own[-1]], own[:-1] - own[0]) for own in blocks],
+            sums(features, weights, offsets_of(lengths_8N)[:-1]),
+            [sums(bags[own[0] : own[-1]], turned[own[0] : own[-1]], own[:-1] - own[0]) for own in blocks],
         )
 
 
@@ -70,7 +71,7 @@ class _Pool(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, table_FD: Tensor, bags: Bags, gradient_FD: Tensor) -> Tensor:
         context.blocks, context.gradient_FD = bags.by_feature, gradient_FD
-        return bags.by_view.times(table_FD.detach())
+        return bags.by_bag.times(table_FD.detach())
 
     @staticmethod
     def backward(context: Any, gradient_VD: Tensor) -> tuple[Tensor, None, None]:
@@ -92,8 +93,11 @@ class PooledModel(Trainable):
         self.temperature = config.pooling.temperature
 
     def forward(self, bags: Bags) -> tuple[Tensor, ...]:
+        """Four views of each patient: a random snippet, the rest of the notes, all words, and all concepts."""
         pooled: Tensor = _Pool.apply(self.features, bags, self.gradient_FD)  # type: ignore[no-untyped-call]
-        return (pooled * self.paces_D).chunk(4)
+        snippet_2BD, rest_2BD, both_2BD, shared_2BD = (pooled * self.paces_D).unflatten(0, (4, 2, -1))
+        words_BD, concepts_BD = snippet_2BD + rest_2BD + both_2BD
+        return snippet_2BD.sum(0) + shared_2BD[0], rest_2BD.sum(0) + shared_2BD[1], words_BD, concepts_BD
 
     def losses(self, encoded: tuple[Tensor, ...], subjects_B: Tensor) -> dict[str, Tensor]:
         """The document loss matches a snippet to the rest of its notes, and the concept loss words to concepts."""
