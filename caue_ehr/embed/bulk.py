@@ -2,9 +2,9 @@
 
 import logging
 import os
-import pickle
 import tempfile
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from caue_ehr.embed.note_files import read_notes
 from caue_ehr.embed.saved_model import SavedModel
 from caue_ehr.errors import CaueError
 from caue_ehr.features.content import hashes
-from caue_ehr.features.postings import ShardPostings, postings_table, shard_postings, write_postings
+from caue_ehr.features.postings import ShardPostings, postings_table, postings_writer, shard_postings
 from caue_ehr.features.ragged import Floats
 from caue_ehr.ingest.selection import whole_patients
 from caue_ehr.storage.embeddings import EMBEDDINGS, ROWS_IN_A_GROUP, Embeddings, read_embeddings, write_embeddings
@@ -45,13 +45,15 @@ def store_vectors(
         logger.info("The corpus was built with another tagger or tokenizer, so the model reads its text again.")
     ids, row_bytes = corpus.patients["patient_id"].to_pylist(), 4 * model.size
     rows, known = {patient: row for row, patient in enumerate(ids)}, np.zeros(len(ids), bool)
-    with tempfile.TemporaryFile(dir=path.parent) as unsorted, tempfile.TemporaryFile(dir=path.parent) as spooled:
-        shards = corpus.shards_of()
-        for own_ids, vectors, found in map(partial(_embed_shard, model, as_stored, postings is not None), shards):
-            for patient, vector in zip(own_ids, vectors, strict=True):
-                known[rows[patient]] = not np.isnan(vector[0])
-                os.pwrite(unsorted.fileno(), vector.tobytes(), rows[patient] * row_bytes)
-            pickle.dump(found, spooled)  # A patient's row in them is not known until every vector is.
+    with tempfile.TemporaryFile(dir=path.parent) as unsorted:
+        with postings_writer(postings, known) if postings else nullcontext() as add_postings:
+            embed = partial(_embed_shard, model, as_stored, postings is not None)
+            for own_ids, vectors, found in map(embed, corpus.shards_of()):
+                for patient, vector in zip(own_ids, vectors, strict=True):
+                    known[rows[patient]] = not np.isnan(vector[0])
+                    os.pwrite(unsorted.fileno(), vector.tobytes(), rows[patient] * row_bytes)
+                if add_postings and found:
+                    add_postings(postings_table(*found, rows))
 
         kept = [patient for patient, own in zip(ids, known, strict=True) if own]
         trained_on = np.isin(hashes(corpus.patients["subject_id"].filter(known).to_pylist()), model.arrays["subjects"])
@@ -63,11 +65,6 @@ def store_vectors(
             np.frombuffer(unsorted.read(len(own) * row_bytes), np.float32).reshape(len(own), -1)[own] for own in blocks
         )
         write_embeddings(embeddings, path, parts)
-        if postings:
-            spooled.seek(0)
-            rows = {patient: row for row, patient in enumerate(kept)}
-            stored: Iterator[ShardPostings] = (pickle.load(spooled) for _ in shards)
-            write_postings((postings_table(*own, rows) for own in stored), postings)
     return embeddings
 
 

@@ -1,6 +1,8 @@
 """For each word and concept, by status, the patients who have it: what a search by a few words looks up."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 from scipy import sparse
 
 from caue_ehr.corpus.reader import CHECKED_PARQUET
@@ -65,19 +68,37 @@ def shard_postings(content: Content) -> ShardPostings:
 
 def postings_table(terms: pa.Array, patient_ids: list[str], counts: sparse.csr_array, rows: dict[str, int]) -> pa.Table:
     """What `shard_postings` gave, for the patients that have a row."""
-    row_of: Ints = look_up(patient_ids, rows)
-    counts = counts[:, row_of >= 0]
-    columns = (row_of[row_of >= 0][counts.indices], counts.data)
-    return pa.table([terms, *(pa.ListArray.from_arrays(counts.indptr, own) for own in columns)], SCHEMA.names).cast(
-        SCHEMA
-    )
+    return _table(terms, counts, look_up(patient_ids, rows))
 
 
-def write_postings(tables: Iterable[pa.Table], path: Path) -> None:
-    """In small groups of sorted terms, so that a search reads only those that hold its own."""
-    with pq.ParquetWriter(path, SCHEMA, compression="zstd", write_page_checksum=True) as writer:
-        for table in tables:
-            writer.write_table(table, TERMS_IN_A_GROUP)
+def _table(terms: pa.Array, counts: sparse.csr_array, row_of: Ints) -> pa.Table:
+    if row_of.min(initial=0) < 0:
+        counts, row_of = counts[:, row_of >= 0], row_of[row_of >= 0]
+    lists = (pa.ListArray.from_arrays(counts.indptr, own) for own in (row_of.take(counts.indices), counts.data))
+    return pa.table([terms, *lists], SCHEMA.names).cast(SCHEMA)
+
+
+@contextmanager
+def postings_writer(path: Path, has_vector: NDArray[np.bool_]) -> Iterator[Callable[[pa.Table], None]]:
+    """Yield what writes a shard's table, in small groups of sorted terms so that a search reads only its own.
+
+    The tables number all patients. Those that `has_vector` leaves out when the block ends are then taken out.
+    """
+    with _writer(path) as writer:
+        yield partial(writer.write_table, row_group_size=TERMS_IN_A_GROUP)
+    if has_vector.all():
+        return
+    row_of, of_all = np.where(has_vector, np.cumsum(has_vector) - 1, -1), path.rename(path.with_suffix(".all"))
+    with pq.ParquetFile(of_all) as written, _writer(path) as writer:
+        for group in map(written.read_row_group, range(written.num_row_groups)):
+            terms, patients, counts = (column.combine_chunks() for column in group.columns)
+            by_term = sparse.csr_array((counts.values, patients.values, patients.offsets), (len(terms), len(row_of)))
+            writer.write_table(_table(terms, by_term, row_of))
+    of_all.unlink()
+
+
+def _writer(path: Path) -> pq.ParquetWriter:
+    return pq.ParquetWriter(path, SCHEMA, compression="zstd", write_page_checksum=True)
 
 
 class Postings:

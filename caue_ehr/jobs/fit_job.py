@@ -11,13 +11,14 @@ from caue_ehr.corpus.reader import Corpus
 from caue_ehr.errors import CaueError
 from caue_ehr.etl.local_build import build_here
 from caue_ehr.ingest.memory_notes import SOURCE, Notes, memory_rows
-from caue_ehr.jobs.progress import Progress, lead
+from caue_ehr.jobs.progress import Progress
 from caue_ehr.jobs.run_folder import write_result
 from caue_ehr.recipes.catalog import TrainConfig, recipe_for
 from caue_ehr.recipes.preparation import PREPARED, prepare_once
 from caue_ehr.recipes.trainers import new_trainer
 from caue_ehr.storage.places import LocalPlace
 from caue_ehr.training.checkpoints import Checkpoints
+from caue_ehr.training.events import lead
 
 CORPUS, RUN = "corpus", "run"
 

@@ -3,55 +3,14 @@
 import functools
 import sys
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from tqdm import tqdm
 
 from caue_ehr.tracking.runs import log_history
-from caue_ehr.training.checkpoints import Checkpoints
-from caue_ehr.training.loop import Trainer
+from caue_ehr.training.events import EpochEnded, Event, Started, Stepped
 
 SECONDS_BETWEEN_LOG_LINES = 30
-SECONDS_BETWEEN_STEP_EVENTS = 0.2
-
-
-@dataclass(frozen=True)
-class Started:
-    """Sent again by workers that replace lost ones."""
-
-    epochs_done: int
-
-
-@dataclass(frozen=True)
-class Stepped:
-    epochs_done: int
-    steps_done: int
-    steps: int
-
-
-@dataclass(frozen=True)
-class EpochEnded:
-    history: list[dict[str, float]]
-
-
-Event = Started | Stepped | EpochEnded
-
-
-def lead(trainer: Trainer, checkpoints: Checkpoints, tell: Callable[[Event], object]) -> None:
-    """Run the epochs as rank 0, which also saves checkpoints and tells how far it is."""
-    told = 0.0
-
-    def on_step(done: int, steps: int) -> None:
-        nonlocal told
-        if done == steps or time.monotonic() - told > SECONDS_BETWEEN_STEP_EVENTS:
-            tell(Stepped(trainer.epoch, done, steps))
-            told = time.monotonic()
-
-    tell(Started(trainer.epoch))
-    for _ in trainer.train(checkpoints, on_step):
-        tell(EpochEnded(trainer.history))
 
 
 class Progress:

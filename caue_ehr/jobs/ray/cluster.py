@@ -28,6 +28,7 @@ PASSED_ON = ("MLFLOW_", "HF_", "AWS_")
 LOCAL_SETTINGS = {
     "RAY_worker_niceness": "0",  # At Ray's default of 15, any other program on the machine starves the workers.
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # One process fewer to start
+    "RAY_free_objects_period_milliseconds": "0",  # By default a second's worth of used shards stays in memory.
 }
 HEAD_SCRIPT_HOST = "[::ffff:127.0.0.1]"  # How deploy/ray-head.sh spells loopback in Ray's record
 # For a model, and the shards on their way to each CPU. Ray would set aside 30% of the memory. A Mac refuses over 2 GiB.

@@ -9,22 +9,20 @@ from pathlib import Path
 from typing import Any
 
 import ray.train
-import torch
 from ray.train.backend import Backend, BackendConfig
 from ray.train.collective import broadcast_from_rank_zero
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from ray.util.queue import Queue
 
 from caue_ehr.errors import CaueError
-from caue_ehr.jobs.progress import Progress, lead
+from caue_ehr.jobs.progress import Progress
 from caue_ehr.jobs.ray.cluster import Workers, last_line, tell_if_waiting
-from caue_ehr.jobs.ray.ranks import own_device, process_group
 from caue_ehr.privacy import environment
 from caue_ehr.recipes.catalog import TrainConfig
 from caue_ehr.recipes.preparation import PREPARED
-from caue_ehr.recipes.trainers import new_trainer
 from caue_ehr.storage.places import ArrowPlace
 from caue_ehr.training.checkpoints import Checkpoints
+from caue_ehr.training.events import lead
 
 TRAIN_SETTINGS = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",  # The end of training waits for the next check, by default up to 2 s.
@@ -76,6 +74,11 @@ def fit_on_ray(workers: Workers, work: ArrowPlace, config: TrainConfig, run_id: 
 
 def _worker(arguments: dict[str, Any]) -> CaueError | None:
     """What each worker runs. Bad input is returned, not raised, since Ray would try again."""
+    import torch  # Not in the driver, which would spend seconds and memory on it
+
+    from caue_ehr.jobs.ray.ranks import own_device, process_group
+    from caue_ehr.recipes.trainers import new_trainer
+
     context, device, work = ray.train.get_context(), own_device(), arguments["work"]
     torch.set_num_threads(arguments["threads"])  # The process may have run a stage on one thread before.
     rank, checkpoints = context.get_world_rank(), Checkpoints(work)

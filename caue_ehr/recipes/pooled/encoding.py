@@ -21,7 +21,7 @@ from caue_ehr.features.ragged import Floats, Ints, Ragged, offsets_of, owners
 from caue_ehr.features.training_set import TrainingSet
 from caue_ehr.features.word_stems import content_stems
 from caue_ehr.recipes.pooled.entries import ENTRY, PARTS
-from caue_ehr.recipes.pooled.feature_choice import choose_features, concept_roles, weights_by_type
+from caue_ehr.recipes.pooled.feature_choice import choose_features
 from caue_ehr.recipes.pooled.feature_counts import Features, Hierarchy
 from caue_ehr.recipes.pooled.pooled_settings import PooledSettings
 from caue_ehr.recipes.pooled.tallies import Tallies, shard_tally
@@ -36,10 +36,10 @@ class _Encoded(NamedTuple):
 
 
 def encode_patients(
-    training: TrainingSet, hierarchy: Hierarchy, config: PooledSettings, path: Path
+    training: TrainingSet, hierarchy: Hierarchy, type_weights: dict[str, float], config: PooledSettings, path: Path
 ) -> tuple[Lexicon, Floats, Ints]:
     """Write the entries. Returns the features, their weights, and each training patient's row in the file."""
-    type_weights, tallies, stored = weights_by_type(concept_roles(training)), Tallies(), []
+    tallies, stored = Tallies(), []
     with tempfile.TemporaryFile(dir=path.parent) as waiting:
         read = partial(_read, hierarchy, type_weights, config.concepts.limit > 0)
         for tally, encoded in training.each_shard("tallying", read):

@@ -33,10 +33,7 @@ def weights_by_type(roles: dict[str, int]) -> dict[str, float]:
 def choose_features(
     training: TrainingSet, tallies: Tallies, type_weights: dict[str, float], config: PooledSettings
 ) -> tuple[Lexicon, Floats]:
-    stems, concepts = (
-        tallies.most_frequent(False, config.words.limit),
-        tallies.most_frequent(True, config.concepts.limit),
-    )
+    stems, concepts = tallies.most_frequent(config.words.limit, config.concepts.limit)
     if not stems:
         raise CaueError(f"{training.corpus.folder}: the training patients' notes hold no words.")
 

@@ -9,11 +9,11 @@ from caue_ehr.concepts.roles import Role
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.features.content import hashes
 from caue_ehr.features.lexicon import Lexicon
-from caue_ehr.features.ragged import Arrays, Floats, Ragged
+from caue_ehr.features.ragged import Arrays, Floats, Ints, Ragged
 from caue_ehr.features.training_set import TrainingSet
 from caue_ehr.recipes.pooled.encoding import encode_patients
 from caue_ehr.recipes.pooled.entries import ENTRY
-from caue_ehr.recipes.pooled.feature_choice import concept_roles
+from caue_ehr.recipes.pooled.feature_choice import concept_roles, weights_by_type
 from caue_ehr.recipes.pooled.feature_counts import Hierarchy
 from caue_ehr.recipes.pooled.pooled_settings import PooledSettings
 from caue_ehr.recipes.pooled.starting_vectors import starting_vectors
@@ -33,31 +33,29 @@ BROAD_SETTING_GAIN = 6.0
 def prepare_pooled(training: TrainingSet, config: PooledSettings, folder: Path) -> tuple[Lexicon, Arrays]:
     climbs = config.pooling.ancestors and training.corpus.manifest.concept_source == "tagger"
     hierarchy = Hierarchy(Tagger.load(training.corpus.folder / "tagger").vocabulary if climbs else None)
-    lexicon, weights, patient_rows = encode_patients(training, hierarchy, config, folder / "entries")
-
-    entries = Ragged.open(folder / "entries", ENTRY)
-    rows = patient_rows[np.argsort(hashes(training.patient_ids))[:START_SAMPLE_PATIENTS]]
-    sample = entries.read(
-        folder / "entries", rows[: np.searchsorted(np.cumsum(entries.lengths[rows]), START_SAMPLE_ENTRIES) + 1]
-    )
-    values = sparse.csr_array(
-        (COUNTING.saturate(sample.values["count"]), sample.values["feature"].copy(), sample.offsets),
-        (len(sample), len(weights)),
-    )
-    weights = _balanced(weights, values, len(lexicon.words), config.pooling.concept_scale)
+    roles, entries = concept_roles(training), folder / "entries"
+    lexicon, weights, patient_rows = encode_patients(training, hierarchy, weights_by_type(roles), config, entries)
     with stage("starting vectors"):
-        vectors = starting_vectors(
-            values @ sparse.diags_array(weights), lexicon.words, config.dimensions, config.seed, training.map
-        )
+        values = _sample(entries, patient_rows[np.argsort(hashes(training.patient_ids))], len(weights))
+        weights = _balanced(weights, values, len(lexicon.words), config.pooling.concept_scale)
+        values.data *= weights.take(values.indices)
+        vectors = starting_vectors(values, lexicon.words, config.dimensions, config.seed, training.map)
     np.savez(folder / "index.npz", patient_rows=patient_rows, subjects=training.subject_numbers, weights=weights)
 
-    roles = concept_roles(training)
     is_setting = [bool(roles.get(concept, 0) & (Role.SITE | Role.PROCEDURE)) for concept in lexicon.concepts]
     is_broad = np.arange(config.dimensions) < BROAD_DIMENSIONS
     vectors[len(lexicon.words) :][np.ix_(np.array(is_setting, bool), is_broad)] *= BROAD_SETTING_GAIN
     paces = np.where(is_broad, BROAD_PACE, FINE_PACE).astype(np.float32)
     turns = new_turns(config.dimensions, config.seed)
     return lexicon, {"features": vectors / paces, "paces": paces, "feature_weights": weights, "turns": turns}
+
+
+def _sample(path: Path, rows: Ints, features: int) -> sparse.csr_array:
+    """The saturated counts in as many of these rows as a sample may have."""
+    entries, rows = Ragged.open(path, ENTRY), rows[:START_SAMPLE_PATIENTS]
+    sample = entries.read(path, rows[: np.searchsorted(np.cumsum(entries.lengths[rows]), START_SAMPLE_ENTRIES) + 1])
+    cells = sample.values["feature"].copy(), sample.offsets.astype(np.int32)
+    return sparse.csr_array((COUNTING.saturate(sample.values["count"]), *cells), (len(sample), features))
 
 
 def _balanced(weights: Floats, values: sparse.csr_array, word_count: int, concept_scale: float) -> Floats:

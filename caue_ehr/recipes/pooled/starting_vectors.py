@@ -1,5 +1,6 @@
 """Starting vectors for the features: the main directions of the training patients, as in latent semantic analysis."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
 from caue_ehr.corpus.reader import Map
-from caue_ehr.features.ragged import Floats
+from caue_ehr.features.ragged import Floats, Ints
 from caue_ehr.recipes.pooled.weighting import rarity
 
 ROOT_LETTERS = 4
@@ -15,6 +16,7 @@ ROOT_WEIGHT = 0.4
 WHOLE_WORD_WEIGHT = 0.75
 EXTRA_DIRECTIONS = 100
 POWER_ITERATIONS = 4
+ROW_BLOCKS = 16
 BLOCK_COLUMNS = 50
 """Of a task. So few keep its dense side in the cache."""
 
@@ -23,13 +25,8 @@ def starting_vectors(
     patients_NF: sparse.csr_array, stems: list[str], dimensions: int, seed: int, map: Map = map
 ) -> Floats:
     """Shape (F, dimensions). With fewer patients than dimensions, the last ones stay 0."""
-    spread_FG = with_roots(patients_NF, stems)
-    lengths_N = np.concatenate(
-        [
-            sparse.linalg.norm(patients_NF[start : start + 1000] @ spread_FG, axis=1)
-            for start in range(0, patients_NF.shape[0], 1000)
-        ]
-    )
+    spread_FG = with_roots(patients_NF, stems, map)
+    lengths_N = np.concatenate(list(map(partial(_lengths, spread_FG), _by_rows(patients_NF))))
     patients_NF = sparse.diags_array(1 / np.maximum(lengths_N, 1e-12), dtype=np.float32) @ patients_NF
     apply = partial(_through_features, patients_NF, spread_FG)
 
@@ -59,7 +56,7 @@ def _through_features(
     return [patients_NF @ features_FK, features_FK][: 1 + with_features]
 
 
-def with_roots(patients_NF: sparse.csr_array, stems: list[str]) -> sparse.csr_array:
+def with_roots(patients_NF: sparse.csr_array, stems: list[str], map: Map = map) -> sparse.csr_array:
     """Maps each feature to itself, and each stem also to its runs of letters.
 
     Medical words are built from roots, so a rare "nephrostomy" starts near "nephrectomy" and "hydronephrosis".
@@ -69,9 +66,27 @@ def with_roots(patients_NF: sparse.csr_array, stems: list[str]) -> sparse.csr_ar
     runs = CountVectorizer(analyzer="char", ngram_range=(ROOT_LETTERS, ROOT_LETTERS), binary=True, dtype=np.float32)
     roots_WR = sparse.csr_array(runs.fit_transform([f"<{stem}".ljust(ROOT_LETTERS, ">") for stem in stems]))
     roots_WR = roots_WR[:, roots_WR.sum(axis=0) > 1]
-    has_NW = (patients_NF[:, : len(stems)] > 0).astype(np.float32)
-    stem_rarity = rarity(np.maximum(has_NW.sum(axis=0), 1), patients)
-    root_rarity = rarity(((has_NW @ roots_WR) > 0).sum(axis=0), patients)
+    having_W, having_R = (
+        sum(own) for own in zip(*map(partial(_patients_having, roots_WR), _by_rows(patients_NF)), strict=True)
+    )
+    stem_rarity, root_rarity = rarity(np.maximum(having_W, 1), patients), rarity(np.asarray(having_R), patients)
     roots_WR = sparse.csr_array(roots_WR.multiply(ROOT_WEIGHT / stem_rarity[:, None]).multiply(root_rarity))
     words = WHOLE_WORD_WEIGHT * sparse.hstack([sparse.eye_array(len(stems)), roots_WR])
     return sparse.block_diag([words, sparse.eye_array(features - len(stems))], format="csr", dtype=np.float32)
+
+
+def _by_rows(patients_NF: sparse.csr_array) -> Iterator[sparse.csr_array]:
+    size = -(-patients_NF.shape[0] // ROW_BLOCKS)
+    return (patients_NF[start : start + size] for start in range(0, patients_NF.shape[0], size))
+
+
+def _patients_having(roots_WR: sparse.csr_array, patients_NF: sparse.csr_array) -> tuple[Floats, Ints]:
+    """How many have each stem, and each root."""
+    has_NW = (patients_NF[:, : roots_WR.shape[0]] > 0).astype(np.float32)
+    return has_NW.sum(axis=0), np.bincount((has_NW @ roots_WR).indices, minlength=roots_WR.shape[1])
+
+
+def _lengths(spread_FG: sparse.csr_array, patients_NF: sparse.csr_array) -> Floats:
+    spread_NG = patients_NF @ spread_FG
+    spread_NG.data **= 2  # scipy's norm would first sort each row.
+    return np.asarray(np.sqrt(spread_NG.sum(axis=1)), np.float32)

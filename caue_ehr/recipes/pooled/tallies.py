@@ -45,12 +45,15 @@ class Tallies:
         if sum(map(len, self._tables)) > 2 * len(self._tables[0]):
             self._tables = [_summed(self._tables)]
 
-    def most_frequent(self, concepts: bool, limit: int) -> pa.Table:
-        """From the most patients down. Ties go by spelling, so that the order of the shards does not matter."""
-        self._tables = [_summed(self._tables)]
-        own = self._tables[0].filter((pc.field("is_concept") == concepts) & (pc.field("patients") > 0))
-        own = own.append_column("rounded", pc.round(own["patients"], 3))
-        return own.sort_by([("rounded", "descending"), ("term", "ascending")])[:limit]
+    def most_frequent(self, stems: int, concepts: int) -> list[pa.Table]:
+        """So many of each, from the most patients down. Ties go by spelling, whatever the order of the shards."""
+        found = _summed(self._tables).filter(pc.field("patients") > 0)
+        found = found.append_column("rounded", pc.round(found["patients"], 3))
+        order = [("rounded", "descending"), ("term", "ascending")]
+        return [
+            found.filter(pc.field("is_concept") == is_concept).sort_by(order)[:limit]
+            for is_concept, limit in ((False, stems), (True, concepts))
+        ]
 
 
 def _summed(tables: list[pa.Table]) -> pa.Table:
