@@ -26,9 +26,9 @@ def spans(starts: Ints, lengths: Ints) -> Ints:
     return indices
 
 
-def owners(lengths: Ints) -> Ints:
+def owners(lengths: Ints, dtype: DTypeLike = np.int64) -> Ints:
     """The row of each value."""
-    return np.repeat(np.arange(len(lengths)), lengths)
+    return np.repeat(np.arange(len(lengths), dtype=dtype), lengths)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ patient that the model has never seen gets a vector the same way as any other.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +13,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from caue_ehr.features.ragged import Arrays, Floats, Ints, offsets_of
+from caue_ehr.features.ragged import Arrays, Floats, Ints, offsets_of, owners
 from caue_ehr.recipes.pooled.pooled_settings import PooledSettings
 from caue_ehr.training.trainable import Trainable
 from caue_ehr.training.transfer import send
 
-BLOCK_FEATURES = 2048
+BLOCK_ROWS, BLOCK_ENTRIES = 2048, 40_000
 
 
 class Sums(NamedTuple):
@@ -32,6 +33,16 @@ class Sums(NamedTuple):
         return F.embedding_bag(columns, table, starts, mode="sum", per_sample_weights=weights)
 
 
+def _in_blocks(columns: Ints, weights: Floats, offsets: Ints) -> list[Sums]:
+    """Torch gives each thread as many rows, so a block should hold rows of about one length."""
+    by_entries = np.searchsorted(offsets, np.arange(0, offsets[-1], BLOCK_ENTRIES))
+    edges = np.unique([*range(0, len(offsets) - 1, BLOCK_ROWS), *by_entries, len(offsets) - 1])
+    return [
+        Sums(*map(torch.from_numpy, (columns[own[0] : own[-1]], weights[own[0] : own[-1]], own[:-1] - own[0])))
+        for own in (offsets[first : last + 1].astype(np.int32) for first, last in pairwise(edges))
+    ]
+
+
 @dataclass(frozen=True)
 class Bags:
     """Weighted features in eight bags for each of N patients, one kind of bag after another.
@@ -40,25 +51,20 @@ class Bags:
     and in both. The last two share those in both between snippet and rest. So most features are looked up once.
     """
 
-    by_bag: Sums
+    by_bag: list[Sums]
     by_feature: list[Sums]
-    """The same matrix transposed, in blocks of BLOCK_FEATURES rows."""
+    """The same matrix transposed."""
 
     @classmethod
     def of(cls, features: Ints, weights: Floats, lengths_8N: Ints, feature_count: int) -> "Bags":
-        def sums(columns: Ints, weights: Floats, starts: Ints) -> Sums:
-            return Sums(*map(torch.from_numpy, (columns, weights, starts.astype(np.int32))))
-
         keys = features.astype(np.int64) << 32
         keys |= np.arange(len(keys), dtype=np.int32)
         keys.sort()  # By feature, and then by place
         starts_F = np.searchsorted(keys, np.arange(feature_count + 1) << 32)
         keys &= 0xFFFFFFFF
-        bags, turned = np.repeat(np.arange(len(lengths_8N), dtype=np.int32), lengths_8N).take(keys), weights.take(keys)
-        blocks = (starts_F[first : first + BLOCK_FEATURES + 1] for first in range(0, feature_count, BLOCK_FEATURES))
+        bags = owners(lengths_8N, np.int32).take(keys)
         return cls(
-            sums(features, weights, offsets_of(lengths_8N)[:-1]),
-            [sums(bags[own[0] : own[-1]], turned[own[0] : own[-1]], own[:-1] - own[0]) for own in blocks],
+            _in_blocks(features, weights, offsets_of(lengths_8N)), _in_blocks(bags, weights.take(keys), starts_F)
         )
 
 
@@ -71,12 +77,12 @@ class _Pool(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, table_FD: Tensor, bags: Bags, gradient_FD: Tensor) -> Tensor:
         context.blocks, context.gradient_FD = bags.by_feature, gradient_FD
-        return bags.by_bag.times(table_FD.detach())
+        return torch.cat([block.times(table_FD.detach()) for block in bags.by_bag])
 
     @staticmethod
     def backward(context: Any, gradient_VD: Tensor) -> tuple[Tensor, None, None]:
-        gradient_VD = gradient_VD.contiguous()
-        for rows, block in zip(context.gradient_FD.split(BLOCK_FEATURES), context.blocks, strict=True):
+        gradient_VD, sizes = gradient_VD.contiguous(), [len(block.starts) for block in context.blocks]
+        for rows, block in zip(context.gradient_FD.split(sizes), context.blocks, strict=True):
             rows.copy_(block.times(gradient_VD))
         return context.gradient_FD.detach(), None, None
 
