@@ -12,7 +12,7 @@ from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus.manifest import CorpusManifest
 from caue_ehr.etl.description import describe, write_concepts
 from caue_ehr.etl.shard import ShardBuilder
-from caue_ehr.etl.statistics import add_up_here
+from caue_ehr.etl.statistics import sums_of, totals
 from caue_ehr.ingest.selection import whole_patients
 from caue_ehr.ingest.source_rows import no_note_left
 
@@ -29,7 +29,7 @@ def build_here(rows: pa.Table, source: str, config: BuildConfig, folder: Path) -
             shard.write(folder)
             counts.append(shard.counts)
             progress.update(len(notes))
-    sums = add_up_here(counts)
+    sums = sums_of(totals(counts))
     sums["dropped"].update(dropped)
     if not sums["total"]["patients"]:
         raise no_note_left(source, sums["dropped"])

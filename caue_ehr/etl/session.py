@@ -24,7 +24,10 @@ DEFAULTS = {
     "spark.rdd.compress": "true",
     "spark.sql.parquet.compression.codec": "zstd",
     "spark.sql.inMemoryColumnarStorage.batchSize": "64",  # Rows hold whole notes, and the heap may be 1 GB.
+    "spark.sql.inMemoryColumnarStorage.compressed": "false",  # It would hash each note, in the hope of repeats.
     "spark.sql.execution.arrow.maxBytesPerBatch": "8m",
+    # Spark measures a batch after each row, and goes through all its null lists again to do so.
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "400",
     "spark.sql.maxConcurrentOutputFileWriters": "4",  # Saves sorting each task's notes by shard.
     "spark.hadoop.mapreduce.fileoutputcommitter.algorithm.version": "2",  # The whole corpus is staged anyway.
 }

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -96,7 +97,7 @@ class SparkInputs:
 
         def parse_share(batches: Batches) -> Iterator[pa.Table]:
             for task in [task for batch in batches for task in batch["id"].to_pylist()]:
-                yield from parse(paths[task::tasks])
+                yield from _one_ahead(iter(parse(paths[task::tasks])))
 
         return mapped(self.spark.range(tasks, numPartitions=tasks), parse_share, schema)
 
@@ -121,6 +122,15 @@ class SparkInputs:
         """
         path = files[0].path if len(files) == 1 else files[0].folder
         self.read[self._unpacker.as_given(path)] = {"files": len(files), "bytes": sum(file.size for file in files)}
+
+
+def _one_ahead(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Parse the next while Spark takes this one. Otherwise the two take turns, and a large file uses one core."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, tables, None)
+        while (table := coming.result()) is not None:
+            coming = thread.submit(next, tables, None)
+            yield table
 
 
 def spark_schema(schema: pa.Schema) -> StructType:

@@ -17,6 +17,7 @@ from caue_ehr.ingest.selection import Selection
 COUNTS = pa.schema([("kind", pa.string()), ("name", pa.string()), ("count", pa.int64())])
 ONLY_HOW_MANY = ("word", "subject")  # These grow with the corpus, and never reach the driver.
 LINKING_WORDS = pa.array(["the", "and", "with", "without", "to", "for", "on", "at", "of"])
+ROWS_SUMMED_AT_ONCE = 1_000_000
 DIGEST_BYTES = 5  # Sums over eight million shards still fit in 64 bits.
 
 Sums = dict[str, Counter[str]]
@@ -24,7 +25,7 @@ Sums = dict[str, Counter[str]]
 
 def count_patients(selection: Selection, patients: pa.Table, unmapped: Mapping[str, int]) -> pa.Table:
     ages = patients["age"].drop_null().to_numpy()
-    totals = {
+    figures = {
         "patients": len(patients),
         "patients_without_subject": sum(patient.subject_id is None for patient in selection.patients),
         "labelled": np.count_nonzero(pc.list_value_length(patients["labels"])),
@@ -34,7 +35,7 @@ def count_patients(selection: Selection, patients: pa.Table, unmapped: Mapping[s
         "digest": _digest(patients.drop_columns("shard")),
     }
     parts = [
-        _listed("total", totals),
+        _listed("total", figures),
         _listed("dropped", selection.dropped),
         _listed("converted", selection.converted),
         _listed("unmapped", unmapped),
@@ -50,7 +51,7 @@ def count_notes(notes: pa.Table, mentions: pa.Table) -> pa.Table:
     """Sums over the notes, so that an addition need count only what it changes."""
     words = _counted("word", pc.list_flatten(notes["tokens"]))
     is_summary = pc.match_substring(notes["category"], "discharge", ignore_case=True)
-    totals = {
+    figures = {
         "discharge_summaries": is_summary.to_pylist().count(True),
         "linking_words": words["count"].filter(pc.is_in(words["name"], LINKING_WORDS)).to_numpy().sum(),
         "digest": _digest(notes.select(["patient_id", "note_index", "note_id", "category", "time", "text"])),
@@ -59,7 +60,7 @@ def count_notes(notes: pa.Table, mentions: pa.Table) -> pa.Table:
         _counted("length", pc.list_value_length(notes["tokens"])),
         _counted("concept", mentions["concept_id"]),
     )
-    return pa.concat_tables([_listed("total", totals), lengths, words, concepts])
+    return pa.concat_tables([_listed("total", figures), lengths, words, concepts])
 
 
 def count_named(concepts: pa.Table) -> pa.Table:
@@ -69,8 +70,7 @@ def count_named(concepts: pa.Table) -> pa.Table:
 
 def changed_counts(before: pa.Table, gone: pa.Table, added: pa.Table) -> pa.Table:
     gone = gone.set_column(2, "count", pc.negate(gone["count"]))
-    sums = pa.concat_tables([before, gone, added]).group_by(["kind", "name"]).aggregate([("count", "sum")])
-    return sums.rename_columns(COUNTS.names).filter(pc.field("count") != 0)
+    return _summed([before, gone, added]).filter(pc.field("count") != 0)
 
 
 def _listed(kind: str, counts: Mapping[str, Any]) -> pa.Table:
@@ -91,14 +91,28 @@ def _digest(rows: pa.Table) -> int:
     return total % (1 << 8 * DIGEST_BYTES)
 
 
-def add_up_here(counts: Iterable[pa.Table]) -> Sums:
-    sums: Sums = defaultdict(Counter)
+def totals(counts: Iterable[pa.Table]) -> pa.Table:
+    """The sums by kind and name, given all counts of each name. Of ONLY_HOW_MANY, the number that are "distinct"."""
+    tables = [COUNTS.empty_table()]
     for table in counts:
-        for kind, name, count in zip(*table.to_pydict().values(), strict=True):
-            sums[kind][name] += count
-    for kind in ONLY_HOW_MANY:
-        sums[kind] = Counter(distinct=len(sums[kind]))
+        tables.append(table)
+        if sum(map(len, tables)) > 2 * len(tables[0]) + ROWS_SUMMED_AT_ONCE:
+            tables = [_summed(tables)]
+    sums = _summed(tables)
+    distinct = [_listed(kind, {"distinct": len(sums.filter(pc.field("kind") == kind))}) for kind in ONLY_HOW_MANY]
+    return pa.concat_tables([sums.filter(~pc.field("kind").isin(ONLY_HOW_MANY)), *distinct])
+
+
+def sums_of(counts: pa.Table) -> Sums:
+    sums: Sums = defaultdict(Counter)
+    for kind, name, count in zip(*counts.to_pydict().values(), strict=True):
+        sums[kind][name] += count
     return sums
+
+
+def _summed(counts: list[pa.Table]) -> pa.Table:
+    sums = pa.concat_tables(counts).group_by(["kind", "name"], use_threads=False).aggregate([("count", "sum")])
+    return sums.rename_columns(COUNTS.names)
 
 
 def named_concepts(sums: Sums) -> pa.Table:

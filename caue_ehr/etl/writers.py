@@ -1,7 +1,7 @@
 """Run each shard's task, and store the tables that it builds."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +11,15 @@ from pyspark.sql import functions as F
 
 from caue_ehr.corpus import schema
 from caue_ehr.errors import CaueError
+from caue_ehr.etl.adding_up import PACKED, add_up, packed
 from caue_ehr.etl.hadoop import local_path
 from caue_ehr.etl.pipeline import kept_on_disk
 from caue_ehr.etl.shard import BuiltShard, ShardBuilder
 from caue_ehr.etl.spark_inputs import Batches, mapped
-from caue_ehr.etl.statistics import COUNTS, ONLY_HOW_MANY, Sums
+from caue_ehr.etl.statistics import Sums
 
 CHUNK_BYTES = 200_000
-TABLES = {"notes": schema.NOTES, "mentions": schema.MENTIONS, "patients": schema.PATIENTS, "counts": COUNTS}
+TABLES = {"notes": schema.NOTES, "mentions": schema.MENTIONS, "patients": schema.PATIENTS, "counts": PACKED}
 # A task has one output, so each of its rows carries a slice of every table.
 CHUNKS = pa.schema([("shard", pa.int32()), *((name, pa.list_(pa.struct(table))) for name, table in TABLES.items())])
 
@@ -40,24 +41,9 @@ def _write_from_tasks(gathered: DataFrame, builder: ShardBuilder, folder: Path) 
             )
         for shard in builder(batches):
             shard.write(folder)
-            yield shard.counts
+            yield packed(shard.counts)
 
-    return add_up(mapped(gathered, write, COUNTS))
-
-
-def add_up(counts: DataFrame) -> Sums:
-    is_listed = ~F.col("kind").isin(*ONLY_HOW_MANY)
-    rows = (
-        counts.groupBy("kind", "name")
-        .agg(F.sum("count").alias("count"))
-        .groupBy("kind", F.when(is_listed, F.col("name")).otherwise("distinct").alias("name"))
-        .agg(F.sum(F.when(is_listed, F.col("count")).otherwise(1)))
-        .collect()
-    )
-    sums: Sums = defaultdict(Counter)
-    for kind, name, count in rows:
-        sums[kind][name] = count
-    return sums
+    return add_up(mapped(gathered, write, PACKED))
 
 
 def _write_through_spark(gathered: DataFrame, builder: ShardBuilder, uri: str) -> Sums:
@@ -70,6 +56,7 @@ def _write_through_spark(gathered: DataFrame, builder: ShardBuilder, uri: str) -
 
 
 def _chunks(shard: BuiltShard) -> pa.Table:
+    shard = replace(shard, counts=packed(shard.counts))
     tables = {name: getattr(shard, name).cast(columns) for name, columns in TABLES.items()}
     count = 1 + sum(table.nbytes for table in tables.values()) // CHUNK_BYTES
     columns = [pa.array([shard.number] * count, pa.int32())]
