@@ -88,13 +88,13 @@ def postings_writer(path: Path, has_vector: NDArray[np.bool_]) -> Iterator[Calla
         yield partial(writer.write_table, row_group_size=TERMS_IN_A_GROUP)
     if has_vector.all():
         return
-    row_of, of_all = np.where(has_vector, np.cumsum(has_vector) - 1, -1), path.rename(path.with_suffix(".all"))
-    with pq.ParquetFile(of_all) as written, _writer(path) as writer:
+    row_of, written = np.where(has_vector, np.cumsum(has_vector) - 1, -1), pq.ParquetFile(path)
+    path.unlink()  # What is open stays readable.
+    with written, _writer(path) as writer:
         for group in map(written.read_row_group, range(written.num_row_groups)):
             terms, patients, counts = (column.combine_chunks() for column in group.columns)
             by_term = sparse.csr_array((counts.values, patients.values, patients.offsets), (len(terms), len(row_of)))
             writer.write_table(_table(terms, by_term, row_of))
-    of_all.unlink()
 
 
 def _writer(path: Path) -> pq.ParquetWriter:
