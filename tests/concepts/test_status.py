@@ -138,6 +138,8 @@ KINDS = {
         "Return if:\n- {fever:hypothetical}\n- {rash:hypothetical}",
         "{DVT:hypothetical} prophylaxis with {heparin}.",
         "We will obtain an {MRI:hypothetical} for her {headache}.",
+        "I suggested a {colonoscopy:hypothetical}.",
+        "The film suggested a {pneumonia:uncertain} and she took {azithromycin}.",
         "{Ondansetron} as needed for {nausea:hypothetical}.",
     ],
     "drugs": [

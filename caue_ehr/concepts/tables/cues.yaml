@@ -345,7 +345,7 @@ cues:
       {will|would|'ll|may|might|could|going to|plan to|like to|should} {also|then|likely|probably|now|go ahead and|} {start|restart|begin|add|try|give|get|obtain|order|check|recheck|repeat|schedule|do|perform|need|require|have a|have an|undergo|use|prescribe|proceed with|receive|arrange|benefit from|initiate}
       {would|may|might|could} {, however ,|} treat with|advised to go on|{will|would|may|might|could|should|to} be {started on|placed on|given|scheduled for|set up for}|to undergo|should be allowed
       that {he|she} {have|try|get|start|undergo}|{recommend|recommended|suggest|suggested} that the patient {have|try|get|start|undergo}
-      {wishes|wants|elected|decided|agreed|is} to {have|get}|defer|deferred|postpone
+      {wishes|wants|elected|decided|agreed|is} to {have|get}|defer|deferred|postpone|{i|we} {have|} suggested {a|an|some}
       {possible|possibility of|option of|options {would|} include|options {were given|} {such as|including}|options {of|are|were}|in preparation for|in anticipation of}
   - sets: hypothetical
     direction: backward
