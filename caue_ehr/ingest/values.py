@@ -190,3 +190,8 @@ def _time(part: dict[str, Any], day_first: bool | None, bare_as_end: bool) -> da
         hour=hour, minute=int(part["minute"]), second=int(part["second"] or 0), microsecond=microsecond
     )
     return moment - (_offset(part) or timedelta())
+
+
+def plain_names(names: pa.Array) -> pa.Array:
+    """So that case, surrounding spaces and the form of a character do not matter."""
+    return pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(names, "NFKC")))

@@ -16,6 +16,7 @@ from caue_ehr.concepts.vocabularies.merging import plain_title
 from caue_ehr.concepts.vocabularies.vocabulary import Concept
 from caue_ehr.errors import CaueError
 from caue_ehr.ingest.archives import open_archive
+from caue_ehr.ingest.values import plain_names
 
 VOCABULARIES = {"icd9proc": "ICD9Proc", "hp": "HPO", "snomedct": "SNOMED"} | {
     name.lower(): name for name in ("ICD10CM", "ICD10PCS", "ICD9CM", "MeSH", "SNOMED", "RxNorm", "LOINC", "ATC")
@@ -46,7 +47,7 @@ class OmopIds(NamedTuple):
 def map_concepts(concepts: Sequence[Concept], athena: Path) -> list[OmopIds]:
     """By code if a concept has one that Athena knows, or else by its exact title within a fitting domain."""
     codes = [[code for key in (own.concept_id, *own.other_ids) if (code := _code(key))] for own in concepts]
-    titles = _plain(pa.array([plain_title(own.names[0]) for own in concepts], pa.string())).to_pylist()
+    titles = plain_names(pa.array([plain_title(own.names[0]) for own in concepts], pa.string())).to_pylist()
     wanted = pc.field("concept_code").isin(pa.array([code for own in codes for _, code in own], pa.string()))
     wanted |= pc.field("vocabulary_id").isin(NAMED_IN) & pc.field("concept_name").isin(titles)
     rows = list(_rows(athena, "CONCEPT.csv", CONCEPT_COLUMNS, wanted))
@@ -82,13 +83,9 @@ def _code(concept_id: str) -> tuple[str, str] | None:
     return (vocabulary, f"HP_{code}" if vocabulary == "HPO" else code) if vocabulary else None
 
 
-def _plain(names: pa.Array) -> pa.Array:
-    return pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(names, "NFKC")))
-
-
 def _keywords(column: pa.Array) -> pa.Array:
     encoded = column.dictionary_encode()
-    letters = (pc.replace_substring_regex(_plain(own), r"\W", "") for own in (encoded.dictionary, KEYWORDS))
+    letters = (pc.replace_substring_regex(plain_names(own), r"\W", "") for own in (encoded.dictionary, KEYWORDS))
     return KEYWORDS.take(pc.index_in(*letters)).take(encoded.indices)
 
 
@@ -109,7 +106,7 @@ def _rows(athena: Path, name: str, columns: list[str], wanted: pc.Expression) ->
                 for column in KEYWORD_COLUMNS & cells.keys():
                     cells[column] = _keywords(cells[column])
                 if "concept_name" in cells:
-                    cells["concept_name"] = _plain(cells["concept_name"])
+                    cells["concept_name"] = plain_names(cells["concept_name"])
                 yield from pa.table(cells).filter(wanted).to_pylist()
         except pa.ArrowException as error:
             cause = str(error).partition("\n")[0][:200].rstrip(".")

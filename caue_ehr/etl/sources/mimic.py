@@ -166,8 +166,7 @@ def _mimic4_subjects(table: pa.Table, day_first: bool | None) -> pa.Table:
 
 def _stays(table: pa.Table, day_first: bool | None) -> pa.Table:
     def named(column: str) -> pa.Array:
-        plain = pc.utf8_lower(pc.utf8_normalize(cells(table, column), "NFKC"))
-        return pc.replace_substring_regex(plain, r"\.0+$|\W", "")
+        return pc.replace_substring_regex(values.plain_names(cells(table, column)), r"\.0+$|\W", "")
 
     ward, unit = (
         pc.not_equal(named(f"first_{place}"), named(f"last_{place}")).fill_null(False)
