@@ -33,12 +33,15 @@ def run_training(corpus: Path, output: Path | str, config: TrainConfig, overwrit
     recipe_for(config).check()
     with ray_session() as nodes:
         from caue_ehr.jobs.ray.ray_map import RayMap
+
+        preparing = RayMap.over(nodes)
+        preparing.warm_up("caue_ehr.embed.bulk")  # All that reads shards, while the driver loads Ray Train
         from caue_ehr.jobs.ray.ray_train import fit_on_ray
 
         reserve("cpu")  # The driver has reserved nothing.
         workers = plan_workers(nodes, config.cluster.workers, config.cluster.gpu)
-        maps = RayMap.over(nodes), RayMap.over(nodes, workers.gpu and recipe_for(config).embeds_with_torch)
-        return train_run(source, target, config, functools.partial(fit_on_ray, workers), *maps)
+        embedding = RayMap.over(nodes, workers.gpu and recipe_for(config).embeds_with_torch)
+        return train_run(source, target, config, functools.partial(fit_on_ray, workers), preparing, embedding)
 
 
 def train_run(

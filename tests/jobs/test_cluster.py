@@ -1,4 +1,6 @@
 import socket
+import subprocess
+import sys
 
 import pytest
 
@@ -76,3 +78,9 @@ def test_an_mlflow_store_in_rays_temporary_copy_is_refused(tmp_path, monkeypatch
         refuse_temporary_copy(tmp_path / "run")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
     refuse_temporary_copy(tmp_path / "run")
+
+
+def test_the_driver_of_a_training_needs_no_torch():
+    code = "import sys, caue_ehr.jobs.train_job, caue_ehr.jobs.ray.ray_train; print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "ray.train" in done.stdout.split() and "torch" not in done.stdout.split()

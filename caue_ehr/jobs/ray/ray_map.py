@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, TypeVar
 
 import ray
@@ -33,6 +34,12 @@ class RayMap:
         """A worker for each GPU, or else for each CPU."""
         return cls(plan_workers(nodes, None if gpu else sum(node.cpus for node in nodes), gpu))
 
+    def warm_up(self, module: str) -> None:
+        """Have the workers import a module, without waiting for them."""
+        task = self.workers.task(_import, scheduling_strategy="SPREAD")
+        for _ in range(self.workers.count):
+            task.remote(module)
+
     def __call__(self, function: Callable[[P], T], parts: Iterable[P], /) -> Iterator[T]:
         task = self.workers.task(_run, scheduling_strategy="SPREAD")
         shared, running = [ray.put(function)], deque[Any]()  # In a list, Ray passes the reference and not the value.
@@ -50,6 +57,10 @@ class RayMap:
         finally:
             for unfinished in running:
                 ray.cancel(unfinished)
+
+
+def _import(module: str) -> None:
+    import_module(module)
 
 
 def _run(shared: "list[ray.ObjectRef[Any]]", part: Any) -> Any:
