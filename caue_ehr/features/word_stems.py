@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from caue_ehr.text.memo import Memo
+from caue_ehr.text.pieces import REMEMBERED_WORDS
 from caue_ehr.text.stems import stem_words
 
 WORD = re.compile(r"[^\W\d_]")
@@ -18,11 +19,9 @@ def stems_of(tokens: Sequence[str]) -> list[str]:
 
 def content_stems(tokens: Sequence[str]) -> list[str]:
     """As `stems_of`, with "" for stop words too. They go before stemming, since "ins" has the stem of "in"."""
-    return _CONTENT_STEMS.of_each(tokens)
+    return list(map(_content_stem, tokens))
 
 
+@lru_cache(REMEMBERED_WORDS)
 def _content_stem(token: str) -> str:
     return "" if token in ENGLISH_STOP_WORDS else stems_of([token])[0]
-
-
-_CONTENT_STEMS = Memo(_content_stem)

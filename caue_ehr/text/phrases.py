@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caue_ehr.text.pieces import Flags, Ints, Pieces, earliest
+from caue_ehr.text.pieces import Flags, Ints, Pieces
 
 _ALTERNATIVE = re.compile(r"(?:\{[^{}]*\}|[^|{}])+")
 _CHOICE = re.compile(r"\{([^{}]*)\}")
@@ -29,7 +29,8 @@ class Found(NamedTuple):
     phrases: Ints
 
     def take(self, rows: Ints | Flags) -> "Found":
-        return Found(*(column[rows] for column in self))
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return Found(*(column.take(rows) for column in self))
 
     def outermost(self) -> "Found":
         """Without those that lie inside another."""
@@ -65,18 +66,19 @@ class Phrases:
         openers = self._openers.take(words)
         opens = (openers > 0).take(pieces.form_ids)
         firsts = np.flatnonzero(opens if within is None else opens & within)
-        limits = earliest(sentences, firsts + 1, len(pieces))
-        states, length = openers[pieces.form_ids[firsts]], 1
+        opens_sentence = np.zeros(len(pieces) + 1, bool)
+        opens_sentence[sentences] = opens_sentence[-1] = True
+        states, length = openers.take(pieces.form_ids.take(firsts)), 1
         found = [np.zeros((3, 0), np.int64)]
         while len(firsts):
-            found.append(np.stack([firsts, firsts + length, self._phrase[states]])[:, self._phrase[states] >= 0])
-            word = words[pieces.form_ids.take(firsts + length, mode="clip")]
-            alive = np.flatnonzero((firsts + length < limits) & (word < len(self._words)))
-            states = self._step(states[alive] * self._width + word[alive])
-            alive, states, length = alive[states > 0], states[states > 0], length + 1
-            firsts, limits = firsts[alive], limits[alive]
+            ended = np.flatnonzero((phrases := self._phrase.take(states)) >= 0)
+            found.append(np.stack([firsts.take(ended), firsts.take(ended) + length, phrases.take(ended)]))
+            word = words.take(pieces.form_ids.take(firsts + length, mode="clip"))
+            alive = np.flatnonzero(~opens_sentence.take(firsts + length) & (word < len(self._words)))
+            states = self._step(states.take(alive) * self._width + word.take(alive))
+            firsts, states, length = firsts.take(alive.compress(states > 0)), states.compress(states > 0), length + 1
         columns = np.concatenate(found[::-1], axis=1)
-        return Found(*columns[:, np.argsort(columns[0], kind="stable")])
+        return Found(*columns.take(np.argsort(columns[0], kind="stable"), axis=1))
 
     def _step(self, edges: Ints) -> Ints:
         at = np.searchsorted(self._edges, edges)

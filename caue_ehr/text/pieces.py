@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,9 @@ Flags = NDArray[np.bool_]
 
 MAX_TEXT_CHARACTERS = 10_000_000
 BATCH_CHARACTERS = 2_000_000
+REMEMBERED_WORDS = 500_000
+FEW_WORDS = 10
+"""Comparing every piece with so many is quicker than looking each up."""
 SPACE, MARK, LOWER, UPPER, DIGIT = range(5)
 
 
@@ -67,11 +71,11 @@ class Pieces:
 
     def slices(self, starts: Ints, ends: Ints) -> pa.Array:
         """The text of spans that are in order and do not overlap."""
-        bounds = np.zeros(2 * len(starts) + 1, np.int64)
-        bounds[1::2], bounds[2::2] = starts, ends
         if self._byte_at is not None:
-            bounds = self._byte_at[bounds]
-        buffers = pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(self._bytes)
+            starts, ends = self._byte_at.take(starts), self._byte_at.take(ends)
+        bounds = np.zeros(2 * len(starts) + 1, np.int32)
+        bounds[1::2], bounds[2::2] = starts, ends
+        buffers = pa.py_buffer(bounds), pa.py_buffer(self._bytes)
         return pa.StringArray.from_buffers(len(bounds) - 1, *buffers).take(np.arange(1, len(bounds), 2))
 
     @cached_property
@@ -123,19 +127,25 @@ class Pieces:
     def among(self, words: str) -> Flags:
         """Whether each piece, in lower case, is one of these words, which spaces part."""
         if words not in self._among:
-            distinct, numbers = self._lowered_numbers
-            found = np.zeros(len(distinct) + 1, bool)
-            found[[distinct.get(word, -1) for word in words.split()]] = True
-            self._among[words] = found.take(numbers).take(self.form_ids)
-            self._among[words].flags.writeable = False
+            number_of, form_numbers, numbers = self._lowered_numbers
+            wanted = [number_of[word] for word in words.split() if word in number_of]
+            if len(wanted) > FEW_WORDS:
+                found = np.isin(form_numbers, wanted).take(self.form_ids)
+            else:
+                found = np.zeros(len(self), bool)
+                for number in wanted:
+                    found |= numbers == number
+            found.flags.writeable = False
+            self._among[words] = found
         return self._among[words]
 
     @cached_property
-    def _lowered_numbers(self) -> tuple[dict[str, int], Ints]:
-        """Each distinct form in lower case with a number, and that number for each form."""
+    def _lowered_numbers(self) -> tuple[dict[str, int], Ints, Ints]:
+        """Each distinct form in lower case with a number, and that number for each form and for each piece."""
         encoded = self.lowered_forms.dictionary_encode()
         distinct = encoded.dictionary.to_pylist()
-        return dict(zip(distinct, range(len(distinct)), strict=True)), encoded.indices.to_numpy().astype(np.int64)
+        numbers = encoded.indices.to_numpy().astype(np.min_scalar_type(len(distinct)))
+        return dict(zip(distinct, range(len(distinct)), strict=True)), numbers, numbers.take(self.form_ids)
 
     def marks(self, characters: str) -> Flags:
         if len(characters) == 1 and characters != "'":
@@ -143,8 +153,8 @@ class Pieces:
         return self.among(" ".join(characters))
 
     @cached_property
-    def _initial_codes(self) -> NDArray[np.uint32]:
-        return self.codes.take(self.starts).astype(np.uint32)
+    def _initial_codes(self) -> NDArray[np.unsignedinteger[Any]]:
+        return self.codes.take(self.starts)
 
     def numbered(self, words: pa.Array) -> Ints:
         """For each form, its place in lower case among these words, or else their number."""
@@ -173,6 +183,13 @@ def latest(marks: Ints, positions: Ints) -> Ints:
 def earliest(marks: Ints, positions: Ints, otherwise: int) -> Ints:
     """For each position, the first of the sorted marks at or after it."""
     return np.concatenate([marks, [otherwise]])[np.searchsorted(marks, positions)]
+
+
+def counts_before(flags: Flags) -> Ints:
+    """For each position and for the end, how many flags are set before it."""
+    counts = np.zeros(len(flags) + 1, np.int64)
+    counts[1:] = flags
+    return np.cumsum(counts, out=counts)
 
 
 def expand(firsts: Ints, stops: Ints) -> tuple[Ints, Ints]:

@@ -1,6 +1,7 @@
 """Tokens as in the CAUE paper: NLTK's, in lower case, with [NUM] and [DATE] and without repeated punctuation."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -8,8 +9,7 @@ import pyarrow.compute as pc
 
 from caue_ehr.config.text import TextConfig
 from caue_ehr.text.identifiers import DATE_MARK, mark_dates
-from caue_ehr.text.memo import Memo
-from caue_ehr.text.pieces import DIGIT, Flags, Ints, Pieces, earliest, following, previous
+from caue_ehr.text.pieces import DIGIT, REMEMBERED_WORDS, Flags, Ints, Pieces, earliest, following, previous
 from caue_ehr.text.sentences import CLOSERS, sentence_starts
 
 NUMBER = "[NUM]"
@@ -36,20 +36,20 @@ def tokenize(text: str, config: TextConfig | None = None) -> list[str]:
 
 def sentence_tokens(pieces: Pieces, sentences: Ints, config: TextConfig) -> tuple[pa.Array, Ints]:
     """All cleaned tokens in order, and how many each sentence has. Every sentence has at least one."""
-    raw, sentence_ids = (_fast_tokens if config.tokenizer == "fast" else _nltk_tokens)(pieces, sentences)
-    distinct = raw.dictionary_encode()
+    distinct, sentence_ids = (_fast_tokens if config.tokenizer == "fast" else _nltk_tokens)(pieces, sentences)
     forms = distinct.dictionary
     is_odd = pc.invert(pc.ascii_is_alpha(forms))  # A plain word needs only its lower case.
-    odd = pa.array(_CLEANED.of_each(forms.filter(is_odd).to_pylist()), pa.string())
+    odd = pa.array(map(_clean, forms.filter(is_odd).to_pylist()), pa.string())
     cleaned = pc.replace_with_mask(pc.ascii_lower(forms), is_odd, odd).dictionary_encode()
     ids = cleaned.indices.to_numpy().take(distinct.indices.to_numpy())
     marks = np.asarray(pc.match_substring_regex(cleaned.dictionary, r"^[^\pL\pN]$"))
     repeats = 1 + np.flatnonzero(ids[1:] == ids[:-1])
     repeats = repeats[marks[ids[repeats]] & (sentence_ids[repeats] == sentence_ids[repeats - 1])]
-    lengths = np.bincount(np.delete(sentence_ids, repeats), minlength=len(sentences))
+    lengths = np.bincount(sentence_ids) - np.bincount(sentence_ids[repeats], minlength=len(sentences))
     return cleaned.dictionary.take(np.delete(ids, repeats)), lengths
 
 
+@lru_cache(REMEMBERED_WORDS)
 def _clean(token: str) -> str:
     token = token.lower()
     if token.isalpha():
@@ -63,10 +63,7 @@ def _clean(token: str) -> str:
     return _NUMBER.sub(NUMBER, _REPEATED.sub(r"\1", token))
 
 
-_CLEANED = Memo(_clean)
-
-
-def _fast_tokens(pieces: Pieces, sentences: Ints) -> tuple[pa.Array, Ints]:
+def _fast_tokens(pieces: Pieces, sentences: Ints) -> tuple[pa.DictionaryArray, Ints]:
     """Joins attached pieces again, except where NLTK would part them."""
     attached = pieces.attached
     period, hyphen, apostrophe = pieces.marks("."), pieces.marks("-"), pieces.marks("'")
@@ -80,10 +77,15 @@ def _fast_tokens(pieces: Pieces, sentences: Ints) -> tuple[pa.Array, Ints]:
     negation = apostrophe & ~opens & following(attached & pieces.among("t") & last_of_token)
     negation &= (pieces.codes[pieces.starts - 1] | 32 == ord("n")) & previous(pieces.lengths > 1)
     firsts = np.flatnonzero(opens | negation)
-    starts = pieces.starts[firsts] - negation[firsts]  # The n of n't leaves the word before it.
-    ends = pieces.ends[np.roll(firsts, -1) - 1] - np.roll(negation[firsts], -1)
+    ids, stops = pieces.form_ids.take(firsts), np.append(firsts[1:], len(pieces))[: len(firsts)]
+    gains, loses = negation.take(firsts), np.append(negation, False).take(stops)  # The n of n't changes its word.
+    rows = np.flatnonzero((stops - firsts > 1) | gains | loses)  # Most tokens are one piece, and have its form.
+    starts, ends = pieces.starts[firsts[rows]] - gains[rows], pieces.ends[stops[rows] - 1] - loses[rows]
+    others = pieces.slices(starts, ends).dictionary_encode()
+    ids[rows] = len(pieces.forms) + others.indices.to_numpy()
     counts = np.diff(np.searchsorted(firsts, sentences), append=len(firsts))
-    return pieces.slices(starts, ends), np.repeat(np.arange(len(sentences)), counts)
+    coded = pa.DictionaryArray.from_arrays(ids, pa.concat_arrays([pieces.forms, others.dictionary]), safe=False)
+    return coded, np.repeat(np.arange(len(sentences)), counts)
 
 
 def _doubled(mark: Flags, attached: Flags) -> Flags:
@@ -101,11 +103,13 @@ def _sentence_final(pieces: Pieces, sentences: Ints, period: Flags) -> Flags:
     return final
 
 
-def _nltk_tokens(pieces: Pieces, sentences: Ints) -> tuple[pa.Array, Ints]:
+def _nltk_tokens(pieces: Pieces, sentences: Ints) -> tuple[pa.DictionaryArray, Ints]:
     from nltk.tokenize import NLTKWordTokenizer  # Slow to import, and not the default.
 
     split = NLTKWordTokenizer().tokenize
     texts = pieces.slices(pieces.starts[sentences], pieces.ends[np.roll(sentences, -1) - 1]).to_pylist()
     tokens = [split(text.replace(DATE_MARK, f" {DATE_MARK} ")) for text in texts]
     flat = pa.array([token for sentence in tokens for token in sentence], pa.string())
-    return flat, np.repeat(np.arange(len(tokens)), np.array([len(sentence) for sentence in tokens], np.int64))
+    return flat.dictionary_encode(), np.repeat(
+        np.arange(len(tokens)), np.array([len(sentence) for sentence in tokens], np.int64)
+    )

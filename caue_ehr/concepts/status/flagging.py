@@ -178,7 +178,7 @@ def status_reader(own_cues: tuple[Cue, ...] = ()) -> StatusReader:
 
 def _statements_with(layout: Layout, cues: Found) -> Flags:
     """The pieces that any cue could reach. Boundaries are far more common than cues, and matter only there."""
-    sentences = np.unique(layout.sentence_ids[(cues.firsts - np.array([[0], [1]])).clip(0)])
+    sentences = np.flatnonzero(np.bincount(layout.sentence_ids[np.append(cues.firsts, cues.firsts - 1).clip(0)]))
     starts = layout.sentences[sentences]
     ends = np.maximum.accumulate(layout.statement_ends[sentences])
     ends[:-1] = np.minimum(ends[:-1], starts[1:])
@@ -202,7 +202,7 @@ def _matrix(statuses: Sequence[tuple[str, ...]]) -> Flags:
 
 def _marks(found: Found, statuses_FS: Flags) -> tuple[Marks, Ints]:
     """A mark for each status of each occurrence, beside the occurrence's row."""
-    rows, statuses = np.nonzero(statuses_FS)
+    rows, statuses = np.divmod(np.flatnonzero(statuses_FS), statuses_FS.shape[1])
     return Marks(found.firsts[rows], found.stops[rows], statuses), rows
 
 

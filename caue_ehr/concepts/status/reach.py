@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from caue_ehr.concepts.status.scopes import Marks
-from caue_ehr.text.pieces import Flags, Ints, Pieces, covered, expand, latest
+from caue_ehr.text.pieces import Flags, Ints, Pieces, counts_before, covered, expand, latest
 
 REACH = {"next": 0, "item": 3, "list": 5, "clause": 40, "sentence": 150}
 """How many words may stand between a cue and a mention. Other mentions and SMALL_WORDS do not count."""
@@ -39,7 +39,7 @@ class Reach:
     def __init__(self, pieces: Pieces, mentions: Spans) -> None:
         self._pieces, self._mentions = pieces, mentions
         counted = pieces.starts_with_letter & ~pieces.among(SMALL_WORDS)
-        self._words_before = np.append(0, np.cumsum(counted & ~covered(mentions.firsts, mentions.stops, len(pieces))))
+        self._words_before = counts_before(counted & ~covered(mentions.firsts, mentions.stops, len(pieces)))
         self._commas, self._joiners = np.flatnonzero(pieces.marks(",")), np.flatnonzero(pieces.among(", and"))
 
     def forward(self, cues: Marks, stops: Ints, reach: Ints, roles: Ints) -> Pairs:

@@ -10,7 +10,7 @@ from caue_ehr.concepts.tagging.keys import STOP_WORDS
 from caue_ehr.concepts.tagging.sense_rules import NOTHING, UNDECIDED
 from caue_ehr.concepts.wordlists import equivalents, word_list
 from caue_ehr.text.layout import Layout
-from caue_ehr.text.pieces import DIGIT, LOWER, MARK, Flags, Ints, Pieces, expand
+from caue_ehr.text.pieces import DIGIT, LOWER, MARK, Flags, Ints, Pieces, counts_before, expand
 
 MEASURE_WORDS = "level levels concentration mg mcg units poisoning toxicity supplement supplements tablet tablets"
 
@@ -60,7 +60,7 @@ def _everyday(layout: Layout, matches: Matches) -> Flags:
     suspect = pieces.among(_everyday_words())[matches.firsts] & (matches.stops - matches.firsts == 1)
     at, closeness = matches.firsts[suspect], matches.closeness[suspect]
     start, stop = layout.sentence_around(at)
-    lower_before = np.concatenate([[0], np.cumsum(pieces.initial_kinds == LOWER)])
+    lower_before = counts_before(pieces.initial_kinds == LOWER)
     capitals = pieces.shouted(at) & (lower_before[stop] > lower_before[start]) & (closeness == CASED)
     measure = pieces.among(MEASURE_WORDS)
     number = pieces.initial_kinds.take(at + 1, mode="clip") == DIGIT

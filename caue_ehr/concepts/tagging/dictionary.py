@@ -104,9 +104,11 @@ class Dictionary:
 
     def find(self, words: Words, sentences: Ints) -> Candidates:
         """Every sense of every span, with a span's senses together. No span crosses a mark or a sentence's end."""
-        firsts, stops = self._known_spans(words, sentences)
-        keys = words.keys(firsts, stops)
-        spans, rows = expand(*self._rows_of(keys["stems"]))
+        firsts, stops, stems = self._likely_spans(words, sentences)
+        first_rows, stop_rows = self._rows_of(stems)
+        named = np.flatnonzero(stop_rows > first_rows)
+        keys = words.keys(firsts := firsts.take(named), stops := stops.take(named))
+        spans, rows = expand(first_rows.take(named), stop_rows.take(named))
         entries, keys = self.entries.take(rows), keys.take(spans)
         same = {field: entries[field] == keys[field] for field in KEYS.names or ()}
         tests = [same["cased"], same["lowered"], same["lemmas"], same["order"]]
@@ -145,22 +147,25 @@ class Dictionary:
 
     def _may_hold(self, stems: Keys) -> Flags:
         slots = (stems >> self._shift).view(np.int64)
-        return np.asarray((self._filter.take(slots >> 3) >> (slots & 7).astype(np.uint8)) & 1 > 0)
+        bits = slots.astype(np.uint8) & 7
+        slots >>= 3
+        return np.asarray((self._filter.take(slots) >> bits) & 1 > 0)
 
-    def _known_spans(self, words: Words, sentences: Ints) -> tuple[Ints, Ints]:
+    def _likely_spans(self, words: Words, sentences: Ints) -> tuple[Ints, Ints, Keys]:
+        """Those that pass the filter, with their `stems` keys."""
         blocked = np.append(words.is_mark, True)
-        blocked[np.searchsorted(words.positions, sentences)] = True
+        blocked[words.before[sentences]] = True
         is_open, firsts = ~blocked, np.flatnonzero(~words.is_mark)
         sums = words.stems[firsts]
         found = []
         for size in range(1, MAX_WORDS + 1):
-            hits = firsts.compress(self._may_hold(sums))
-            found.append(np.stack([hits, hits + size]))
+            hits = np.flatnonzero(self._may_hold(sums))
+            found.append((firsts.take(hits), firsts.take(hits) + size, sums.take(hits)))
             grows = is_open[size:].take(firsts)
             firsts = firsts.compress(grows)
             sums = sums.compress(grows) + words.stems[size:].take(firsts)
-        starts, stops = np.concatenate(found, axis=1)
-        return starts, stops
+        starts, stops, stems = map(np.concatenate, zip(*found, strict=True))
+        return starts, stops, stems
 
 
 def span_leaders(matches: Matches) -> Ints:

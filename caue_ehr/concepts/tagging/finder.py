@@ -56,7 +56,7 @@ class Finder:
         """
         rows = np.flatnonzero((matches.closeness >= STEMS) | bool(len(self._corrected_names)))
         late = matches.take(rows)
-        keys = words.keys(*(np.searchsorted(words.positions, side) for side in (late.firsts, late.stops)))["lowered"]
+        keys = words.keys(*(words.before[side] for side in (late.firsts, late.stops)))["lowered"]
         dropped = self._rules.meanings(layout, late.firsts, late.stops, keys, late.firsts < 0) == NOTHING
         dropped |= names_a_thing(layout, late.stops)
         dropped &= (late.closeness >= STEMS) | np.isin(keys, self._corrected_names)

@@ -8,7 +8,7 @@ from caue_ehr.concepts.tagging.dictionary import REORDERED, Dictionary, Matches
 from caue_ehr.concepts.tagging.keys import Keys, Words
 from caue_ehr.concepts.wordlists import word_list
 from caue_ehr.text.layout import Layout
-from caue_ehr.text.pieces import MARK, Flags, Ints, covered, earliest, following, latest
+from caue_ehr.text.pieces import MARK, Flags, Ints, counts_before, covered, following
 
 MAX_BETWEEN = 4
 MAX_TURNED = 2
@@ -26,14 +26,15 @@ class Joiner:
     def _neighbours(self, layout: Layout, words: Words, matches: Matches) -> Matches:
         """A mention and the next mention or word become one if their names together are a name."""
         pieces = layout.pieces
-        others = np.flatnonzero(~pieces.among(word_list("between"))[words.positions])
-        first, stop = np.searchsorted(words.positions, matches.firsts), np.searchsorted(words.positions, matches.stops)
-        beside = np.concatenate([latest(others, first - 1), earliest(others, stop, -1)])
+        is_other = ~pieces.among(word_list("between")).take(words.positions)
+        others, others_before = np.append(np.flatnonzero(is_other), -1), counts_before(is_other)
+        first, stop = words.before[matches.firsts], words.before[matches.stops]
+        beside = others[np.concatenate([others_before[first] - 1, others_before[stop]])]
         free = np.zeros(len(pieces), bool)
         free[words.positions[beside[(beside >= 0) & pieces.starts_with_letter[words.positions[beside]]]]] = True
         parts = _with_words(matches, free & ~covered(matches.firsts, matches.stops, len(pieces)))
-        firsts, stops = np.searchsorted(words.positions, parts.firsts), np.searchsorted(words.positions, parts.stops)
-        near = (firsts[1:] - stops[:-1] <= MAX_BETWEEN) & (latest(others, firsts[1:] - 1) < stops[:-1])
+        firsts, stops = words.before[parts.firsts], words.before[parts.stops]
+        near = (firsts[1:] - stops[:-1] <= MAX_BETWEEN) & (others_before[firsts[1:]] <= others_before[stops[:-1]])
         near &= (np.diff(layout.sentence_ids[parts.firsts]) == 0) & (
             np.maximum(parts.concepts[1:], parts.concepts[:-1]) >= 0
         )
@@ -63,14 +64,14 @@ class Joiner:
         free = before_comma & ~covered(matches.firsts, matches.stops, len(pieces)) & (pieces.initial_kinds != MARK)
         heads = _with_words(matches.take(self._roles[matches.concepts] & Role.PROBLEM > 0), free)
         heads = heads.take(before_comma[heads.stops - 1])
-        first, comma = np.searchsorted(words.positions, heads.firsts), np.searchsorted(words.positions, heads.stops)
+        first, comma = words.before[heads.firsts], words.before[heads.stops]
         written = words.stem_sums(first, comma)
         limits = layout.sentence_around(heads.firsts)[1]
         joint, stops = np.full(len(first), -1), heads.stops.copy()
         for size in range(1, MAX_TURNED + 1):
             stop = np.minimum(heads.stops + 1 + size, len(pieces))
             own = np.flatnonzero((heads.stops + 1 + size <= limits) & closes[stop] & ~last_of_other[stop])
-            own = own[np.searchsorted(words.positions, stop[own]) - comma[own] == size + 1]
+            own = own[words.before[stop[own]] - comma[own] == size + 1]
             tail = words.stem_sums(comma[own] + 1, comma[own] + 1 + size)
             found = self._first_found([written[own] + tail, self._named(heads.concepts[own], written[own]) + tail])
             named = (found >= 0) & (self._roles[found] & Role.PROBLEM > 0)

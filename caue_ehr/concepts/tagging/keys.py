@@ -7,7 +7,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from importlib.metadata import version
 
 import numpy as np
@@ -15,8 +15,18 @@ from numpy.typing import NDArray
 
 from caue_ehr.concepts.wordlists import equivalents
 from caue_ehr.storage.fingerprints import fingerprint
-from caue_ehr.text.memo import Memo
-from caue_ehr.text.pieces import MARK, Flags, Ints, Pieces, batches, expand, following, previous
+from caue_ehr.text.pieces import (
+    MARK,
+    REMEMBERED_WORDS,
+    Flags,
+    Ints,
+    Pieces,
+    batches,
+    counts_before,
+    expand,
+    following,
+    previous,
+)
 from caue_ehr.text.stems import IRREGULAR_PLURALS, lemma, stem_words
 
 Keys = NDArray[np.uint64]
@@ -59,6 +69,7 @@ def _hash(word: str) -> bytes:
     return hashlib.blake2s(word.encode(), digest_size=8).digest()
 
 
+@lru_cache(REMEMBERED_WORDS)
 def _hashes(form: str) -> bytes:
     cased = form[:-1] if form[-1] == "s" and len(form) > 2 and form[:-1].isupper() else form  # UTIs
     lowered = unaccented(cased.lower())
@@ -66,9 +77,6 @@ def _hashes(form: str) -> bytes:
     root = stem(singular)
     plain = _hash(lowered)
     return b"".join([plain if word == lowered else _hash(word) for word in (cased, lowered, singular, root)])
-
-
-_HASHES = Memo(_hashes)
 
 
 class Words:
@@ -86,11 +94,17 @@ class Words:
             skipped |= pieces.initial_kinds == MARK
         self.pieces = pieces
         self.positions: Ints = np.flatnonzero(~skipped)
+        self._kept = ~skipped
         self._form_ids = pieces.form_ids[self.positions]
-        self._hashes = np.frombuffer(b"".join(_HASHES.of_each(pieces.forms.to_pylist())), "<u8").reshape(-1, 4).T
+        self._hashes = np.frombuffer(b"".join(map(_hashes, pieces.forms.to_pylist())), "<u8").reshape(-1, 4).T
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    @cached_property
+    def before(self) -> Ints:
+        """For each piece and for the end, how many words precede it."""
+        return counts_before(self._kept)
 
     @cached_property
     def stems(self) -> Keys:
@@ -127,7 +141,7 @@ def name_keys(names: Sequence[str]) -> tuple[NDArray[np.void], Ints]:
     keys, sizes = [], []
     for batch in batches(map(len, names)):
         words = Words(Pieces(names[batch]), marks=False)
-        bounds = np.searchsorted(words.positions, words.pieces.first_pieces)
+        bounds = words.before[words.pieces.first_pieces]
         keys.append(words.keys(bounds[:-1], bounds[1:]))
         sizes.append(np.diff(bounds))
     counts = np.concatenate(sizes)
