@@ -53,13 +53,7 @@ class Sentences(NamedTuple):
 def find_boilerplate(shards: Iterable[Sentences], subject_of: dict[str, str], min_subjects: int) -> Keys:
     """The sorted keys of the sentences that belong to templates."""
     columns = [
-        # Copies, since what a cluster returns lies in its shared memory.
-        (
-            own.keys.copy(),
-            own.lengths.copy(),
-            own.note_lengths.copy(),
-            hashes(map(subject_of.__getitem__, own.note_patients)),
-        )
+        (own.keys, own.lengths, own.note_lengths, hashes(map(subject_of.__getitem__, own.note_patients)))
         for own in shards
     ]
     keys, lengths, note_lengths, subjects = (np.concatenate(column) for column in zip(*columns, strict=True))

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -80,6 +81,20 @@ with ray_session() as nodes:
     print(list(RayMap.over(nodes)(square, range(6))))
 """
 
+KEPT_RESULTS = """
+import numpy as np, psutil, pyarrow as pa
+from caue_ehr.jobs.ray.cluster import ray_session
+
+with ray_session() as nodes:
+    from caue_ehr.jobs.ray.ray_map import RayMap
+
+    [(array, table)] = RayMap.over(nodes)(lambda size: (np.ones(size), pa.table([np.ones(size)], ["a"])), [10**6])
+    maps = psutil.Process().memory_maps(grouped=False)
+    shared = [[int(end, 16) for end in own.addr.split("-")] for own in maps if "s" in own.perms]
+    addresses = array.ctypes.data, table["a"].chunk(0).buffers()[1].address
+    print("shared:", [any(start <= address < stop for start, stop in shared) for address in addresses])
+"""
+
 # Ray is told of a GPU that is not there, much as it reports one on a Mac.
 FALSE_GPU = """
 import os, pathlib, sys
@@ -146,6 +161,13 @@ def test_a_killed_worker_costs_only_its_part(two_nodes, start, tmp_path):
     job.finish()
     assert "[0, 1, 4, 9, 16, 25]" in job.output
     assert sorted((tmp_path / "begun").read_text()) == list("0123345")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lists a process's mappings.")
+def test_a_result_that_is_kept_holds_nothing_in_the_object_store(two_nodes, start):
+    job = start("python", "-c", KEPT_RESULTS, env=two_nodes)
+    job.finish()
+    assert "shared: [False, False]" in job.output
 
 
 def test_a_corpus_is_embedded_on_a_running_cluster(two_nodes, caue, demo_corpus, local_run, tmp_path):

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, TypeVar
@@ -47,9 +48,9 @@ class RayMap:
             for part in parts:
                 running.append(task.remote(shared, part.carried() if isinstance(part, Shard) else part))
                 if len(running) >= PARTS_AHEAD * self.workers.count:
-                    yield ray.get(running.popleft())
+                    yield _fetched(running.popleft())
             while running:
-                yield ray.get(running.popleft())
+                yield _fetched(running.popleft())
         except RayError as error:
             if isinstance(error, RayTaskError) and isinstance(error.cause, CaueError):
                 raise error.cause from None
@@ -57,6 +58,11 @@ class RayMap:
         finally:
             for unfinished in running:
                 ray.cancel(unfinished)
+
+
+def _fetched(result: "ray.ObjectRef[T]") -> T:
+    """A copy. Ray's own arrays lie in its store, where any one that is kept would hold the whole result."""
+    return deepcopy(ray.get(result))
 
 
 def _import(module: str) -> None:
