@@ -107,6 +107,7 @@ def read_cohort(path: Path, config: BuildConfig) -> IndexTimes:
             else time - timedelta(days),
             "index_time": time,
             "utc_offset": seconds[time],
+            "is_note_time": is_reviewed,
         }
         for (source_id, time), (subject, days) in entries.items()
     ]

@@ -231,9 +231,15 @@ def _apply_windows(selection: Selection, notes: list[Row], facts: Row, windows: 
 def _is_inside(note: Row, window: Row) -> bool:
     if window["index_time"] is None:
         return True
-    return note["time"] is not None and bool(
-        (window["start_time"] or datetime.min) <= _instant(note, window) <= window["index_time"]
-    )
+    if note["time"] is None or _is_too_late(note, window):
+        return False
+    return bool((window["start_time"] or datetime.min) <= _instant(note, window))
+
+
+def _is_too_late(note: Row, window: Row) -> bool:
+    """A note at the very moment of an event may report it, so it counts only if it is what set the index time."""
+    instant, index_time = _instant(note, window), window["index_time"]
+    return bool(instant > index_time if window["is_note_time"] else instant >= index_time)
 
 
 def _instant(note: Row, window: Row) -> Any:
@@ -250,4 +256,4 @@ def _why_outside(note: Row, windows: list[Row]) -> Dropped:
         return Dropped.NOT_IN_COHORT
     if note["time"] is None:
         return Dropped.UNDATED
-    return Dropped.LATER if all(_instant(note, own) > own["index_time"] for own in windows) else Dropped.EARLIER
+    return Dropped.LATER if all(_is_too_late(note, own) for own in windows) else Dropped.EARLIER

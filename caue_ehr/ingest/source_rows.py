@@ -57,7 +57,7 @@ LABEL_ROWS = pa.schema(
     ]
 )
 
-# A window gets one vector, from the notes of its key that were known from `start_time` to `index_time`.
+# A window gets one vector, from the notes of its key that were known from `start_time` until `index_time`.
 WINDOW_ROWS = pa.schema(
     [
         ("key", pa.string()),
@@ -67,6 +67,7 @@ WINDOW_ROWS = pa.schema(
         ("start_time", TIME),
         ("index_time", TIME),
         ("utc_offset", pa.int32()),  # In seconds, as the index time was written
+        ("is_note_time", pa.bool_()),  # The index time is a note's own, so that note is known by then.
     ]
 )
 

@@ -31,6 +31,7 @@ def benchmark_stays(admissions: DataFrame, stays: DataFrame, min_age: int) -> tu
         F.col("entered").alias("start_time"),
         (F.col("entered") + F.lit(OBSERVED)).alias("index_time"),
         F.lit(0).alias("utc_offset"),
+        F.lit(False).alias("is_note_time"),
     )
     return admissions.select(*PATIENT_ROWS.names), windows.select(*WINDOW_ROWS.names).distinct()
 
