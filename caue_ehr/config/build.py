@@ -107,6 +107,8 @@ class BuildConfig(Settings):
     """Of every text file that the build reads."""
     day_first: bool | None = None
     """Whether 01/02/2024 is in February. Unset, the other dates of its column must tell."""
+    cohort_definition_id: int | None = None
+    """Chooses one cohort of an OMOP COHORT table that is given as `--cohort`."""
     shard_megabytes: float = 16.0
     """The most text that one task holds, on average."""
     notes: NotesConfig = field(default_factory=NotesConfig)
