@@ -63,7 +63,7 @@ class CorpusManifest(Manifest):
     UNLISTED = ("source/",)
 
     kind: str = "corpus"
-    format_version: int = 2
+    format_version: int = 3
     fingerprint: str
     source: str
     synthetic: bool
