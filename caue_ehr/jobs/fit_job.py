@@ -14,6 +14,7 @@ from caue_ehr.ingest.memory_notes import SOURCE, Notes, memory_rows
 from caue_ehr.jobs.progress import Progress
 from caue_ehr.jobs.run_folder import write_result
 from caue_ehr.recipes.catalog import TrainConfig, recipe_for
+from caue_ehr.recipes.devices import has_cuda
 from caue_ehr.recipes.preparation import PREPARED, prepare_once
 from caue_ehr.recipes.trainers import new_trainer
 from caue_ehr.storage.places import LocalPlace
@@ -58,6 +59,6 @@ def fit_here(notes: Notes, build: BuildConfig, config: TrainConfig, folder: Path
 def _device(config: TrainConfig) -> torch.device:
     if config.cluster.workers not in (None, 1):
         raise CaueError("cluster.workers: fit trains in this process. For several workers, use `caue train`.")
-    if config.cluster.gpu and not torch.cuda.is_available():
-        raise CaueError("cluster.gpu: this machine has no CUDA device.")
-    return torch.device("cuda" if config.cluster.gpu is not False and torch.cuda.is_available() else "cpu")
+    if config.cluster.gpu and not has_cuda():
+        raise CaueError("cluster.gpu: this machine has no CUDA device that its torch can use.")
+    return torch.device("cuda" if config.cluster.gpu is not False and has_cuda() else "cpu")

@@ -21,6 +21,7 @@ import joblib
 import caue_ehr
 from caue_ehr.errors import CaueError
 from caue_ehr.privacy import LOOPBACK, TELEMETRY_OFF, environment, private_ray_home, turn_off_telemetry
+from caue_ehr.recipes.devices import has_cuda
 from caue_ehr.storage.home import home
 
 # What tasks need of the driver's environment. On a running cluster they would get that of `ray start`.
@@ -90,22 +91,16 @@ def ray_session() -> Iterator[list[Node]]:
 
 
 def _cuda_gpus(node: dict[str, Any]) -> int:
-    """Ray also reports the GPU of a Mac, and any for which the node's torch was not built."""
+    """Ray also reports the GPU of a Mac, and any whose driver or card does not suit the node's torch."""
     import ray
 
     if not (count := int(node["Resources"].get("GPU", 0))):
         return 0
-    probe = ray.remote(num_cpus=0, max_calls=1, label_selector={"ray.io/node-id": node["NodeID"]})(_has_cuda)
+    probe = ray.remote(num_cpus=0, max_calls=1, label_selector={"ray.io/node-id": node["NodeID"]})(has_cuda)
     if ray.get(probe.remote()):
         return count
     logger.info("A node has a GPU that its torch cannot use through CUDA, so only its CPUs count.")
     return 0
-
-
-def _has_cuda() -> bool:
-    import torch
-
-    return bool(torch.backends.cuda.is_built())
 
 
 def running_cluster() -> str | None:
