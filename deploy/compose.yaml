@@ -1,5 +1,6 @@
 # Ray, Spark and MLflow on one Docker host. With CAUE_INPUT and RAY_AUTH_TOKEN set, in this folder:
-#   docker compose up --build --detach
+#   docker compose build
+#   docker compose up --detach
 #   docker compose exec spark-master spark-submit --master spark://spark-master:7077 etl/build_corpus.py
 #   docker compose exec ray-head ray job submit -- train/caue.py --set cluster.workers=2
 # The image holds the privacy settings, and the network `cluster` has no route to the outside.
@@ -7,9 +8,7 @@ name: caue
 
 x-node: &node
   image: caue-ehr
-  build:
-    context: ..
-    dockerfile: deploy/Dockerfile
+  pull_policy: never # The name is this host's own, and not one to look for on Docker Hub.
   init: true
   shm_size: 1gb
   networks: [cluster]
@@ -24,6 +23,9 @@ x-node: &node
 services:
   mlflow:
     <<: *node
+    build: # For all services. Several builds of one tag at the same time fail.
+      context: ..
+      dockerfile: deploy/Dockerfile
     command: >-
       mlflow server --host 0.0.0.0 --port 5000 --workers 1
       --allowed-hosts mlflow:5000,localhost:5000,127.0.0.1:5000

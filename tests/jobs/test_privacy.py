@@ -78,8 +78,10 @@ def test_the_image_of_every_container_applies_each_setting(root):
     assert "echo '{}' > /home/caue/ray_bootstrap_config.yaml" in dockerfile
     compose = yaml.safe_load((root / "deploy/compose.yaml").read_text())
     assert compose["networks"]["cluster"]["internal"]
+    (builder,) = (service for service in compose["services"].values() if "build" in service)
+    assert builder["build"]["dockerfile"] == "deploy/Dockerfile"
     for service in compose["services"].values():
-        assert service["build"]["dockerfile"] == "deploy/Dockerfile"
+        assert (service["image"], service["pull_policy"]) == (builder["image"], "never")
         assert all(port.startswith("127.0.0.1:") for port in service.get("ports", []))
 
 
