@@ -1,15 +1,18 @@
 """The whole path on synthetic notes: Spark, Ray Train, a baseline, evaluation and the report."""
 
 import logging
-from dataclasses import dataclass
+import tempfile
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from caue_ehr.config.build import BuildConfig
 from caue_ehr.config.evaluate import ReportConfig
 from caue_ehr.config.load import to_mapping
 from caue_ehr.corpus.manifest import CorpusManifest
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.errors import CaueError
 from caue_ehr.etl.build_job import build_corpus
+from caue_ehr.etl.demo.write import write_demo
 from caue_ehr.evaluate.comparison import Evaluation
 from caue_ehr.jobs.baseline_job import run_baseline
 from caue_ehr.jobs.demo_settings import DemoJobConfig
@@ -23,7 +26,7 @@ from caue_ehr.storage.run_manifest import RunManifest
 
 logger = logging.getLogger(__name__)
 
-QUESTION = '"atrial fibrillation" and anticoagulant and not "gastrointestinal bleeding"'
+QUESTION = '"atrial fibrillation" and (warfarin or apixaban) and not "gastrointestinal bleeding"'
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,16 @@ def run_demo(files: DemoFiles, config: DemoJobConfig, overwrite: bool = False) -
     """Steps that are done are kept unless `overwrite` is set. Results from real notes are never replaced."""
     refuse_temporary_copy(files.corpus)
     _refuse_real_results(files)
+    build, outcome = config.build, None
+    if build.demo.format == "omop":
+        outcome = files.corpus / "source" / "outcome.csv"
+        build = build if build.labels.prefix else replace(build, labels=replace(build.labels, code_system="icd10"))
     built = (files.corpus / MANIFEST).exists()
-    reuse = not overwrite and built and CorpusManifest.read(files.corpus).settings == config.build
+    reuse = not overwrite and built and CorpusManifest.read(files.corpus).settings == build
 
     logger.info("Step 1 of 4: build a corpus of synthetic notes with Spark.")
     if not reuse:
-        build_corpus("demo", None, files.corpus, config.build, overwrite=overwrite)
+        _build(files.corpus, build, overwrite)
     corpus = Corpus(files.corpus)
 
     logger.info("Step 2 of 4: train with Ray.")
@@ -63,7 +70,17 @@ def run_demo(files: DemoFiles, config: DemoJobConfig, overwrite: bool = False) -
 
     logger.info("Step 4 of 4: evaluate both and write the report.")
     scoring = ReportConfig(split=config.train.split)
-    return run_report([files.model, files.baseline], files.corpus, files.report, scoring, overwrite=overwrite or reuse)
+    return run_report([files.model, files.baseline], files.corpus, files.report, scoring, outcome, overwrite or reuse)
+
+
+def _build(corpus: Path, config: BuildConfig, overwrite: bool) -> None:
+    """The hospital's export is cut at each discharge. A build needs those times before it writes the same tables."""
+    with tempfile.TemporaryDirectory(prefix="caue-demo-") as scratch:
+        cohort = labels = None
+        if config.demo.format == "omop":
+            write_demo(Path(scratch), config.demo)
+            cohort, labels = Path(scratch, "cohort.csv"), Path(scratch, "labels.csv")
+        build_corpus("demo", None, corpus, config, cohort=cohort, labels=labels, overwrite=overwrite)
 
 
 def _refuse_real_results(files: DemoFiles) -> None:

@@ -1,6 +1,7 @@
 """The generator's tables, through the readers of the real ones."""
 
 import gzip
+import json
 import re
 from collections import Counter
 from datetime import datetime, timedelta
@@ -116,3 +117,13 @@ def test_the_n2c2_demo_gives_a_patient_for_each_file_and_a_note_for_each_record(
         assert set(patient["labels"]) == set(re.findall(r'<(\S+) met="met"', chart)) - {"ENGLISH", "MAKES-DECISIONS"}
         assert 18 <= patient["age"] <= 90
     assert Counter(corpus.patients["sex"].to_pylist()).keys() == {"F", "M"}
+
+
+@pytest.mark.slow
+def test_the_demo_predicts_readmission_from_the_notes_known_at_discharge(caue, tmp_path):
+    document = json.loads(caue("demo", "--output", tmp_path, "--json").stdout)
+    assert Corpus(tmp_path / "corpus").patients["index_time"].null_count == 0
+    assert document["outcomes"] == {"outcome": {"is_prediction": True}}
+    assert (
+        0.5 < document["runs"]["caue"]["outcome_auroc"]["low"] < document["runs"]["lsa"]["outcome_auroc"]["high"] < 0.9
+    )
