@@ -77,7 +77,7 @@ def measure(patients: int = 50_000, labels: int = 276, map_patients: int = 10_00
         corpus, path = corpus_of(truth, Path(folder)), Path(folder) / "report.html"
         run = Embeddings(corpus.patients["patient_id"].to_pylist(), vectors, "generated")
         start = time.perf_counter()
-        evaluation = compare(corpus, prepare_tasks(corpus, set(), None, config), [run])
+        evaluation = compare(corpus, prepare_tasks(corpus, [run], None, config), [run])
         scored = time.perf_counter()
         path.write_text(report_html(evaluation, run, {}, config), encoding="utf-8")
         return {

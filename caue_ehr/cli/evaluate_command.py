@@ -15,6 +15,7 @@ def evaluation_options(command: F) -> F:
         click.argument("runs", nargs=-1, metavar="[RUN]..."),
         own_corpus_option,
         click.option("--outcome", type=PATH, help="A table of patient_id and a binary outcome to predict."),
+        click.option("--same-period", is_flag=True, help="The outcome describes the notes' own period: no prediction."),
         split_option,
         click.option("--held-out", is_flag=True, help="Score the subjects that no run was trained on."),
     ]
@@ -23,10 +24,11 @@ def evaluation_options(command: F) -> F:
     return command
 
 
-def evaluation_overrides(overrides: Sequence[str], split: str | None, held_out: bool) -> list[str]:
+def evaluation_overrides(overrides: Sequence[str], split: str | None, held_out: bool, same_period: bool) -> list[str]:
     if split and held_out:
         raise click.UsageError("--split and --held-out each choose the test patients. Give one.")
-    return [*with_split(overrides, split), *(["held_out=true"] if held_out else [])]
+    flags = {"held_out": held_out, "same_period": same_period}
+    return [*with_split(overrides, split), *(f"{key}=true" for key, is_given in flags.items() if is_given)]
 
 
 @click.command(cls=Job)
@@ -36,6 +38,7 @@ def evaluate(
     runs: tuple[str, ...],
     corpus: Path | None,
     outcome: Path | None,
+    same_period: bool,
     split: str | None,
     held_out: bool,
     config: str | None,
@@ -51,6 +54,6 @@ def evaluate(
     from caue_ehr.evaluate.score_summary import summary_document, summary_text
     from caue_ehr.jobs.evaluate_job import run_evaluation
 
-    settings = load_config(EvaluateConfig, config, evaluation_overrides(overrides, split, held_out))
+    settings = load_config(EvaluateConfig, config, evaluation_overrides(overrides, split, held_out, same_period))
     evaluation = run_evaluation(runs, corpus, settings, outcome)
     return Result(summary_text(evaluation), summary_document(evaluation))

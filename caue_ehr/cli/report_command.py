@@ -17,6 +17,7 @@ def report(
     runs: tuple[str, ...],
     corpus: Path | None,
     outcome: Path | None,
+    same_period: bool,
     split: str | None,
     held_out: bool,
     output: Path,
@@ -34,6 +35,6 @@ def report(
     from caue_ehr.evaluate.score_summary import summary_document, summary_text
     from caue_ehr.jobs.report_job import run_report
 
-    settings = load_config(ReportConfig, config, evaluation_overrides(overrides, split, held_out))
+    settings = load_config(ReportConfig, config, evaluation_overrides(overrides, split, held_out, same_period))
     evaluation = run_report(runs, corpus, output, settings, outcome, overwrite)
     return Result(f"{summary_text(evaluation)}\n\nReport: {output}", summary_document(evaluation) | {"output": output})

@@ -24,12 +24,14 @@ class EvaluateConfig(Settings):
     """Fit on one part of the patients and score the other, in place of folds."""
     held_out: bool = False
     """Score the subjects that no run was trained on."""
+    same_period: bool = False
+    """The outcome describes the notes' own period. It then needs no index times, and is marked as no prediction."""
     outcome_column: str = "outcome"
     """The column of the outcome table. In a table of two columns, the second may have any name."""
     encoding: str = "utf-8"
     """The encoding of the outcome table."""
     allow_other_corpus: bool = False
-    """Accept vectors of the same patients that were computed from another build of the corpus."""
+    """Accept vectors of the same patients that were computed from another build, for all but predictions."""
 
     def __post_init__(self) -> None:
         self.require("seed", 0 <= self.seed < 2**32, "from 0 to 4294967295")

@@ -36,7 +36,7 @@ def check_embeddings(embeddings: Embeddings, corpus: Corpus, allow_other_corpus:
     if embeddings.corpus_fingerprint not in (None, corpus.fingerprint) and not allow_other_corpus:
         raise CaueError(
             f"{embeddings.name}: computed from another corpus than {corpus.folder}, though with the same patient ids. "
-            "If both hold the same patients and no later notes, pass --set allow_other_corpus=true."
+            "Embed this one with `caue embed --corpus`, or for all but predictions pass --set allow_other_corpus=true."
         )
 
 

@@ -1,47 +1,43 @@
 """What a reader must know before trusting the figures."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 
 from caue_ehr.corpus.reader import Corpus
-from caue_ehr.evaluate.metrics import OUTCOMES
-from caue_ehr.evaluate.scored_patients import Mask
+from caue_ehr.evaluate.alignment import trained_among
+from caue_ehr.evaluate.metrics import OUTCOMES, SAME_PERIOD
 from caue_ehr.evaluate.tasks import Tasks
+from caue_ehr.storage.embeddings import Embeddings
 
 SYNTHETIC = "The data is synthetic. These figures say nothing about real notes."
+NO_PREDICTION = (
+    "The same-period label is no prediction: it describes the notes' own period, and they may state it. "
+    "Its figures say how well the vectors reflect that."
+)
 
 
-def caveats(corpus: Corpus, tasks: Tasks, trained_on: Mapping[str, Mask | None]) -> list[str]:
-    """The warnings that go with an evaluation.
-
-    `trained_on` has, for each run that records it, which of the cohort's patients shaped the model.
-    """
+def caveats(corpus: Corpus, tasks: Tasks, runs: Sequence[Embeddings]) -> list[str]:
+    """The warnings that go with an evaluation."""
     return [
         *([SYNTHETIC] if corpus.synthetic else []),
-        *leaks(corpus, tasks),
-        *training(tasks, trained_on),
+        *timing(tasks, runs),
+        *training(tasks, runs),
         *omissions(corpus, tasks),
     ]
 
 
-def leaks_mortality(corpus: Corpus) -> bool:
-    return corpus.manifest.has_discharge_summaries
+def timing(tasks: Tasks, runs: Sequence[Embeddings]) -> Iterator[str]:
+    names = {outcome.name for outcome in tasks.outcomes}
+    if SAME_PERIOD in names:
+        yield NO_PREDICTION
+    if names - {SAME_PERIOD} and (foreign := dict.fromkeys(run.name for run in runs if not run.corpus_fingerprint)):
+        yield (
+            f"Made by another tool: {', '.join(foreign)}. Such vectors predict only if they too were computed from "
+            "the notes before each index time."
+        )
 
 
-def leaks(corpus: Corpus, tasks: Tasks) -> Iterator[str]:
-    for outcome in tasks.outcomes:
-        if outcome.name == "mortality" and leaks_mortality(corpus):
-            yield (
-                "Mortality leaks: the corpus holds discharge summaries, which say who died. "
-                "To predict death, build the corpus of the first 48 ICU hours."
-            )
-        elif corpus.patients["index_time"].null_count:
-            yield (
-                f"{OUTCOMES[outcome.name]} may leak: without index times, notes written after the outcome can give "
-                "it away. Build the corpus with --cohort."
-            )
-
-
-def training(tasks: Tasks, trained_on: Mapping[str, Mask | None]) -> Iterator[str]:
+def training(tasks: Tasks, runs: Sequence[Embeddings]) -> Iterator[str]:
+    trained_on = {run.name: trained_among(run, tasks.cohort.patients) for run in runs}
     scored = tasks.cohort.scored
     seen = {name: int((mask & scored).sum()) for name, mask in trained_on.items() if mask is not None}
     if tasks.cohort.split:

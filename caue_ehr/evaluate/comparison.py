@@ -12,9 +12,10 @@ import pyarrow as pa
 from caue_ehr.config.evaluate import EvaluateConfig
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.errors import CaueError
-from caue_ehr.evaluate.alignment import trained_among, vectors_of
+from caue_ehr.evaluate.alignment import vectors_of
 from caue_ehr.evaluate.bootstrap import Estimate
 from caue_ehr.evaluate.caveats import caveats
+from caue_ehr.evaluate.leaks import from_other_notes, mortality_leak
 from caue_ehr.evaluate.outcome import read_outcome
 from caue_ehr.evaluate.scored_patients import ScoredPatients
 from caue_ehr.evaluate.scores import Scores
@@ -75,7 +76,7 @@ def choose_split(corpus: Corpus, runs: Sequence[Embeddings], config: EvaluateCon
 
 
 def prepare_tasks(
-    corpus: Corpus, skipped: set[str], split: Split | None, config: EvaluateConfig, outcome: Path | None = None
+    corpus: Corpus, runs: Sequence[Embeddings], split: Split | None, config: EvaluateConfig, outcome: Path | None = None
 ) -> Tasks:
     """The tasks on which all runs are scored.
 
@@ -84,9 +85,14 @@ def prepare_tasks(
     patients = corpus.patients
     if outcome:
         patients = patients.append_column("outcome", read_outcome(outcome, patients, config))
+    elif config.same_period:
+        raise CaueError("--same-period describes an --outcome, and none is given.")
+    skipped = {id for run in runs for id in run.skipped}
     kept = np.array([id not in skipped for id in patients["patient_id"].to_pylist()])
     split = split and Split(split.train[kept], split.test[kept])
-    return Tasks(ScoredPatients(patients.filter(kept), config, split))
+    other_notes = from_other_notes(corpus, runs)
+    leaks = {"mortality": mortality_leak(corpus) or other_notes, "outcome": other_notes}
+    return Tasks(ScoredPatients(patients.filter(kept), config, split), leaks)
 
 
 def compare(corpus: Corpus, tasks: Tasks, runs: Sequence[Embeddings]) -> Evaluation:
@@ -98,11 +104,10 @@ def compare(corpus: Corpus, tasks: Tasks, runs: Sequence[Embeddings]) -> Evaluat
         scores[run.name] = tasks.score(vectors_of(run, patients))
     logger.info("Scoring the floor and the ceiling.")
     references = {WITHOUT_NOTES: tasks.without_notes(), FLOOR: tasks.floor(), CEILING: tasks.ceiling()}
-    trained_on = {run.name: trained_among(run, patients) for run in runs}
     return Evaluation(
         corpus,
         tasks,
         scores,
         {name: reference for name, reference in references.items() if reference.metrics},
-        caveats(corpus, tasks, trained_on),
+        caveats(corpus, tasks, runs),
     )

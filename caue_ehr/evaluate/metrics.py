@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-OUTCOMES = {"mortality": "Mortality", "outcome": "Outcome"}
+SAME_PERIOD = "same_period"
+"""An outcome of the notes' own period. Its figures have names of their own, so that none is taken for a prediction."""
+OUTCOMES = {"mortality": "Mortality", "outcome": "Outcome", SAME_PERIOD: "Same-period label"}
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,15 @@ from tabulate import SEPARATING_LINE, tabulate
 
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.evaluate.bootstrap import Estimate
-from caue_ehr.evaluate.caveats import leaks_mortality
 from caue_ehr.evaluate.comparison import WITHOUT_NOTES, Evaluation
-from caue_ehr.evaluate.metrics import METRICS, OUTCOMES
+from caue_ehr.evaluate.metrics import METRICS, OUTCOMES, SAME_PERIOD
 from caue_ehr.evaluate.scored_patients import ScoredPatients
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WIDTH = 100
 NAME_WIDTH = 28
 MAX_RUNS_FOR_ALL_PAIRS = 3
+NOT_PREDICTED = "NO PREDICTION"
 
 Rows = dict[str, list[Estimate | None]]
 
@@ -76,8 +76,8 @@ def _remarks(evaluation: Evaluation) -> dict[str, str]:
     if tasks.phenotype:
         remarks["Phenotype"] = f"{len(tasks.phenotype.labels):,} labels"
     for outcome in tasks.outcomes:
-        leaks = ", LEAKS" if outcome.name == "mortality" and leaks_mortality(evaluation.corpus) else ""
-        remarks[OUTCOMES[outcome.name]] = f"{outcome.events[outcome.scored].sum():,} of {outcome.scored.sum():,}{leaks}"
+        count = f"{outcome.events[outcome.scored].sum():,} of {outcome.scored.sum():,}"
+        remarks[OUTCOMES[outcome.name]] = f"{count}, {NOT_PREDICTED}" if outcome.name == SAME_PERIOD else count
     return remarks
 
 
@@ -144,7 +144,8 @@ def summary_document(evaluation: Evaluation) -> dict[str, Any]:
         "patients": int(cohort.scored.sum()),
         "subjects": cohort.subjects_among(cohort.scored),
         "held_out": cohort.split is not None,
-        "mortality_leaks": any(o.name == "mortality" for o in outcomes) and leaks_mortality(evaluation.corpus),
+        "outcomes": {outcome.name: {"is_prediction": outcome.name != SAME_PERIOD} for outcome in outcomes},
+        "left_out": evaluation.tasks.left_out,
         "runs": {name: _estimates(scores.metrics) for name, scores in evaluation.runs.items()},
         "references": {name: _estimates(scores.metrics) for name, scores in evaluation.references.items()},
         "differences": [

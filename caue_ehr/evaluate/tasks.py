@@ -1,6 +1,6 @@
 """All the tasks that a cohort supports, ready to score any number of runs alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import reduce
 from operator import or_
@@ -12,7 +12,9 @@ import pyarrow as pa
 from caue_ehr.config.evaluate import EvaluateConfig
 from caue_ehr.errors import CaueError
 from caue_ehr.evaluate.alignment import vectors_of, with_vectors
+from caue_ehr.evaluate.leaks import untimed
 from caue_ehr.evaluate.logistic import Matrix
+from caue_ehr.evaluate.metrics import SAME_PERIOD
 from caue_ehr.evaluate.outcome import Outcome
 from caue_ehr.evaluate.phenotype import Phenotype
 from caue_ehr.evaluate.scored_patients import Mask, NotScorable, ScoredPatients
@@ -28,25 +30,24 @@ T = TypeVar("T")
 class Tasks:
     """All the tasks that these patients support.
 
-    The user's own outcome is scored if the cohort's patients have a column `outcome`.
+    The user's own outcome is scored if the cohort's patients have a column `outcome`. `leaks` has, by the name of an
+    outcome, any reason beside a lack of index times why it cannot be predicted.
     """
 
-    def __init__(self, cohort: ScoredPatients) -> None:
+    def __init__(self, cohort: ScoredPatients, leaks: Mapping[str, str | None] | None = None) -> None:
         self.cohort = cohort
         self.left_out: dict[str, str] = {}
         self.phenotype = self._if_possible("Phenotype", lambda: Phenotype(cohort))
         self.similarity = self._if_possible("Similarity", lambda: Similarity(cohort))
         self.outcomes: list[Outcome] = []
-        patients = cohort.patients
-        if patients["died"].null_count < len(patients) and (
-            mortality := self._if_possible("Mortality", lambda: Outcome(cohort, "mortality", patients["died"]))
-        ):
-            self.outcomes.append(mortality)
+        patients, leaks = cohort.patients, leaks or {}
+        if patients["died"].null_count < len(patients):
+            if leak := leaks.get("mortality") or untimed(patients, "died"):
+                self.left_out["Mortality"] = leak
+            elif mortality := self._if_possible("Mortality", lambda: Outcome(cohort, "mortality", patients["died"])):
+                self.outcomes.append(mortality)
         if "outcome" in patients.column_names:
-            try:
-                self.outcomes.append(Outcome(cohort, "outcome", patients["outcome"]))
-            except NotScorable as reason:
-                raise CaueError(f"The outcome cannot be scored: {reason}.") from None
+            self.outcomes.append(_own_outcome(cohort, untimed(patients, "outcome") or leaks.get("outcome")))
         if not (self.phenotype or self.similarity or self.outcomes):
             advice = "" if cohort.label_ids else " Build it with --labels, or give `caue evaluate` an --outcome."
             raise CaueError(f"Nothing can be scored: {'; '.join(dict.fromkeys(self.left_out.values()))}.{advice}")
@@ -73,6 +74,18 @@ class Tasks:
         except NotScorable as reason:
             self.left_out[title] = str(reason)
             return None
+
+
+def _own_outcome(cohort: ScoredPatients, leak: str | None) -> Outcome:
+    if leak and not cohort.config.same_period:
+        raise CaueError(
+            f"The outcome cannot be predicted: {leak}. If it describes the notes' own period, as a diagnosis from a "
+            "chart review does, pass --same-period."
+        )
+    try:
+        return Outcome(cohort, SAME_PERIOD if cohort.config.same_period else "outcome", cohort.patients["outcome"])
+    except NotScorable as reason:
+        raise CaueError(f"The outcome cannot be scored: {reason}.") from None
 
 
 def quick_scores(

@@ -13,7 +13,9 @@ from caue_ehr.config.load import to_mapping
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.errors import CaueError
 from caue_ehr.evaluate.alignment import check_embeddings
+from caue_ehr.evaluate.caveats import NO_PREDICTION
 from caue_ehr.evaluate.comparison import REFERENCES, Evaluation, choose_split, compare, prepare_tasks
+from caue_ehr.evaluate.metrics import SAME_PERIOD
 from caue_ehr.evaluate.score_summary import plain_estimate
 from caue_ehr.recipes.baselines.baseline_settings import BaselineConfig
 from caue_ehr.recipes.baselines.by_name import fit_baseline
@@ -21,7 +23,7 @@ from caue_ehr.storage.embeddings import Embeddings, read_embeddings
 from caue_ehr.storage.home import home
 from caue_ehr.storage.places import MANIFEST
 from caue_ehr.storage.run_manifest import RunManifest
-from caue_ehr.tracking.runs import corpus_of, fetch_embeddings, log_evaluation
+from caue_ehr.tracking.runs import EvaluationRecord, corpus_of, fetch_embeddings, log_evaluation
 
 logger = logging.getLogger(__name__)
 
@@ -78,27 +80,29 @@ def open_runs(runs: Sequence[str | Path], corpus: Corpus, config: EvaluateConfig
 def evaluate_runs(runs: Sequence[Run], corpus: Corpus, config: EvaluateConfig, outcome: Path | None) -> Evaluation:
     embeddings = [run.embeddings for run in runs]
     split = choose_split(corpus, embeddings, config)
-    skipped = {id for run in embeddings for id in run.skipped}
-    tasks = prepare_tasks(corpus, skipped, split, config, outcome)  # Before lsa, so that a refusal comes at once.
+    tasks = prepare_tasks(corpus, embeddings, split, config, outcome)  # Before lsa, so that a refusal comes at once.
     if "lsa" not in {run.name for run in embeddings}:
         logger.info("Fitting lsa to compare with.")
         embeddings.append(fit_baseline("lsa", corpus, BaselineConfig(), split))
-        if not skipped.issuperset(embeddings[-1].skipped):
-            tasks = prepare_tasks(corpus, skipped.union(embeddings[-1].skipped), split, config, outcome)
+        if embeddings[-1].skipped:
+            tasks = prepare_tasks(corpus, embeddings, split, config, outcome)
 
     return compare(corpus, tasks, embeddings)
 
 
 def record_evaluation(
-    runs: Sequence[Run], evaluation: Evaluation, config: EvaluateConfig, outcome: Path | None
-) -> list[str | None]:
-    """Return the MLflow record of each run's evaluation."""
+    runs: Sequence[Run],
+    evaluation: Evaluation,
+    config: EvaluateConfig,
+    outcome: Path | None,
+    report: Path | None = None,
+) -> None:
     prefix = "held_out_" if evaluation.tasks.cohort.split else ""
     own = {field.name for field in fields(EvaluateConfig)} - ({"folds"} if prefix else set())
     settings = {key: value for key, value in to_mapping(config).items() if key in own}
     settings["outcome"] = outcome and str(outcome.absolute())
     is_standard = all(getattr(config, key) == getattr(EvaluateConfig, key) for key in METHOD_SETTINGS)
-    records = []
+    tags = {SAME_PERIOD: NO_PREDICTION} if config.same_period else {}
     for run in runs:
         scores = {
             prefix + metric: {
@@ -108,8 +112,9 @@ def record_evaluation(
             }
             for metric, estimate in evaluation.runs[run.embeddings.name].metrics.items()
         }
-        records.append(log_evaluation(run.mlflow_run_id, settings, evaluation.corpus.record, scores, is_standard))
-    return records
+        name, corpus = run.embeddings.name, evaluation.corpus.record
+        record = EvaluationRecord(name, settings, corpus, scores, is_standard, evaluation.caveats, tags, report)
+        log_evaluation(run.mlflow_run_id, record)
 
 
 def _is_id(run: str) -> bool:

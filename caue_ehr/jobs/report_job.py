@@ -10,7 +10,6 @@ from caue_ehr.evaluate.report.page import report_html
 from caue_ehr.jobs.evaluate_job import corpus_for, evaluate_runs, open_runs, record_evaluation
 from caue_ehr.jobs.ray.working_copy import refuse_temporary_copy
 from caue_ehr.storage.outputs import FileOutput
-from caue_ehr.tracking.runs import log_artifact
 
 logger = logging.getLogger(__name__)
 
@@ -30,11 +29,8 @@ def run_report(
     inputs = [source.folder, outcome, *(run.given_as for run in opened), *config.input_paths()]
     with FileOutput(output, (".html", ".htm"), overwrite, inputs).path() as path:
         evaluation = evaluate_runs(opened, source, config, outcome)
-        records = record_evaluation(opened, evaluation, config, outcome)
         logger.info("Drawing the report.")
         histories = {run.embeddings.name: run.history for run in opened}
         path.write_text(report_html(evaluation, opened[0].embeddings, histories, config), encoding="utf-8")
-    if not config.show_patient_ids:
-        for record in (*records, *(run.mlflow_run_id for run in opened)):
-            log_artifact(record, output)
+    record_evaluation(opened, evaluation, config, outcome, None if config.show_patient_ids else output)
     return evaluation

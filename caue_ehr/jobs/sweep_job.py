@@ -12,6 +12,7 @@ from caue_ehr.config.split import SplitConfig
 from caue_ehr.config.sweep import SweepConfig
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.errors import CaueError
+from caue_ehr.evaluate.leaks import mortality_leak, without_leaks
 from caue_ehr.evaluate.metrics import METRICS
 from caue_ehr.evaluate.tasks import quick_scores
 from caue_ehr.ingest.splitting import assign_split
@@ -79,7 +80,7 @@ def run_sweep(corpus: Path, output: Path, sweep: SweepConfig, overwrite: bool = 
                 trials=rows,
                 best=number,
                 patients=ScoredCounts(int(validation.sum()), int(test.sum())),
-                test=quick_scores(read_embeddings(folder), source.patients, test),
+                test=quick_scores(read_embeddings(folder), without_leaks(source), test),
                 mlflow_run_id=run_id,
             ).write(result)
     for scored in (log_run(output / BEST), run_id):
@@ -101,10 +102,12 @@ def _check_metric(corpus: Corpus, metric: str, *subsets: Mask) -> None:
 
     Score random vectors, so that a corpus that cannot be scored is refused before any training.
     """
+    if metric.startswith("mortality") and (leak := mortality_leak(corpus)):
+        raise CaueError(f'metric: "{metric}" is not scored: {leak}.')
     ids = corpus.patients["patient_id"].to_pylist()
     random = Embeddings(ids, np.random.default_rng(0).standard_normal((len(ids), 4), dtype=np.float32), "random")
     for subset in subsets:
-        if metric not in (scores := quick_scores(random, corpus.patients, subset)):
+        if metric not in (scores := quick_scores(random, without_leaks(corpus), subset)):
             raise CaueError(f'metric: "{metric}" is not a score of this corpus, which has {", ".join(scores)}.')
 
 

@@ -11,10 +11,9 @@ from caue_ehr.config.load import flatten, to_mapping
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.errors import CaueError
 from caue_ehr.evaluate.alignment import check_embeddings
+from caue_ehr.evaluate.comparison import prepare_tasks
 from caue_ehr.evaluate.paper.render import write_tables
-from caue_ehr.evaluate.paper.table_layout import Table, paper_tables
-from caue_ehr.evaluate.scored_patients import ScoredPatients
-from caue_ehr.evaluate.tasks import Tasks
+from caue_ehr.evaluate.paper.table_layout import Table, only_mortality, paper_tables
 from caue_ehr.jobs.ray.cluster import ray_session
 from caue_ehr.jobs.ray.working_copy import refuse_temporary_copy
 from caue_ehr.jobs.resume import is_done
@@ -55,7 +54,9 @@ def _tables(
 ) -> list[Table]:
     planned, missing = {}, []
     for role, source in corpora.items():
-        Tasks(ScoredPatients(source.patients, config.evaluate))  # Refuses early a corpus that cannot be scored.
+        tasks = prepare_tasks(source, [], None, config.evaluate)  # Refuses early a corpus that cannot be scored.
+        if role == "mortality":
+            only_mortality(tasks)
         planned[role] = plan_runs(config, source.folder, runs / role)
         missing += [run for run in planned[role] if not is_done(run.folder, source, to_mapping(run.config), overwrite)]
     files = {role: _by_method(own) for role, own in planned.items()}

@@ -13,6 +13,7 @@ ONLY_BESIDE = {
     "split.test_share": "split.test_share",
     "split.encoding": "split.file",
     "pooling.sentence_share": "pooling.sentence_model",
+    "same_period": "outcome",
     "outcome_column": "outcome",
     "encoding": "outcome",
 }

@@ -6,7 +6,7 @@ import math
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, TypeVar
 
@@ -68,41 +68,74 @@ def log_history(run_id: str | None, history: Sequence[Mapping[str, float]]) -> b
     return True
 
 
-@_or_warn
-def log_evaluation(
-    run_id: str | None,
-    config: Mapping[str, Any],
-    corpus: CorpusRecord,
-    scores: Mapping[str, Mapping[str, float]],
-    is_standard: bool,
-) -> str | None:
-    """Record an evaluation as a child run. `scores` has each metric's figures: its value and any interval.
+@dataclass(frozen=True)
+class EvaluationRecord:
+    """What one evaluation says of one run."""
 
-    So that runs can be compared in one table, the run itself takes those that it lacks, and all of a standard one's.
-    """
+    run_name: str
+    config: Mapping[str, Any]
+    corpus: CorpusRecord
+    scores: Mapping[str, Mapping[str, float]]
+    """Each metric's figures: its value and any interval."""
+    is_standard: bool
+    caveats: Sequence[str]
+    tags: Mapping[str, str]
+    """What must stand beside the scores wherever they are shown."""
+    report: Path | None
+
+
+@_or_warn
+def log_evaluation(run_id: str | None, record: EvaluationRecord) -> None:
+    """Record an evaluation as a child run, or by itself if the store no longer has the run."""
     if not run_id:
-        return None
+        return
     with open_store() as store:
-        parent = store.client.get_run(run_id)
-        child = _start(store, "evaluation", f"{parent.info.run_name}: evaluation", config, corpus, None, run_id)
-        taken = [name for name in scores if is_standard or _metric_name(name) not in parent.data.metrics]
-        for own, names in ((child, list(scores)), (run_id, taken)):
-            _log_steps(store, own, {0: {key: value for name in names for key, value in scores[name].items()}})
+        child = _start(
+            store, "evaluation", f"{record.run_name}: evaluation", record.config, record.corpus, None, run_id
+        )
+        _log_scores(store, child, record, list(record.scores))
+        store.client.set_tag(child, "mlflow.note.content", "\n\n".join(record.caveats))
+        if record.report:
+            store.client.log_artifact(child, str(record.report))
         store.client.set_terminated(child, "FINISHED")
-    return child
+        if _is_open(store, run_id):
+            _show_on_run(store, run_id, record)
+
+
+def _show_on_run(store: Store, run_id: str, record: EvaluationRecord) -> None:
+    """So that runs compare in one table, a run takes the scores that it lacks, and all of a standard evaluation's.
+
+    It holds a report only while it shows that report's scores. Each evaluation keeps its own.
+    """
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    run = store.client.get_run(run_id)
+    shown = run.data.metrics
+    agrees = all(
+        math.isclose(shown.get(_metric_name(key), value), value, abs_tol=1e-6)
+        for figures in record.scores.values()
+        for key, value in figures.items()
+    )
+    _log_scores(store, run_id, record, [n for n in record.scores if record.is_standard or _metric_name(n) not in shown])
+    earlier = run.data.tags.get("report")
+    if earlier and record.is_standard and (record.report or not agrees):
+        get_artifact_repository(run.info.artifact_uri, store.client.tracking_uri).delete_artifacts(earlier)
+        store.client.delete_tag(run_id, "report")
+    if record.report and (record.is_standard or (agrees and not earlier)):
+        store.client.log_artifact(run_id, str(record.report))
+        store.client.set_tag(run_id, "report", record.report.name)
+
+
+def _log_scores(store: Store, run_id: str, record: EvaluationRecord, names: Sequence[str]) -> None:
+    for key, text in record.tags.items():
+        store.client.set_tag(run_id, key, text)
+    _log_steps(store, run_id, {0: {key: value for name in names for key, value in record.scores[name].items()}})
 
 
 def corpus_of(run_id: str) -> str | None:
     """The path of the corpus that a run was made from."""
     with open_store() as store:
         return store.client.get_run(run_id).data.tags.get("corpus") if _exists(store, run_id) else None
-
-
-@_or_warn
-def log_artifact(run_id: str | None, path: Path) -> None:
-    if run_id:
-        with open_store() as store:
-            store.client.log_artifact(run_id, str(path))
 
 
 @_or_warn
@@ -119,7 +152,9 @@ def record_run(folder: Path) -> str:
     manifest = RunManifest.open(folder)
     with open_store() as store:
         kind: Kind = "training" if (folder / "model").is_dir() else "baseline"
-        run_id = _start(store, kind, manifest.name, manifest.config, manifest.corpus, manifest.mlflow_run_id)
+        earlier = manifest.mlflow_run_id
+        earlier = None if earlier and _lost_its_model(store, earlier) else earlier
+        run_id = _start(store, kind, manifest.name, manifest.config, manifest.corpus, earlier)
         try:
             if run_id != manifest.mlflow_run_id:
                 replace(manifest, mlflow_run_id=run_id).save(LocalPlace.at(folder))
@@ -142,7 +177,7 @@ def fetch_embeddings(run_id: str) -> Path:
     with open_store() as store:
         if not _exists(store, run_id):
             raise CaueError(f"{run_id}: no such file, folder or MLflow run.")
-        if EMBEDDINGS not in {artifact.path for artifact in store.client.list_artifacts(run_id)}:
+        if not _has_embeddings(store, run_id):
             raise CaueError(f"MLflow run {run_id}: has no {EMBEDDINGS}. It did not finish, or is a trial of a sweep.")
         folder = home() / "downloads" / run_id
         folder.mkdir(parents=True, exist_ok=True)
@@ -160,12 +195,13 @@ def _start(
 ) -> str:
     from mlflow.entities import Param
 
-    if run_id and _exists(store, run_id):
+    if run_id and _is_open(store, run_id):
         store.client.update_run(run_id, status="RUNNING")
     else:
         tags = {"corpus": corpus.path, "synthetic": str(corpus.synthetic).lower()}
-        tags |= {"mlflow.parentRunId": parent_id} if parent_id else {}
         run_id = str(store.client.create_run(store.experiment_id, tags=tags, run_name=name).info.run_id)
+    if parent_id and _is_open(store, parent_id):
+        store.client.set_tag(run_id, "mlflow.parentRunId", parent_id)
     # MLflow refuses to change a parameter, and a run may resume on another number of workers.
     logged = store.client.get_run(run_id).data.params
     values = parameters(kind, name, config) | {"corpus_fingerprint": corpus.fingerprint}
@@ -183,6 +219,24 @@ def _exists(store: Store, run_id: str) -> bool:
         if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
             return False
         raise
+
+
+def _is_open(store: Store, run_id: str) -> bool:
+    """Whether more can be recorded in this run."""
+    client = store.client
+    return _exists(store, run_id) and store.takes_runs(client.get_experiment(client.get_run(run_id).info.experiment_id))
+
+
+def _lost_its_model(store: Store, run_id: str) -> bool:
+    """Whether the store lists a model for this run, but its artifacts are gone."""
+    if not _is_open(store, run_id):
+        return False
+    outputs = store.client.get_run(run_id).outputs
+    return bool(outputs and outputs.model_outputs) and not _has_embeddings(store, run_id)
+
+
+def _has_embeddings(store: Store, run_id: str) -> bool:
+    return EMBEDDINGS in {artifact.path for artifact in store.client.list_artifacts(run_id)}
 
 
 def _log_history(store: Store, run_id: str, history: Sequence[Mapping[str, float]]) -> None:

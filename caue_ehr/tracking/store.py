@@ -17,6 +17,7 @@ from caue_ehr.storage.home import home
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities import Experiment
 
 # MLflow's own defaults retry a server that is gone for about four minutes, on every call.
 CLIENT_DEFAULTS = {
@@ -26,16 +27,45 @@ CLIENT_DEFAULTS = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
+ARTIFACTS = "mlflow-artifacts"
 
 
 @dataclass(frozen=True)
 class Store:
     client: "MlflowClient"
-    experiment_id: str
+    experiment_name: str
+    folder: Path
+
+    @property
+    def experiment_id(self) -> str:
+        """Where new runs go: the first of NAME, NAME-2, ... that can take them.
+
+        A deleted experiment keeps its name, and to restore it would bring back runs that were meant to go.
+        """
+        # A server chooses where artifacts go. Without one, the default is relative to wherever the job happens to run.
+        is_served = self.client.tracking_uri.startswith(("http", "databricks"))
+        artifacts = None if is_served else str(self.folder / ARTIFACTS)
+        tags = {"mlflow.experimentKind": "custom_model_development"}  # The UI then opens on runs, not on LLM traces.
+        name, number = self.experiment_name, 1
+        with _lock(self.folder):
+            while (found := self.client.get_experiment_by_name(name)) and not self.takes_runs(found):
+                name = f"{self.experiment_name}-{(number := number + 1)}"
+            return str(found.experiment_id if found else self.client.create_experiment(name, artifacts, tags))
+
+    def takes_runs(self, experiment: "Experiment") -> bool:
+        """Not if it is deleted, or if the home has moved: MLflow would go on writing artifacts to the old place."""
+        artifacts = Path(experiment.artifact_location)
+        has_moved = (
+            self.client.tracking_uri == _own_uri(self.folder)
+            and artifacts.is_absolute()
+            and artifacts.name == ARTIFACTS
+            and artifacts.resolve() != (self.folder / ARTIFACTS).resolve()
+        )
+        return experiment.lifecycle_stage == "active" and not has_moved
 
 
 def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{home() / 'mlflow.db'}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or _own_uri(home())
 
 
 @contextmanager
@@ -46,7 +76,7 @@ def open_store() -> Iterator[Store]:
         os.environ.setdefault(name, value)
     uri = tracking_uri()
     try:
-        yield _connect(uri, os.environ.get("MLFLOW_EXPERIMENT_NAME") or "caue", home())
+        yield Store(_connect(uri, home()), os.environ.get("MLFLOW_EXPERIMENT_NAME") or "caue", home())
     except CaueError:
         raise
     except Exception as error:  # Each kind of store and of artifact storage fails with its own library's exceptions.
@@ -54,16 +84,20 @@ def open_store() -> Iterator[Store]:
         raise CaueError(without_password(f"MLflow at {uri}: {cause[:300]}")) from error
 
 
+def _own_uri(folder: Path) -> str:
+    return f"sqlite:///{folder / 'mlflow.db'}"
+
+
+def _lock(folder: Path) -> FileLock:
+    """Processes that create the store or the experiment together crash."""
+    folder.mkdir(parents=True, exist_ok=True)
+    return FileLock(folder / "mlflow.lock")
+
+
 @cache
-def _connect(uri: str, experiment: str, folder: Path) -> Store:
+def _connect(uri: str, folder: Path) -> "MlflowClient":
     from mlflow import MlflowClient  # Takes seconds, and most callers have other work to start first.
 
     logging.getLogger("mlflow").setLevel(logging.WARNING)
-    # A server chooses where artifacts go. Without one, the default is relative to wherever the job happens to run.
-    artifacts = None if uri.startswith(("http", "databricks")) else str(folder / "mlflow-artifacts")
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / "mlflow.lock"):  # Processes that create the store or the experiment together crash.
-        client = MlflowClient(uri)
-        found = client.get_experiment_by_name(experiment)
-        tags = {"mlflow.experimentKind": "custom_model_development"}  # The UI then opens on runs, not on LLM traces.
-        return Store(client, found.experiment_id if found else client.create_experiment(experiment, artifacts, tags))
+    with _lock(folder):
+        return MlflowClient(uri)

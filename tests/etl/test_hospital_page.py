@@ -30,8 +30,8 @@ def test_the_page_goes_from_an_export_to_next_months_risks(tmp_path, csv_rows, p
             )
             assert done.returncode == 0, done.stderr[-4000:]
             if scores:
-                runs = json.loads(done.stdout)["runs"]
-                aurocs.append({name: run["outcome_auroc"]["value"] for name, run in runs.items()})
+                metric = "same_period_auroc" if "--same-period" in command else "outcome_auroc"
+                aurocs.append({name: run[metric]["value"] for name, run in json.loads(done.stdout)["runs"].items()})
 
     honest, leaking = aurocs
     assert 0.55 < honest["caue"] < 0.8 < leaking["caue"]

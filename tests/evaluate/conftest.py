@@ -43,6 +43,7 @@ def admissions():
             "sex": "FM"[number % 2],
             "labels": own,
             "died": "sepsis" in own,
+            "index_time": datetime(2024, 1, 1, 12) + timedelta(days=number),
             "last_note_time": datetime(2024, 1, 1) + timedelta(days=number),
         }
         for number, own in enumerate(labels)
@@ -51,14 +52,18 @@ def admissions():
 
 @pytest.fixture(scope="session")
 def corpus_of(patient_table, tmp_path_factory):
-    """A corpus of these patients, in which a note names its patient's labels, and all but the last as concepts."""
+    """A corpus of these patients, in which a note names its patient's labels, and all but the last as concepts.
+
+    A row's `remark` ends its note.
+    """
 
     def write(rows, **manifest):
         folder, patients = tmp_path_factory.mktemp("corpus"), patient_table(rows)
         keys = [{"note_id": row["patient_id"], "patient_id": row["patient_id"], "note_index": 0} for row in rows]
         notes, mentions = [], []
         for key, row in zip(keys, rows, strict=True):
-            notes.append(key | {"text": f"Zebrawood ward visit for {' and '.join(row.get('labels', []))}."})
+            text = f"Zebrawood ward visit for {' and '.join(row.get('labels', []))}.{row.get('remark', '')}"
+            notes.append(key | {"text": text})
             mentions += [key | {"concept_id": label, "start": 0} for label in row.get("labels", [])[:-1]]
         tables = {
             "patients": patients,

@@ -1,6 +1,6 @@
 import json
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
@@ -45,7 +45,8 @@ def test_the_command_scores_another_tools_file_and_an_outcome_beside_the_referen
     assert document["runs"]["theirs"]["outcome_auroc"] == {"value": 1, "low": 1, "high": 1}
     gain = next(d for d in document["differences"] if (d["run"], d["minus"]) == ("theirs", "age, sex, note count"))
     assert gain["metrics"]["outcome_auroc"]["low"] > 0.3
-    assert any(caveat.startswith("Outcome may leak") for caveat in document["caveats"])
+    assert document["outcomes"]["outcome"] == {"is_prediction": True}
+    assert any(caveat.startswith("Made by another tool: theirs.") for caveat in document["caveats"])
 
 
 def test_held_out_scores_the_subjects_that_a_run_never_saw_and_records_them_in_mlflow(corpus, split_run):
@@ -96,17 +97,6 @@ def test_evaluation_says_when_test_patients_shaped_a_model_or_may_have(corpus, s
 def test_held_out_is_refused_when_it_would_mean_nothing(corpus, vectors_file, trained_on, message):
     with pytest.raises(CaueError, match=message):
         run_evaluation([vectors_file(corpus, trained_on=trained_on)], corpus.folder, replace(BARE, held_out=True))
-
-
-def test_mortality_is_marked_as_leaking_on_discharge_summaries_alone(corpus_of, admissions, vectors_file):
-    def evaluate(**manifest):
-        corpus = corpus_of([row | {"index_time": datetime(2024, 6, 1)} for row in admissions], **manifest)
-        evaluation = run_evaluation([vectors_file(corpus, "lsa")], corpus.folder, BARE)
-        return summary_document(evaluation)["mortality_leaks"], "LEAKS" in summary_text(evaluation), caveats(evaluation)
-
-    assert evaluate() == (False, False, "")
-    in_json, in_text, said = evaluate(has_discharge_summaries=True)
-    assert in_json and in_text and said.startswith("Mortality leaks")
 
 
 def test_embeddings_whose_patients_are_not_the_corpuss_are_refused(corpus, corpus_of, admissions, vectors_file):

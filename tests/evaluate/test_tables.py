@@ -81,16 +81,19 @@ def test_added_embeddings_that_lack_a_patient_are_refused(corpus, vectors_file):
         make(corpus, {"mine": [vectors_file(corpus, rows=slice(1, None))]})
 
 
-def test_mortality_is_marked_on_summaries_and_taken_from_the_mortality_corpus(corpus_of, admissions, vectors_file):
+def test_mortality_is_left_out_on_summaries_and_taken_from_the_mortality_corpus(corpus_of, admissions, vectors_file):
     summaries = corpus_of(admissions[:60], has_discharge_summaries=True, source="mimic3")
     early = corpus_of(admissions[60:])
     runs = {"word2user": [vectors_file(summaries, noise=0)]}
-    alone = cells(make(summaries, runs)[2])["word2user"]
-    assert alone["Mortality AUROC (leaks)"].value == 1
-    assert (alone["Phenotype MAP, paper"], alone["Mortality F1, paper"]) == (".321", ".861")
+    table = make(summaries, runs)[2]
+    alone = cells(table)["word2user"]
+    assert not [column for column in table.columns if "Mortality" in column]
+    assert "Mortality is not scored: discharge summaries say who died" in " ".join(table.notes)
+    assert alone["Phenotype MAP, paper"] == ".321"
 
     tables = make(summaries, runs, mortality_corpus=early, mortality_runs={"word2user": [vectors_file(early, noise=9)]})
     assert cells(tables[2])["word2user"]["Mortality AUROC"].value < 0.8
+    assert cells(tables[2])["word2user"]["Mortality F1, paper"] == ".861"
     assert cells(tables[2])["word2user"]["Phenotype MAP"].value == alone["Phenotype MAP"].value
 
 

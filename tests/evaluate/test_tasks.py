@@ -1,3 +1,5 @@
+from datetime import datetime
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from caue_ehr.evaluate.tasks import Tasks
 from caue_ehr.ingest.splitting import Split
 
 BARE = EvaluateConfig(resamples=0)
+TIMED = {"index_time": datetime(2024, 1, 1)}
 
 
 def figures(scores):
@@ -50,7 +53,7 @@ def test_an_outcome_that_clusters_in_subjects_is_not_scored_below_chance(patient
     rng = np.random.default_rng(0)
     visits = {subject: 8 if subject < 3 else 1 for subject in range(150)}
     rows = [
-        {"patient_id": f"{subject:03}-{visit}", "subject_id": str(subject), "died": subject < 12}
+        {"patient_id": f"{subject:03}-{visit}", "subject_id": str(subject), "died": subject < 12} | TIMED
         for subject in visits
         for visit in range(visits[subject])
     ]
@@ -69,7 +72,7 @@ def test_vectors_that_only_identify_the_subject_earn_nothing(patient_table):
     rng = np.random.default_rng(0)
     sick = rng.random(100) < 0.5
     rows = [
-        {"patient_id": f"{n:03}-{visit}", "subject_id": str(n), "labels": [str(sick[n])], "died": bool(sick[n])}
+        {"patient_id": f"{n:03}-{visit}", "subject_id": str(n), "labels": [str(sick[n])], "died": bool(sick[n])} | TIMED
         for n in range(100)
         for visit in range(4)
     ]
@@ -82,14 +85,14 @@ def test_vectors_that_only_identify_the_subject_earn_nothing(patient_table):
 def test_with_a_split_the_probe_learns_from_training_patients_and_only_test_patients_count(patient_table):
     test = np.arange(80) >= 50
     died = np.arange(80) % 2 == 0
-    rows = [{"patient_id": f"{n:02}", "died": bool(died[n])} for n in range(80)]
+    rows = [{"patient_id": f"{n:02}", "died": bool(died[n])} | TIMED for n in range(80)]
     reversed_in_test = np.eye(2, dtype=np.float32)[1 * (died ^ test)]
     scores = Tasks(ScoredPatients(patient_table(rows), BARE, Split(~test, test))).score(reversed_in_test)
     assert figures(scores)["mortality_auroc"] == 0
 
 
 def test_the_model_without_notes_learns_from_age(patient_table):
-    rows = [{"patient_id": f"{age}", "age": float(age), "died": age >= 70} for age in range(20, 90)]
+    rows = [{"patient_id": f"{age}", "age": float(age), "died": age >= 70} | TIMED for age in range(20, 90)]
     assert figures(Tasks(ScoredPatients(patient_table(rows), BARE)).without_notes())["mortality_auroc"] > 0.98
 
 

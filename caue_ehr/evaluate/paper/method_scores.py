@@ -8,7 +8,7 @@ from pathlib import Path
 from caue_ehr.config.evaluate import EvaluateConfig
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.evaluate import caveats
-from caue_ehr.evaluate.alignment import check_embeddings, trained_among, vectors_of
+from caue_ehr.evaluate.alignment import check_embeddings, vectors_of
 from caue_ehr.evaluate.bootstrap import Estimate, average
 from caue_ehr.evaluate.comparison import CEILING, FLOOR, WITHOUT_NOTES, choose_split, prepare_tasks
 from caue_ehr.evaluate.tasks import Tasks
@@ -32,8 +32,7 @@ class MethodScores:
 def score_methods(corpus: Corpus, runs: Runs, config: EvaluateConfig, narrow: Callable[[Tasks], None]) -> MethodScores:
     """`narrow` drops the tasks that are not wanted of this corpus. Only one run's vectors are in memory at a time."""
     outlines = [_outline(method, path, corpus, config) for method, paths in runs.items() for path in paths]
-    skipped = {id for outline in outlines for id in outline.skipped}
-    tasks = prepare_tasks(corpus, skipped, choose_split(corpus, outlines, config), config)
+    tasks = prepare_tasks(corpus, outlines, choose_split(corpus, outlines, config), config)
     narrow(tasks)
     patients = tasks.cohort.patients
 
@@ -44,9 +43,9 @@ def score_methods(corpus: Corpus, runs: Runs, config: EvaluateConfig, narrow: Ca
         methods[method] = {metric: average([seed[metric] for seed in seeds]) for metric in seeds[0]}
     references = {WITHOUT_NOTES: tasks.without_notes(), FLOOR: tasks.floor(), CEILING: tasks.ceiling()}
 
-    notes = [*caveats.leaks(corpus, tasks), *caveats.omissions(corpus, tasks)]
+    notes = [*caveats.timing(tasks, outlines), *caveats.omissions(corpus, tasks)]
     if tasks.cohort.split:
-        notes += caveats.training(tasks, {outline.name: trained_among(outline, patients) for outline in outlines})
+        notes += caveats.training(tasks, outlines)
     return MethodScores(tasks, methods, {name: scores.metrics for name, scores in references.items()}, notes)
 
 

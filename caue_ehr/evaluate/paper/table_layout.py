@@ -11,7 +11,7 @@ from caue_ehr.config.method_names import PAPER_BASELINES, WITH_CONCEPTS
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.errors import CaueError
 from caue_ehr.evaluate.bootstrap import Estimate
-from caue_ehr.evaluate.caveats import SYNTHETIC, leaks_mortality
+from caue_ehr.evaluate.caveats import SYNTHETIC
 from caue_ehr.evaluate.metrics import METRICS
 from caue_ehr.evaluate.paper import published_figures
 from caue_ehr.evaluate.paper.cohorts import corpus_table
@@ -116,13 +116,12 @@ def paper_tables(
     methods, references = results.methods, results.references
     cohort_notes = [design_sentence(corpus, results.tasks.cohort), *results.notes]
     if mortality_corpus:
-        deaths = score_methods(mortality_corpus, mortality_runs or {}, config, _only_mortality)
+        deaths = score_methods(mortality_corpus, mortality_runs or {}, config, only_mortality)
         methods, references = _merged(methods, deaths.methods), _merged(references, deaths.references)
         cohort_notes += [f"Mortality: {design_sentence(mortality_corpus, deaths.tasks.cohort)}", *deaths.notes]
 
-    leak = " (leaks)" if leaks_mortality(mortality_corpus or corpus) else ""
     scored = {metric for figures in references.values() for metric in figures}
-    titles = {m: title + leak * m.startswith("mortality") for m, title in COLUMNS.items() if m in scored}
+    titles = {metric: title for metric, title in COLUMNS.items() if metric in scored}
     layout = _Layout(titles, published_figures.published_for(corpus))
 
     synthetic = [SYNTHETIC] if corpus.synthetic or (mortality_corpus and mortality_corpus.synthetic) else []
@@ -153,7 +152,8 @@ def _without_mortality(tasks: Tasks) -> None:
     tasks.left_out.pop("Mortality", None)
 
 
-def _only_mortality(tasks: Tasks) -> None:
+def only_mortality(tasks: Tasks) -> None:
+    """Drop the other tasks, and refuse a corpus on which death cannot be predicted."""
     if not tasks.outcomes:
         reason = tasks.left_out.get("Mortality", "it does not record deaths")
         raise CaueError(f"The mortality corpus cannot be scored: {reason}.")

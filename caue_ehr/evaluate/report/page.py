@@ -68,6 +68,7 @@ def report_html(
         statistics=corpus.manifest.statistics,
         funnels=funnels(corpus.manifest),
         sections=[(section, _bars(section.rows)) for section in score_summary.sections(evaluation)],
+        not_predicted=score_summary.NOT_PREDICTED,
         legend=score_summary.legend(evaluation),
         leaders={metric: score_summary.leaders(evaluation, metric) for metric in first.metrics},
         groups=list(_groups(evaluation)),
