@@ -24,6 +24,9 @@ LOOPBACK = {
     "NCCL_SOCKET_IFNAME": _LOOPBACK_INTERFACE,
 }
 
+IN_REAL_HOME = (".aws", ".azure", ".config", ".databrickscfg", ".mlflow", ".netrc")
+"""Where the clients of object storage and of MLflow look for their settings, credentials and cached logins."""
+
 
 def turn_off_telemetry() -> None:
     os.environ.update(TELEMETRY_OFF)
@@ -33,15 +36,14 @@ def private_ray_home(folder: Path) -> dict[str, str]:
     """Make `folder` the home of a Ray head, and return the environment to start the head in.
 
     The head asks the cloud metadata addresses where it runs, even with usage statistics off, unless its home holds
-    a cluster config. Its workers inherit that home, so what they need from the real one is named for them.
+    a cluster config. Its workers inherit that home, so what they need from the real one is linked or named.
     """
     (folder / "ray_bootstrap_config.yaml").write_text("{}\n", encoding="utf-8")
+    for name in IN_REAL_HOME:
+        if (Path.home() / name).exists():
+            (folder / name).symlink_to(Path.home() / name)
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    in_real_home = {
-        "HF_HOME": cache / "huggingface",
-        "PYTHONUSERBASE": site.getuserbase(),
-        "AWS_SHARED_CREDENTIALS_FILE": Path.home() / ".aws" / "credentials",
-    }
+    in_real_home = {"HF_HOME": cache / "huggingface", "PYTHONUSERBASE": site.getuserbase()}
     return {name: os.environ.get(name) or str(path) for name, path in in_real_home.items()} | {"HOME": str(folder)}
 
 

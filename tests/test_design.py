@@ -121,3 +121,8 @@ def test_each_class_name_is_used_once():
     nodes = (node for text in SOURCES.values() for node in ast.walk(ast.parse(text)))
     names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
     assert [name for name, uses in names.items() if uses > 1] == []
+
+
+def test_temporary_folders_are_made_in_one_place():
+    """Spark's is within that place."""
+    assert files_with(r"TemporaryDirectory|mkdtemp|NamedTemporaryFile") == ["etl/session.py", "storage/scratch.py"]

@@ -14,7 +14,9 @@ import click
 from caue_ehr.cli.input_folder import InputFolder
 from caue_ehr.errors import CaueError
 from caue_ehr.privacy import turn_off_telemetry
+from caue_ehr.storage.access import own_umask
 from caue_ehr.storage.home import home
+from caue_ehr.storage.scratch import libraries_in_scratch
 
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
@@ -41,7 +43,8 @@ class Job(click.Command):
         as_json = ctx.params.pop("as_json")
         try:
             _spare_config_file(ctx.params.get("config"), ctx.params.get("output"))
-            with redirect_stdout(sys.stderr):  # Ray, MLflow and transformers print as they please.
+            # Ray, MLflow and transformers print as they please.
+            with own_umask(), libraries_in_scratch(), redirect_stdout(sys.stderr):
                 result = super().invoke(ctx)
         except CaueError as error:
             raise click.ClickException(str(error)) from None

@@ -17,6 +17,9 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from caue_ehr.errors import CaueError
+from caue_ehr.privacy import environment
+from caue_ehr.storage.access import umask
+from caue_ehr.storage.scratch import libraries_in_scratch, scratch_root
 
 # Each yields to the same key on spark-submit's command line.
 DEFAULTS = {
@@ -41,10 +44,6 @@ LOCAL_DEFAULTS = {
 JVM_OPTIONS = "-XX:+UseParallelGC -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=128m"
 PANDAS_WARNING = "PySpark does not yet fully support pandas"
 FAILURES = {
-    "No space left on device|Disk quota exceeded|File too large": (
-        "The disk is full. A build needs room for the corpus, and for about three times the text in Spark's scratch "
-        "folder, which SPARK_LOCAL_DIRS names."
-    ),
     "OutOfMemoryError": "Spark ran out of memory. Lower shard_megabytes, or raise spark-submit's --driver-memory.",
     "Python worker exited unexpectedly": "A Spark worker was killed, perhaps for memory. Lower shard_megabytes.",
 }
@@ -72,10 +71,27 @@ def _start(jars: Sequence[Path]) -> SparkSession:
     conf = session_conf().setExecutorEnv("PYTHONWARNINGS", f"ignore:{PANDAS_WARNING}")
     if jars:  # JDBC finds only the drivers that the JVM starts with.
         conf.setIfMissing("spark.driver.extraClassPath", os.pathsep.join(map(str, jars)))
-    spark = SparkSession.builder.config(conf=conf).getOrCreate()
+    with environment(_scratch_settings(conf)), libraries_in_scratch():
+        spark = SparkSession.builder.config(conf=conf).getOrCreate()
     if not _is_local(spark.sparkContext.master):
         _ship(spark, Path(__file__).parents[1], "caue_ehr")  # Workers import from the folder of Spark's files.
     return spark
+
+
+def _scratch_settings(conf: SparkConf) -> dict[str, str]:
+    """Keep Spark's copies of the notes private. Returns the environment to start it in.
+
+    A JVM that starts here gets folders within our own. Under spark-submit the folders are chosen already, or by the
+    cluster, so their contents are encrypted with a key that ends with the job.
+    """
+    if "PYSPARK_GATEWAY_PORT" in os.environ:
+        conf.setIfMissing("spark.io.encryption.enabled", "true")
+        return {}
+    disks = [Path(disk) for disk in os.environ.get("SPARK_LOCAL_DIRS", "").split(",") if disk]
+    folders = [scratch_root(disk) for disk in disks] or [scratch_root()]
+    options = f'{conf.get("spark.driver.extraJavaOptions")} "-Djava.io.tmpdir={scratch_root()}"'
+    conf.set("spark.driver.extraJavaOptions", options)
+    return {"SPARK_LOCAL_DIRS": ",".join(map(str, folders)), "TMPDIR": str(scratch_root())}
 
 
 def session_conf() -> SparkConf:
@@ -85,7 +101,10 @@ def session_conf() -> SparkConf:
         conf = SparkConf().setIfMissing("spark.log.level", "OFF")  # A failed task's log could quote a row.
     else:
         conf = _own_jvm()
-    defaults = DEFAULTS | {"spark.ui.showConsoleProgress": str(sys.stderr.isatty()).lower()}
+    defaults = DEFAULTS | {
+        "spark.ui.showConsoleProgress": str(sys.stderr.isatty()).lower(),
+        "spark.hadoop.fs.permissions.umask-mode": f"{umask():03o}",
+    }
     if _is_local(conf.get("spark.master")):
         defaults |= LOCAL_DEFAULTS | {"spark.sql.shuffle.partitions": str(joblib.cpu_count())}
         os.environ["PYSPARK_PYTHON"] = sys.executable

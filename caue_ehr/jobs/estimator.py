@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 import weakref
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -28,6 +27,7 @@ from caue_ehr.search.results import Results
 from caue_ehr.storage.outputs import FolderOutput
 from caue_ehr.storage.places import LocalPlace
 from caue_ehr.storage.run_manifest import RunManifest
+from caue_ehr.storage.scratch import new_scratch
 
 
 class Model(NotesTransformer):
@@ -97,7 +97,7 @@ class _Fitted:
     """A temporary folder that only this user can open, with the run and its corpus. It goes when the model does."""
 
     def __init__(self) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="caue-fit-"))
+        self.folder = new_scratch()
         self.remove = weakref.finalize(self, _remove, self.folder, os.getpid())
 
     @cached_property

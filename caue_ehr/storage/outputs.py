@@ -7,11 +7,13 @@ moment between two moves.
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from caue_ehr.errors import CaueError
+from caue_ehr.storage.access import make_folder, restrict
+from caue_ehr.storage.full_disks import naming_full_disk
 from caue_ehr.storage.locks import Busy
 from caue_ehr.storage.manifests import Manifest
 from caue_ehr.storage.overlap import Paths, refuse_overlap
@@ -50,7 +52,7 @@ class Output(ABC, Generic[P]):
                     self.clear_work()
                 result.delete()
                 try:
-                    with _with_umask(result):
+                    with naming_full_disk(self.target), _restricted(result):
                         yield result
                     if not is_held():
                         raise Busy
@@ -181,14 +183,11 @@ class FileOutput(Output[LocalPlace]):
 
 
 @contextmanager
-def _with_umask(result: Place) -> Iterator[None]:
-    """Make a local folder, and then give all in it the permissions of something new, whoever wrote or copied it."""
+def _restricted(result: Place) -> Iterator[None]:
+    """Make a local folder, and in the end close all in it to other accounts."""
     if not isinstance(result, LocalPlace):
         yield
         return
-    result.local.mkdir()
-    mode = result.local.stat().st_mode
+    make_folder(result.local)
     yield
-    for path in result.local.rglob("*"):
-        with suppress(PermissionError):  # Spark's executors may run as another user.
-            path.chmod(mode if path.is_dir() else mode & 0o666)
+    restrict(*result.local.rglob("*"))

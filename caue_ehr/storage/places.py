@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -14,9 +13,13 @@ from pyarrow import fs
 
 from caue_ehr.errors import CaueError
 from caue_ehr.privacy import without_password
+from caue_ehr.storage.access import make_folder, restrict
 from caue_ehr.storage.locks import file_lock, lease
+from caue_ehr.storage.scratch import scratch_folder
 
 MANIFEST = "manifest.json"
+WITHOUT_FOLDERS = ("s3", "gcs")
+"""To make a folder there, Arrow first asks for the bucket, which credentials for one prefix may not do."""
 
 
 class Place(ABC):
@@ -76,10 +79,10 @@ class Place(ABC):
     @contextmanager
     def filled(self) -> Iterator[Path]:
         """Yield an empty local folder, whose files are this place's only ones after the block."""
-        with tempfile.TemporaryDirectory(prefix="caue-") as folder:
-            yield Path(folder)
+        with scratch_folder() as folder:
+            yield folder
             self.delete()
-            self.copy_from(Path(folder))
+            self.copy_from(folder)
 
 
 @dataclass(frozen=True)
@@ -134,9 +137,9 @@ class ArrowPlace(Place):
     @contextmanager
     def opened(self) -> Iterator[Path]:
         """Yield a local folder with this place's files, to read."""
-        with tempfile.TemporaryDirectory(prefix="caue-") as folder:
-            self.copy_to(Path(folder))
-            yield Path(folder)
+        with scratch_folder() as folder:
+            self.copy_to(folder)
+            yield folder
 
     def _rename(self, target: Self) -> None:
         for name in self.sizes():
@@ -145,7 +148,8 @@ class ArrowPlace(Place):
         self.delete()
 
     def _make_parent(self) -> None:
-        self.filesystem.create_dir(self.path.rpartition("/")[0])
+        if self.filesystem.type_name not in WITHOUT_FOLDERS:
+            self.filesystem.create_dir(self.path.rpartition("/")[0])
 
 
 class LocalPlace(ArrowPlace):
@@ -167,10 +171,11 @@ class LocalPlace(ArrowPlace):
 
     def write(self, data: bytes) -> None:
         """The file changes in one step."""
-        self.local.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(self.local.parent)
         new = self.local.with_name(f".{self.local.name}.{os.getpid()}")
         try:
             new.write_bytes(data)
+            restrict(new)
             new.replace(self.local)
         finally:
             new.unlink(missing_ok=True)
@@ -183,7 +188,7 @@ class LocalPlace(ArrowPlace):
                 self.local.unlink()
 
     def upload(self, source: Path) -> None:
-        self.local.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(self.local.parent)
         shutil.copyfile(source, self.local)
 
     def names(self) -> set[str]:
@@ -193,16 +198,19 @@ class LocalPlace(ArrowPlace):
         return not self.names() if self.local.is_dir() else not self.local.exists()
 
     def lock(self) -> AbstractContextManager[Callable[[], bool]]:
+        """The folder is the job's own, even if an earlier job left it open to others."""
+        make_folder(self.local.parent)
+        restrict(self.local.parent)
         return file_lock(self.local)
 
     def move_to(self, target: Self) -> None:
-        target.local.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(target.local.parent)
         self.local.replace(target.local)
 
     @contextmanager
     def filled(self) -> Iterator[Path]:
         self.delete()
-        self.local.mkdir(parents=True)
+        make_folder(self.local)
         yield self.local
 
     @contextmanager

@@ -9,6 +9,7 @@ import pyarrow.csv as csv
 import pyarrow.parquet as pq
 
 from caue_ehr.errors import CaueError
+from caue_ehr.storage.scratch import libraries_in_scratch
 
 ENDINGS = (".csv", ".xlsx", ".parquet")
 FORMULA_START = r"^ *[-=+@\t\r\n]"
@@ -21,7 +22,8 @@ def write_sheet(table: pa.Table, path: Path, choices: Mapping[str, Sequence[str]
     if path.suffix.lower() == ".parquet":
         pq.write_table(table, path)
     elif path.suffix.lower() == ".xlsx":
-        _write_workbook(table, path, choices or {})
+        with libraries_in_scratch():  # openpyxl keeps each sheet in a temporary file.
+            _write_workbook(table, path, choices or {})
     else:  # Excel reads a file as UTF-8 only if it has a byte order mark.
         write_csv([table], path, "\ufeff")
 

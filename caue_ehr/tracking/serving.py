@@ -1,9 +1,9 @@
 """Log a trained model so that `mlflow models serve` and `mlflow.pyfunc.spark_udf` embed raw notes."""
 
-import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
+from caue_ehr.storage.scratch import scratch_folder
 from caue_ehr.tracking.store import Store
 
 MODEL_NAME = "model"
@@ -20,8 +20,8 @@ def log_model(store: Store, run_id: str, folder: Path) -> None:
     run = client.get_run(run_id)
     if run.outputs and run.outputs.model_outputs:
         return
-    with tempfile.TemporaryDirectory() as scratch:
-        saved = Path(scratch) / MODEL_NAME
+    with scratch_folder() as scratch:
+        saved = scratch / MODEL_NAME
         _save(folder, saved, run_id)
         model_id = client.create_logged_model(run.info.experiment_id, MODEL_NAME, source_run_id=run_id).model_id
         client.log_model_artifacts(model_id, str(saved))

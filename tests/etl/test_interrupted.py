@@ -19,9 +19,10 @@ def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_a_build_killed_while_writing_leaves_the_earlier_corpus(demo_corpus, caue, tmp_path):
+@pytest.mark.parametrize("variables", [["TMPDIR"], ["TMPDIR", "SPARK_LOCAL_DIRS"]])
+def test_a_killed_build_leaves_the_earlier_corpus_and_no_open_notes(demo_corpus, caue, tmp_path, variables):
     output, partial = shutil.copytree(demo_corpus, tmp_path / "corpus"), tmp_path / "corpus.partial"
-    environment = os.environ | {"TMPDIR": str(tmp_path), "SPARK_LOCAL_DIRS": str(tmp_path)}
+    environment = os.environ | dict.fromkeys(variables, str(tmp_path))
     with subprocess.Popen(
         ["caue", "build", "--output", output, *LARGER], start_new_session=True, env=environment
     ) as job:
@@ -30,12 +31,16 @@ def test_a_build_killed_while_writing_leaves_the_earlier_corpus(demo_corpus, cau
             time.sleep(0.02)
         os.killpg(job.pid, signal.SIGKILL)
     assert contents(output) == contents(demo_corpus)
+    (scratch,) = {path.parent for path in tmp_path.rglob("blockmgr-*")}
+    assert {path.name for path in tmp_path.iterdir()} == {"corpus", partial.name, scratch.name}
+    assert [path.stat().st_mode & 0o777 for path in (scratch, partial)] == [0o700, 0o700]
     with pytest.raises(CaueError, match="not a finished corpus"):
         Corpus(partial / "result")
 
-    caue("build", "--output", output, "--overwrite", "--set", "demo.format=omop", "--set", "demo.patients=5")
+    small = ["--set", "demo.format=omop", "--set", "demo.patients=5"]
+    caue("build", "--output", output, "--overwrite", *small, env=environment)
     assert len(Corpus(output).patients) == 5
-    assert not partial.exists()
+    assert [path.name for path in tmp_path.iterdir()] == ["corpus"]
 
 
 def test_a_full_disk_gives_a_message_and_leaves_the_earlier_corpus(demo_corpus, tmp_path):
@@ -56,7 +61,7 @@ def test_a_full_disk_gives_a_message_and_leaves_the_earlier_corpus(demo_corpus, 
         status=$?; cp -r disk after; exit $status"""
     done = subprocess.run([*private, script], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 1
-    assert done.stderr.splitlines()[-1].startswith("Error: The disk is full.")
+    assert done.stderr.splitlines()[-1].startswith(f"Error: {tmp_path}/disk/corpus: a disk is full")
     assert "Traceback" not in done.stderr
     assert [path.name for path in (tmp_path / "after").iterdir()] == ["corpus"]
     assert contents(tmp_path / "after/corpus") == contents(demo_corpus)

@@ -236,23 +236,33 @@ def test_the_slurm_script_keeps_ray_to_the_allocation_and_cleans_up(start, root,
 
 @pytest.fixture
 def bucket(start, free_port, tmp_path):
-    """A bucket on SeaweedFS's S3 server: its file system, and the variables by which commands reach it."""
+    """A prefix on SeaweedFS's S3 server, and the variables with which commands reach it and nothing else there."""
     if not shutil.which("weed"):
         pytest.skip("needs SeaweedFS: conda install --channel conda-forge seaweedfs")
     port = free_port()
+    identities = [
+        {"name": key, "credentials": [{"accessKey": key, "secretKey": key}], "actions": actions}
+        for key, actions in {
+            "admin": ["Admin"],
+            "test": [f"{action}:notes/study/*" for action in ("Read", "Write", "List")],
+        }.items()
+    ]
+    (tmp_path / "s3.json").write_text(json.dumps({"identities": identities}))
     ports = [f"-{part}.port{kind}={free_port()}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")]
     server = start(
         *("weed", "server", f"-dir={tmp_path}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),
         *("-master.volumeSizeLimitMB=64", "-volume.max=100", "-volume.minFreeSpace=0", *ports),
         *("-s3", f"-s3.port={port}", f"-s3.port.grpc={free_port()}", "-s3.port.iceberg=0"),
-        env=os.environ | KEYS,
+        f"-s3.config={tmp_path / 's3.json'}",
         cwd=tmp_path,
     )
     server.wait_for_port(port)
     variables = KEYS | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}", "AWS_EC2_METADATA_DISABLED": "true"}
     with environment(variables):
-        store = place_at("s3://notes?allow_bucket_creation=true")
-        store.filesystem.create_dir("notes")
+        place_at("s3://admin:admin@notes?allow_bucket_creation=true").filesystem.create_dir("notes/study")
+        store = place_at("s3://notes/study")
+        with pytest.raises(OSError, match="HeadBucket"):
+            store.filesystem.create_dir("notes/study/folder")
         yield store, variables
 
 
@@ -261,7 +271,12 @@ def test_training_reads_and_writes_object_storage_and_resumes_on_a_fresh_disk(
 ):
     store, variables = bucket
     (store / "corpus").copy_from(demo_corpus)
-    options = ["--corpus=s3://notes/corpus", "--output=s3://notes/run", "--set=cluster.workers=2", "--set=epochs=10"]
+    options = [
+        "--corpus=s3://notes/study/corpus",
+        "--output=s3://notes/study/run",
+        "--set=cluster.workers=2",
+        "--set=epochs=10",
+    ]
 
     def driver(disk):
         return start("caue", "train", *options, env=two_nodes | variables | {"CAUE_HOME": str(tmp_path / disk)})
@@ -282,4 +297,4 @@ def test_training_reads_and_writes_object_storage_and_resumes_on_a_fresh_disk(
 
     third = driver("fresh")
     third.finish(status=1)
-    assert "s3://notes/run: already holds a finished run" in third.output
+    assert "s3://notes/study/run: already holds a finished run" in third.output

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import yaml
@@ -26,6 +27,7 @@ def stop_at_init(frame, event, argument):
         from ray._private.services import get_node_ip_address
         home = os.path.expanduser("~/ray_bootstrap_config.yaml")
         found = {"env": dict(os.environ), "config": open(home).read(), "address": get_node_ip_address()}
+        found["spill"] = frame.f_locals["kwargs"]["object_spilling_directory"]
         print(json.dumps(found), file=sys.__stdout__, flush=True)
         os._exit(0)
 
@@ -44,7 +46,9 @@ if sys.argv[1] == "start":
 
 
 def found_by(command, home, path=""):
-    env = {"PATH": f"{path}{os.environ['PATH']}", "HOME": str(home), "RAY_TMPDIR": str(home)}
+    (home / ".aws").mkdir()
+    (home / ".aws" / "config").write_text("[default]")
+    env = {"TMPDIR": str(home), "PATH": f"{path}{os.environ['PATH']}", "HOME": str(home), "RAY_TMPDIR": str(home)}
     done = subprocess.run(list(map(str, command)), env=env, cwd=home, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-4000:]
     return json.loads(done.stdout)
@@ -55,6 +59,7 @@ def assert_private_head(found, home):
     assert found["env"]["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
     assert found["config"].strip() == "{}"
     assert found["env"]["HF_HOME"] == f"{home}/.cache/huggingface"
+    assert Path(found["env"]["HOME"], ".aws", "config").read_text() == "[default]"
     assert not (home / "ray_bootstrap_config.yaml").exists()
 
 
@@ -62,6 +67,7 @@ def test_the_command_applies_each_setting_before_ray_starts(demo_corpus, tmp_pat
     found = found_by([sys.executable, "-c", BEFORE_RAY_STARTS, "train", "--corpus", demo_corpus], tmp_path)
     assert_private_head(found, tmp_path)
     assert found["address"] == "127.0.0.1"
+    assert Path(found["spill"]).parent == tmp_path and Path(found["spill"]).stat().st_mode & 0o777 == 0o700
 
 
 def test_the_head_script_applies_each_setting_before_ray_starts(root, tmp_path):

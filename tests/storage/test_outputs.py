@@ -1,8 +1,6 @@
 """Lock, stage, check, publish: on a local disk, and on the kind of store that has no locks and no atomic moves."""
 
-import os
 import shutil
-import stat
 
 import pytest
 
@@ -112,26 +110,6 @@ def test_files_replace_their_namesakes_and_the_outdated_and_leave_the_rest(tmp_p
         "table1.md": "new",
         "mine.md": "old",
     }
-
-
-@pytest.mark.parametrize(("umask", "file_mode", "folder_mode"), [(0o022, 0o644, 0o755), (0o077, 0o600, 0o700)])
-def test_all_that_is_published_has_the_permissions_of_the_umask(tmp_path, umask, file_mode, folder_mode):
-    def spoil(result):
-        (result.local / "data").chmod(0o770)
-        (result.local / "data/part").chmod(0o640)
-
-    before = os.umask(umask)
-    try:
-        write_run(LocalPlace.at(tmp_path / "run"), "first", then=spoil)
-    finally:
-        os.umask(before)
-    modes = {(path.is_dir(), stat.S_IMODE(path.stat().st_mode)) for path in tmp_path.rglob("*")}
-    assert modes == {(False, file_mode), (True, folder_mode)}
-
-
-def test_a_trained_models_files_all_have_the_same_permissions(demo_run):
-    modes = {path.stat().st_mode for path in demo_run.rglob("*") if path.is_file()}
-    assert modes == {(demo_run / "manifest.json").stat().st_mode}
 
 
 @pytest.mark.parametrize(

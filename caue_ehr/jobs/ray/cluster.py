@@ -9,7 +9,6 @@ import os
 import secrets
 import socket
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,10 +21,12 @@ import caue_ehr
 from caue_ehr.errors import CaueError
 from caue_ehr.privacy import LOOPBACK, TELEMETRY_OFF, environment, private_ray_home, turn_off_telemetry
 from caue_ehr.recipes.devices import has_cuda
+from caue_ehr.storage.access import GROUP_VARIABLE
 from caue_ehr.storage.home import home
+from caue_ehr.storage.scratch import scratch_folder, scratch_root
 
 # What tasks need of the driver's environment. On a running cluster they would get that of `ray start`.
-PASSED_ON = ("MLFLOW_", "HF_", "AWS_")
+PASSED_ON = ("MLFLOW_", "HF_", "AWS_", GROUP_VARIABLE)
 LOCAL_SETTINGS = {
     "RAY_worker_niceness": "0",  # At Ray's default of 15, any other program on the machine starves the workers.
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # One process fewer to start
@@ -75,13 +76,13 @@ def ray_session() -> Iterator[list[Node]]:
     """Yield the cluster's nodes. A cluster that this starts listens on loopback only, and ends with the block."""
     turn_off_telemetry()
     address = running_cluster()
-    with environment(_settings_for(address)), tempfile.TemporaryDirectory(prefix="caue-") as private:
+    with environment(_settings_for(address)), scratch_folder() as private:
         import ray
 
         ours = not ray.is_initialized()
         try:
             if ours:
-                _join(address) if address else _start(Path(private))
+                _join(address) if address else _start(private)
             yield [
                 Node(int(node["Resources"].get("CPU", 0)), _cuda_gpus(node)) for node in ray.nodes() if node["Alive"]
             ]
@@ -176,11 +177,13 @@ def _start(private: Path) -> None:
 
     logger.info("Starting Ray on this machine.")
     cpus = joblib.cpu_count()  # Unlike Ray's own count, it keeps to a Slurm allocation.
+    disk = os.environ.get("RAY_TMPDIR")
     with environment(private_ray_home(private) | {"CAUE_HOME": str(home()), "RAY_AUTH_TOKEN": secrets.token_hex()}):
         ray.init(
             "local",
             num_cpus=cpus,
             object_store_memory=min(STORE_BYTES + cpus * STORE_BYTES_A_CPU, MOST_STORE_BYTES),
+            object_spilling_directory=str(scratch_root(Path(disk)) if disk else private),
             include_dashboard=False,
             logging_level=logging.ERROR,
             log_to_driver=False,

@@ -5,7 +5,6 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import ray.train
@@ -21,6 +20,7 @@ from caue_ehr.privacy import environment
 from caue_ehr.recipes.catalog import TrainConfig
 from caue_ehr.recipes.preparation import PREPARED
 from caue_ehr.storage.places import ArrowPlace
+from caue_ehr.storage.scratch import scratch_folder
 from caue_ehr.training.checkpoints import Checkpoints
 from caue_ehr.training.events import lead
 
@@ -43,7 +43,12 @@ def fit_on_ray(workers: Workers, work: ArrowPlace, config: TrainConfig, run_id: 
     """Workers read the prepared folder from `work`, and keep the checkpoints there."""
     logger.info("Running the epochs on %s.", workers)
     tell_if_waiting(workers)
-    with environment(TRAIN_SETTINGS), _shown(Progress(config.epochs, run_id)) as events, _interruptible():
+    with (
+        environment(TRAIN_SETTINGS),
+        scratch_folder() as records,  # Only Ray's controller writes there, and it runs on this node.
+        _shown(Progress(config.epochs, run_id)) as events,
+        _interruptible(),
+    ):
         # Not TorchTrainer: see `process_group`.
         # Ray's annotations name the classes of Train's first version, which lack logging_config and return_value.
         trainer: Any = DataParallelTrainer(
@@ -55,8 +60,7 @@ def fit_on_ray(workers: Workers, work: ArrowPlace, config: TrainConfig, run_id: 
             ),
             run_config=ray.train.RunConfig(  # type: ignore[call-arg]
                 name="ray-train",
-                storage_path=work.path,
-                storage_filesystem=work.filesystem,
+                storage_path=str(records),
                 failure_config=ray.train.FailureConfig(max_failures=config.cluster.max_failures),
                 logging_config=ray.train.LoggingConfig("ERROR"),
             ),
@@ -83,12 +87,11 @@ def _worker(arguments: dict[str, Any]) -> CaueError | None:
     torch.set_num_threads(arguments["threads"])  # The process may have run a stage on one thread before.
     rank, checkpoints = context.get_world_rank(), Checkpoints(work)
     with (
-        # From object storage, one download for each node
-        ray.train.Checkpoint((work / PREPARED).path, work.filesystem).as_directory() as prepared,
+        (work / PREPARED).opened() as prepared,
         process_group(rank, context.get_world_size(), device, broadcast_from_rank_zero),
     ):
         try:
-            trainer = new_trainer(Path(prepared), arguments["config"], device, checkpoints)
+            trainer = new_trainer(prepared, arguments["config"], device, checkpoints)
             lead(trainer, checkpoints, arguments["events"].put) if rank == 0 else trainer.finish()
         except CaueError as error:
             return error
