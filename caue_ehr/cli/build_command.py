@@ -33,7 +33,7 @@ from caue_ehr.storage.home import home
     "--add", is_flag=True, help="Add the input's notes to the corpus at --output. Known note ids are replaced."
 )
 @click.option(
-    "--remove", metavar="FILE", help="Ids of patients to leave out. Without --input, they leave the corpus at --output."
+    "--remove", metavar="FILE", help="People to leave out for good. Without --input, they leave the corpus at --output."
 )
 @overwrite_option
 @config_options
@@ -65,6 +65,7 @@ def build(
     settings = load_config(BuildConfig, config, overrides, earlier.settings if earlier else None)
     from caue_ehr.etl.build_job import build_corpus
     from caue_ehr.etl.build_summary import summary_text
+    from caue_ehr.etl.hadoop import local_path
 
     manifest = build_corpus(
         source or "demo",
@@ -80,4 +81,11 @@ def build(
         table=table,
         drivers=drivers,
     )
-    return Result(summary_text(manifest, output), {"output": output, **manifest.document()})
+    text, document = summary_text(manifest, output), {"output": output, **manifest.document()}
+    if remove and (folder := local_path(output)):
+        from caue_ehr.jobs.outdated import outdated_by_removal
+
+        if outdated := document.setdefault("train_again", outdated_by_removal(folder)):
+            text += "\n\nThese no longer show the removed people, but were shaped by them. Train them again, and "
+            text += "delete their copies:" + "".join(f"\n  {line}" for line in outdated)
+    return Result(text, document)

@@ -6,32 +6,37 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from caue_ehr.concepts.tagger import TaggerManifest
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.reader import AnnotatedNotes, Corpus, Map, Shard
-from caue_ehr.embed.note_files import read_notes
+from caue_ehr.corpus.register import Register, without_removed
+from caue_ehr.embed.note_files import Records, read_notes
 from caue_ehr.embed.saved_model import SavedModel
+from caue_ehr.embed.trained_people import were_trained_on
 from caue_ehr.errors import CaueError
-from caue_ehr.features.content import hashes
 from caue_ehr.features.postings import ShardPostings, postings_table, postings_writer, shard_postings
 from caue_ehr.features.ragged import Floats
 from caue_ehr.ingest.selection import whole_patients
+from caue_ehr.ingest.source_rows import Dropped
 from caue_ehr.storage.embeddings import EMBEDDINGS, ROWS_IN_A_GROUP, Embeddings, read_embeddings, write_embeddings
+from caue_ehr.storage.scratch import scratch_folder
 
 logger = logging.getLogger(__name__)
 
 
 def embed_corpus(model: SavedModel, corpus: Corpus, map: Map = map) -> Embeddings:
     """Every patient of a corpus, in memory."""
-    with tempfile.TemporaryDirectory(prefix="caue-vectors-") as scratch:
-        store_vectors(model, corpus, Path(scratch, EMBEDDINGS), map)
-        return read_embeddings(Path(scratch, EMBEDDINGS))
+    with scratch_folder() as scratch:
+        store_vectors(model, corpus, scratch / EMBEDDINGS, map)
+        return read_embeddings(scratch / EMBEDDINGS)
 
 
 def store_vectors(
@@ -41,6 +46,7 @@ def store_vectors(
 
     A corpus that was cleaned or tagged in another way is read again from its text, the model's way.
     """
+    corpus = without_removed(corpus, model.register)
     if not (as_stored := read_alike(model, corpus)):
         logger.info("The corpus was built with another tagger or tokenizer, so the model reads its text again.")
     ids, row_bytes = corpus.patients["patient_id"].to_pylist(), 4 * model.size
@@ -56,7 +62,8 @@ def store_vectors(
                     add_postings(postings_table(*found, rows))
 
         kept = [patient for patient, own in zip(ids, known, strict=True) if own]
-        trained_on = np.isin(hashes(corpus.patients["subject_id"].filter(known).to_pylist()), model.arrays["subjects"])
+        subjects = corpus.patients["subject_id"].filter(known).to_pylist()
+        trained_on = were_trained_on(subjects, model.arrays, model.register, Register.of(corpus.folder))
         skipped = [patient for patient, own in zip(ids, known, strict=True) if not own]
         about = model.config.name, model.fingerprint, corpus.fingerprint, trained_on, skipped
         embeddings = _reported(Embeddings(kept, np.empty((0, model.size), np.float32), *about), corpus.folder)
@@ -105,10 +112,20 @@ def embed_files(
     """Embed the notes in a table or folder. Also how many notes each rule dropped."""
     if (config.text, config.concepts) != (model.build.text, model.build.concepts):
         raise CaueError("The settings under text and concepts are the model's own, and cannot be changed to embed.")
-    records = read_notes(path, config, cohort)
+    records = _without_removed(read_notes(path, config, cohort), model.register)
     copies = (own.take(np.arange(len(own))) for own in whole_patients(records.notes))  # A slice would travel whole.
     shards = map(model.embed_raw, copies)
     return _reported(model.embeddings(shards, records.subjects), path), records.dropped
+
+
+def _without_removed(records: Records, register: Register) -> Records:
+    ids = list(records.subjects)
+    removed = set(compress(ids, register.excludes(ids, list(records.subjects.values()))))
+    if not removed:
+        return records
+    notes = records.notes.filter(~pc.field("patient_id").isin(list(removed)))
+    dropped = records.dropped | {Dropped.REMOVED.value: len(records.notes) - len(notes)}
+    return Records(notes, {own: records.subjects[own] for own in ids if own not in removed}, dropped)
 
 
 def read_alike(model: SavedModel, corpus: Corpus) -> bool:

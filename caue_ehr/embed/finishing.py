@@ -5,10 +5,13 @@ from pathlib import Path
 
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.corpus.reader import Corpus, Map
+from caue_ehr.corpus.register import Register
 from caue_ehr.embed.bulk import embed_corpus, store_vectors
 from caue_ehr.embed.saved_model import SavedModel, fingerprint_of
+from caue_ehr.embed.trained_people import remembered
 from caue_ehr.features.postings import POSTINGS
 from caue_ehr.features.ragged import Arrays
+from caue_ehr.ingest.splitting import assign_split
 from caue_ehr.recipes.catalog import TrainConfig, recipe_for
 from caue_ehr.recipes.recipe import START
 from caue_ehr.storage.embeddings import EMBEDDINGS, Embeddings
@@ -37,6 +40,10 @@ def corpus_embeddings(prepared: Path, weights: Arrays, corpus: Corpus, config: T
 
 
 def _finished(prepared: Path, weights: Arrays, corpus: Corpus, config: TrainConfig) -> SavedModel:
+    """The fingerprint is of what the vectors depend on, so it is the same under any corpus's secret."""
     arrays = recipe_for(config).finish(prepared, read_arrays(prepared / START) | weights)
     tagger = Tagger.load(corpus.folder / "tagger") if corpus.manifest.concept_source == "tagger" else None
-    return SavedModel(prepared / "model", config, corpus.manifest.settings, tagger, arrays, fingerprint_of(arrays))
+    register, trained = Register.of(corpus.folder), assign_split(corpus.patients, config.split).train
+    people = remembered(corpus.patients["subject_id"].filter(trained).to_pylist(), register)
+    settings = corpus.manifest.settings
+    return SavedModel(prepared / "model", config, settings, tagger, arrays | people, fingerprint_of(arrays), register)

@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-import tempfile
 import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
@@ -20,8 +19,10 @@ from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.config.train import CommonSettings
 from caue_ehr.corpus.reader import AnnotatedNotes
+from caue_ehr.corpus.register import Register
+from caue_ehr.embed.trained_people import were_trained_on
 from caue_ehr.errors import CaueError
-from caue_ehr.features.content import Content, hashes
+from caue_ehr.features.content import Content
 from caue_ehr.features.lexicon import Lexicon
 from caue_ehr.features.ragged import Floats
 from caue_ehr.features.rules import RULES, rules_of
@@ -31,8 +32,9 @@ from caue_ehr.recipes.recipe import AdditiveEncoder, Encoder
 from caue_ehr.storage.damage import stored_file
 from caue_ehr.storage.embeddings import Embeddings
 from caue_ehr.storage.manifests import Manifest
-from caue_ehr.storage.places import LocalPlace
+from caue_ehr.storage.places import MANIFEST, LocalPlace
 from caue_ehr.storage.run_manifest import RunManifest
+from caue_ehr.storage.scratch import new_scratch
 
 WEIGHTS = "weights.safetensors"
 
@@ -40,7 +42,7 @@ WEIGHTS = "weights.safetensors"
 @dataclass(frozen=True, kw_only=True)
 class ModelManifest(Manifest):
     kind: str = "model"
-    format_version: int = 2
+    format_version: int = 3
     fingerprint: str
     tagger_fingerprint: str | None
     config: TrainConfig
@@ -58,6 +60,8 @@ class SavedModel:
     """None if the concepts came from MetaMap."""
     arrays: dict[str, NDArray[Any]]
     fingerprint: str
+    register: Register
+    """Of the corpus that the model was trained on, if that is at hand."""
 
     @classmethod
     def load(cls, run: Path) -> "SavedModel":
@@ -73,7 +77,8 @@ class SavedModel:
         tagger = Tagger.load(run / "tagger") if manifest.tagger_fingerprint else None
         if tagger and tagger.fingerprint != manifest.tagger_fingerprint:
             raise CaueError(f"{run / 'tagger'}: is not the tagger that this model was trained with.")
-        return cls(folder, manifest.config, manifest.corpus_settings, tagger, arrays, manifest.fingerprint)
+        register = Register.behind(RunManifest.read(run).corpus) if (run / MANIFEST).exists() else Register.new()
+        return cls(folder, manifest.config, manifest.corpus_settings, tagger, arrays, manifest.fingerprint, register)
 
     def save_weights(self, folder: Path) -> None:
         """Complete a copy of `self.folder`."""
@@ -94,7 +99,7 @@ class SavedModel:
     def __setstate__(self, state: dict[str, Any]) -> None:
         files = state.pop("files", {})
         if not state["folder"].is_dir():
-            state["folder"] = Path(tempfile.mkdtemp(prefix="caue-model-"))
+            state["folder"] = new_scratch()
             weakref.finalize(self, shutil.rmtree, state["folder"], ignore_errors=True)
             for name, content in files.items():
                 (LocalPlace.at(state["folder"]) / name).write(content)
@@ -162,7 +167,7 @@ class SavedModel:
             vectors if known.all() else vectors[known],
             self.config.name,
             self.fingerprint,
-            trained_on=np.isin(hashes(subjects[patient] for patient in patient_ids), self.arrays["subjects"]),
+            trained_on=were_trained_on([subjects[patient] for patient in patient_ids], self.arrays, self.register),
             skipped=[patient for patient, row in rows.items() if not known[row]],
         )
 

@@ -1,7 +1,6 @@
 """Build a corpus from any source."""
 
 import logging
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -17,6 +16,7 @@ from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.build import BuildConfig, ColumnsConfig
 from caue_ehr.corpus.manifest import CorpusManifest, Ledger
 from caue_ehr.corpus.reader import Corpus
+from caue_ehr.corpus.register import Register
 from caue_ehr.errors import CaueError
 from caue_ehr.etl import pipeline
 from caue_ehr.etl.addition import ShardAdder
@@ -26,7 +26,7 @@ from caue_ehr.etl.extension import extensible, link_files, next_ledger, with_his
 from caue_ehr.etl.hadoop import HadoopPlace, local_path
 from caue_ehr.etl.labels import CodeTables, routed_labels, user_labels
 from caue_ehr.etl.metamap_records import metamap_records, routed
-from caue_ehr.etl.removal import keys_to_remove
+from caue_ehr.etl.removal import known_ids, removed_keys, with_earlier_ids, with_list
 from caue_ehr.etl.session import share, shared, spark_session
 from caue_ehr.etl.shard import ShardBuilder
 from caue_ehr.etl.sources.database import Database
@@ -44,6 +44,7 @@ from caue_ehr.ingest.input_files import local_files
 from caue_ehr.ingest.source_rows import NOTE_ROWS, WINDOW_ROWS, Dropped, in_order, no_note_left
 from caue_ehr.storage.outputs import FolderOutput
 from caue_ehr.storage.places import LocalPlace, Place
+from caue_ehr.storage.scratch import scratch_folder
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +89,7 @@ def build_corpus(
         def staged(target: Place) -> Place:
             return stack.enter_context(FolderOutput(target, CorpusManifest, overwrite or add, inputs).staged())
 
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="caue-build-")))
+        scratch = stack.enter_context(scratch_folder())
         # A local output is locked before Spark starts. Any other can be reached only through Spark.
         folder = staged(LocalPlace.at(local)) if (local := local_path(str(output))) else None
         earlier = extensible(str(output), config) if add else None
@@ -99,8 +100,10 @@ def build_corpus(
         unpacker = stack.enter_context(Unpacker(folder.local if isinstance(folder, LocalPlace) else scratch))
         logger.info("Starting Spark.")
         spark = stack.enter_context(spark_session([driver.absolute() for driver in drivers]))
-        folder = folder or staged(HadoopPlace(spark, str(output)))
-        build = Build(source, paths, config, tagger, SparkInputs(spark, unpacker), folder, scratch, database, earlier)
+        target = LocalPlace.at(local) if local else HadoopPlace(spark, str(output))
+        folder = folder or staged(target)
+        spark_inputs = SparkInputs(spark, unpacker)
+        build = Build(source, paths, config, tagger, spark_inputs, folder, target, scratch, database, earlier)
         manifest = build.run()
         unpacker.clear()
         return manifest.write(folder)
@@ -161,6 +164,7 @@ class Build:
     tagger: Tagger | None
     inputs: SparkInputs
     staging: Place
+    target: Place
     scratch: Path
     database: Database | None
     earlier: Corpus | None
@@ -232,11 +236,7 @@ class Build:
             raise
 
     def _builder(self, request: Request, source: Source, rows: dict[str, DataFrame]) -> ShardBuilder:
-        config, removed = self.config, frozenset[str]()
-        if self.paths.remove:
-            stored = self.earlier and self.earlier.patients.select(["patient_id", "subject_id"])
-            named = [rows[name] for name in ("notes", "patients", "windows") if name in rows]
-            removed = keys_to_remove(self._fetch(self.paths.remove), config.encoding, named, stored)
+        config = self.config
         min_tokens = source.min_tokens if config.notes.min_tokens is None else config.notes.min_tokens
         is_plain = _reader_of(self.source, config) in EXPORTS and rows.keys() <= {
             "notes",
@@ -248,8 +248,23 @@ class Build:
             min_tokens,
             self._share_tagger(),
             is_plain and isinstance(self.staging, LocalPlace),
-            removed,
+            self._removed(rows),
         )
+
+    def _removed(self, rows: dict[str, DataFrame]) -> frozenset[str]:
+        """The keys to leave out. The register goes on from that of the corpus that is added to or replaced."""
+        register, keys = Register.of(self.target), frozenset[str]()
+        if register.has_removals:
+            logger.info("%s remembers people who were removed from it, and they stay out.", self.target)
+        if self.paths.remove or register.has_removals:
+            named = [rows[name] for name in ("notes", "patients", "windows") if name in rows]
+            known = known_ids(named, self.earlier and self.earlier.patients)
+            if self.paths.remove:
+                register = with_list(register, self._fetch(self.paths.remove), self.config.encoding, known)
+            keys, register = removed_keys(register, known)
+            register = with_earlier_ids(register, self.target)
+        register.write(self.staging)
+        return keys
 
     def _fetch(self, path: str) -> Path:
         return self.inputs.fetch(path, self.scratch)

@@ -42,6 +42,11 @@ def concept_term(concept_id: str, status: Status) -> str:
     return f"concept {status.name.lower()} {concept_id}"
 
 
+def name_in(term: str) -> str:
+    """The stem or the concept's id."""
+    return term.split(" ", 2)[2]
+
+
 def shard_postings(content: Content) -> ShardPostings:
     """A shard's terms in order, its patients, and each term's count in each. Denials are never looked up."""
     stems, stem_of_word = distinct(pa.chunked_array([["", *content_stems(content.words)]]))
@@ -102,31 +107,32 @@ def _writer(path: Path) -> pq.ParquetWriter:
 
 
 class Postings:
-    def __init__(self, dataset: ds.Dataset, patients: int) -> None:
-        self._dataset, self._patients = dataset, patients
+    def __init__(self, dataset: ds.Dataset, kept: NDArray[np.bool_]) -> None:
+        """`kept` says of each patient in the dataset whether it is searched."""
+        self._dataset, self._kept = dataset, kept
 
     @classmethod
     def of(cls, tables: Iterable[pa.Table], patients: int) -> "Postings":
-        return cls(ds.dataset(pa.concat_tables(tables)), patients)
+        return cls(ds.dataset(pa.concat_tables(tables)), np.ones(patients, bool))
 
     @classmethod
-    def open(cls, path: Path, patients: int) -> "Postings":
+    def open(cls, path: Path, kept: NDArray[np.bool_]) -> "Postings":
         with stored_file(path):
             check_version(path, "postings", int(pq.read_schema(path).metadata[b"format_version"]), FORMAT_VERSION)
-            return cls(ds.dataset(path, format=CHECKED_PARQUET), patients)
+            return cls(ds.dataset(path, format=CHECKED_PARQUET), kept)
 
     def concept_ids(self) -> list[str]:
         terms = self._dataset.to_table(["term"], filter=pc.starts_with(pc.field("term"), "concept "))["term"]
-        return sorted({term.split(" ", 2)[2] for term in pc.unique(terms).to_pylist()})
+        return sorted(set(map(name_in, pc.unique(terms).to_pylist())))
 
     def counts(self, groups: list[list[str]]) -> Floats:
         """For each group of terms, their summed count in each patient."""
-        counts = np.zeros((len(groups), self._patients), np.float32)
+        counts = np.zeros((len(groups), len(self._kept)), np.float32)
         if not (wanted := sorted({term for group in groups for term in group})):
-            return counts
+            return counts[:, self._kept]
         term = pc.field("term")  # The range is what lets Arrow pass over groups of rows.
         found = self._dataset.to_table(filter=(term >= wanted[0]) & (term <= wanted[-1]) & term.isin(wanted))
         for row, group in enumerate(groups):
             own = found.filter(pc.is_in(found["term"], pa.array(group, pa.string())))
             np.add.at(counts[row], *(pc.list_flatten(own[name]).to_numpy() for name in ("patients", "counts")))
-        return counts
+        return counts[:, self._kept]

@@ -56,6 +56,7 @@ class TrainingSet:
         self.subject_ids: list[str] = patients["subject_id"].to_pylist()
         self.rows = {patient: row for row, patient in enumerate(self.patient_ids)}
         self.subject_numbers = np.unique(self.subject_ids, return_inverse=True)[1]
+        self.people = dict(zip(self.patient_ids, self.subject_numbers.tolist(), strict=True))
         if len(set(self.subject_ids)) < 2:
             raise CaueError(f"{corpus.folder}: training tells people apart, so it needs the notes of at least two.")
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from caue_ehr.corpus.reader import Corpus, Map
 from caue_ehr.errors import CaueError
-from caue_ehr.features.content import hashes
 from caue_ehr.features.rules import RULES
 from caue_ehr.features.training_set import TrainingSet
 from caue_ehr.recipes.catalog import TrainConfig, recipe_for
@@ -47,8 +46,7 @@ def prepare(corpus: Corpus, config: TrainConfig, folder: Path, map: Map = map) -
     training = TrainingSet(corpus, config, map)
     lexicon, arrays = recipe_for(config).prepare(training, folder)
     lexicon.save(folder / "model")
-    arrays |= {"boilerplate": training.reader.boilerplate, "subjects": np.unique(hashes(training.subject_ids))}
-    arrays["rules"] = np.array([RULES])
+    arrays |= {"boilerplate": training.reader.boilerplate, "rules": np.array([RULES])}
     np.savez(folder / START, allow_pickle=False, **arrays)
 
     counts = {

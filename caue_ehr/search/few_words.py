@@ -1,12 +1,13 @@
 """What a search by a few words adds to the cosine: whether a patient has the very concepts and words asked for."""
 
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
 from caue_ehr.corpus.reader import AnnotatedNotes
 from caue_ehr.embed.saved_model import SavedModel
-from caue_ehr.features.postings import ALL_WORDS, Postings, concept_term, word_term
+from caue_ehr.features.postings import ALL_WORDS, Postings, concept_term, name_in, word_term
 from caue_ehr.features.ragged import Floats
 from caue_ehr.features.statuses import Status, token_mentions
 from caue_ehr.features.word_stems import content_stems
@@ -52,6 +53,11 @@ class FewWords:
         bonus_N += NAMES_WEIGHT * _share_met(counts(wishes.names), CONCEPT_SATURATION)
         bonus_N += WORDS_WEIGHT * _share_met(counts(wishes.words), self._word_saturation_N)
         return np.asarray(bonus_N - UNWANTED_PENALTY * np.minimum(counts(wishes.unwanted), 1).sum(axis=0), np.float32)
+
+    def stems_in_notes(self, wishes: Wishes) -> frozenset[str]:
+        """Of the wanted words that any patient has."""
+        had = compress(wishes.words, self._postings.counts(wishes.words).any(axis=1))
+        return frozenset(name_in(term) for group in had for term in group)
 
     def wishes(self, query: AnnotatedNotes) -> Wishes:
         """What the query denies is unwanted. Anything else is wanted with the status that it has there."""

@@ -116,7 +116,7 @@ class Index:
             cosines = self.vectors @ query.direction
             scores = self.scores(query, cosines)
             if query.notes:
-                notices += unknown_words_notices(query.notes, self._known_words)
+                notices += unknown_words_notices(query.notes, self._known_words, self._stems_in_notes(query.wishes))
             if patient is None and query.notes and is_short(query.notes) and not query.wishes:
                 notices.append("Ranked by cosine alone, so a denial keeps nobody out. Name the notes with --corpus.")
         else:
@@ -184,10 +184,14 @@ class Index:
             raise CaueError("The text to search for is empty.")
         notes = self.model.annotate(table)
         direction = self.model.encoder.vectors(self.model.read(notes))[0]
-        if np.isnan(direction).any():
-            raise CaueError("The model knows no word or concept in this text. Try words that the notes use.")
         wishes = self._few_words.wishes(notes) if is_short(notes) and self._few_words else None
-        return Query(nearest.to_unit_length(direction.copy()), notes, wishes)
+        if np.isnan(direction).any() and not self._stems_in_notes(wishes):
+            raise CaueError("The model knows no word or concept in this text. Try words that the notes use.")
+        return Query(nearest.to_unit_length(np.nan_to_num(direction)), notes, wishes)
+
+    def _stems_in_notes(self, wishes: Wishes | None) -> frozenset[str]:
+        """A word of too few people is in no model, but a search by a few words still finds it."""
+        return self._few_words.stems_in_notes(wishes) if wishes and self._few_words else frozenset()
 
     def scores(self, query: Query, cosines: Floats) -> Floats:
         return cosines + self._few_words.bonus(query.wishes) if query.wishes and self._few_words else cosines

@@ -1,9 +1,14 @@
 """Bring together a run's model, some vectors and their corpus, and refuse any that do not belong together."""
 
 import logging
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
+import numpy as np
+
 from caue_ehr.corpus.reader import Corpus
+from caue_ehr.corpus.register import Register, without_removed
 from caue_ehr.embed.bulk import embed_corpus
 from caue_ehr.embed.saved_model import SavedModel
 from caue_ehr.errors import CaueError
@@ -20,7 +25,8 @@ logger = logging.getLogger(__name__)
 def load_index(run: Path, corpus_folder: Path | None = None, embeddings_file: Path | None = None) -> Index:
     manifest = RunManifest.read(run)
     model = SavedModel.load(run) if (run / "model").is_dir() else None
-    corpus = Corpus(corpus_folder) if corpus_folder else None
+    register = model.register if model else Register.behind(manifest.corpus)
+    corpus = without_removed(Corpus(corpus_folder), register) if corpus_folder else None
 
     is_other_corpus = corpus is not None and corpus.fingerprint != manifest.corpus.fingerprint
     if embeddings_file is None and corpus and is_other_corpus:
@@ -36,6 +42,16 @@ def load_index(run: Path, corpus_folder: Path | None = None, embeddings_file: Pa
     elif embeddings.model_fingerprint != manifest.model_fingerprint:
         raise CaueError(f"{source}: was made by another model than {run}. Name that one with --model.")
 
+    kept = ~register.had_patients(embeddings.patient_ids)
+    if corpus is not None and register.has_removals and embeddings.corpus_fingerprint == corpus.fingerprint:
+        kept = np.isin(embeddings.patient_ids, corpus.patients["patient_id"].to_pylist())  # It knows the people.
+    if not kept.any():
+        raise CaueError(f"{source}: all its patients were removed from the corpus.")
+    if not kept.all():
+        logger.warning("%s: leaves out %d who were removed from the corpus. Train again.", source, (~kept).sum())
+        embeddings = replace(
+            embeddings, patient_ids=list(compress(embeddings.patient_ids, kept)), vectors=embeddings.vectors[kept]
+        )
     corpus = corpus or _own_corpus(manifest.corpus, embeddings)
     if corpus is None:
         logger.warning(
@@ -49,7 +65,7 @@ def load_index(run: Path, corpus_folder: Path | None = None, embeddings_file: Pa
         raise CaueError(f"{source}: {strangers:,} of its patients are not in {corpus.folder}.")
     people = People(embeddings.patient_ids, corpus.patients if corpus else None)
     is_stored = embeddings_file is None and not is_other_corpus and POSTINGS in (manifest.parts or ())
-    postings = Postings.open(run / POSTINGS, people.searchable) if is_stored else None
+    postings = Postings.open(run / POSTINGS, kept) if is_stored else None
     return Index(embeddings.name, people, embeddings.vectors, model, corpus, postings)
 
 

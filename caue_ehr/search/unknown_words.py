@@ -15,8 +15,9 @@ def is_short(notes: AnnotatedNotes) -> bool:
     return len(pc.list_flatten(notes.notes["tokens"])) <= FEW_TOKENS
 
 
-def unknown_words_notices(notes: AnnotatedNotes, known: frozenset[str]) -> list[str]:
-    """`known` has the model's words or stems; BERT has none, and reads any. A concept's name counts as known.
+def unknown_words_notices(notes: AnnotatedNotes, known: frozenset[str], looked_up: frozenset[str]) -> list[str]:
+    """`known` has the model's words or stems; BERT has none, and reads any. A concept's name counts as known,
+    and so do the stems that the search has `looked_up` in the notes.
 
     In a few words, one that is ignored changes the question. In a whole note, that matters once most are.
     """
@@ -24,7 +25,7 @@ def unknown_words_notices(notes: AnnotatedNotes, known: frozenset[str]) -> list[
     inside = token_mentions(content.words, content.sentences, content.mentions, content.mention_sentence) >= 0
     named = set(content.sentences.values[inside].tolist())
     words = {
-        word: number in named or word in known or stem in known
+        word: number in named or word in known or stem in known or stem in looked_up
         for number, (word, stem) in enumerate(zip(content.words, content_stems(content.words), strict=True))
         if stem
     }

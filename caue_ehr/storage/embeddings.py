@@ -102,6 +102,13 @@ def read_embeddings(path: Path) -> Embeddings:
     )
 
 
+def stored_patients(run: Path) -> list[str]:
+    """The ids in a run's embeddings file, with a vector or not."""
+    with stored_file(run / EMBEDDINGS) as path:
+        table = pq.read_table(path, columns=["patient_id"])
+        return [*table["patient_id"].to_pylist(), *json.loads(table.schema.metadata[METADATA_KEY]).get("skipped", [])]
+
+
 def _matrix(column: pa.ChunkedArray, path: Path) -> NDArray[np.float32]:
     if len(column) == 0:
         raise CaueError(f"{path}: holds no vectors.")

@@ -15,6 +15,6 @@ def test_stored_postings_number_only_the_patients_with_a_vector(tmp_path, withou
         for shard in ([3, 0], [1, 2]):
             add(postings_table(pa.array(terms), [ids[row] for row in shard], sparse.csr_array(counts[:, shard]), rows))
         has_vector[without_vector] = False
-    stored = Postings.open(tmp_path / POSTINGS, has_vector.sum()).counts([["cough"], ["gout"]])
+    stored = Postings.open(tmp_path / POSTINGS, has_vector[has_vector]).counts([["cough"], ["gout"]])
     np.testing.assert_array_equal(stored, counts[:, has_vector])
     assert [file.name for file in tmp_path.iterdir()] == [POSTINGS]

@@ -13,7 +13,7 @@ import torch
 from caue_ehr.concepts.annotate import annotate
 from caue_ehr.config.text import TextConfig
 from caue_ehr.corpus import schema
-from caue_ehr.errors import CaueError
+from caue_ehr.features.common_words import CommonWords, no_common_words, witnesses
 from caue_ehr.features.content import Content, distinct, look_up
 from caue_ehr.features.lexicon import Lexicon, most_frequent
 from caue_ehr.features.ragged import Arrays, Floats, Ints, Ragged
@@ -68,21 +68,25 @@ def _patient_start(training: TrainingSet, config: PaperSettings) -> torch.Tensor
 def _lexicon(training: TrainingSet, config: PaperSettings, word_limit: int) -> Lexicon:
     words: Counter[str] = Counter()
     concepts: Counter[str] = Counter()
-    for shard_words, shard_concepts in training.each_shard("tallying", _tally):
+    common = CommonWords()
+    for shard_words, shard_concepts, seen_in in training.each_shard("tallying", partial(_tally, training.people)):
         words.update(shard_words)
         concepts.update(shard_concepts)
-    if not words:
-        raise CaueError(f"{training.corpus.folder}: the training patients' notes hold no words.")
+        common.add(seen_in)
+    storable = {word: words[word] for word in common.words().to_pylist()}
+    if not (storable if word_limit else words):
+        raise no_common_words(training.corpus.folder)
     known = most_frequent(concepts, config.concepts.limit)
-    return Lexicon(most_frequent(words, word_limit), known, training.concept_names(known))
+    return Lexicon(most_frequent(storable, word_limit), known, training.concept_names(known))
 
 
-def _tally(content: Content) -> tuple[dict[str, int], dict[str, int]]:
-    """How often each word and each concept occurs in a shard."""
+def _tally(people: dict[str, int], content: Content) -> tuple[dict[str, int], dict[str, int], pa.Table]:
+    """How often each word and each concept occurs in a shard, and some of the people who have each word."""
     content = coding.own_sentences(content)
     ids, mention_id = distinct(content.mentions["concept_id"])
     words = dict(zip(content.words, np.bincount(content.sentences.values).tolist(), strict=False))
-    return words, dict(zip(ids, np.bincount(mention_id).tolist(), strict=True))
+    concepts = dict(zip(ids, np.bincount(mention_id).tolist(), strict=True))
+    return words, concepts, witnesses(content, content.words, people)
 
 
 def _encode(pieces: Pieces, concept_rows: dict[str, int], content: Content) -> tuple[list[str], Ragged, Ints, Ragged]:

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from caue_ehr.features.common_words import CommonWords, witnesses
 from caue_ehr.features.content import Content, distinct, look_up
 from caue_ehr.features.lexicon import Lexicon
 from caue_ehr.features.ragged import Floats, Ints, Ragged, offsets_of, owners
@@ -39,16 +40,17 @@ def encode_patients(
     training: TrainingSet, hierarchy: Hierarchy, type_weights: dict[str, float], config: PooledSettings, path: Path
 ) -> tuple[Lexicon, Floats, Ints]:
     """Write the entries. Returns the features, their weights, and each training patient's row in the file."""
-    tallies, stored = Tallies(), []
+    tallies, common, stored = Tallies(), CommonWords(), []
     with tempfile.TemporaryFile(dir=path.parent) as waiting:
-        read = partial(_read, hierarchy, type_weights, config.concepts.limit > 0)
-        for tally, encoded in training.each_shard("tallying", read):
+        read = partial(_read, hierarchy, type_weights, config.concepts.limit > 0, training.people)
+        for tally, seen_in, encoded in training.each_shard("tallying", read):
             tallies.add(tally)
+            common.add(seen_in)
             pickle.dump(encoded, waiting, protocol=5)
             stored.append(look_up(encoded.patient_ids, training.rows))
         with stage("encoding"):
-            lexicon, weights = choose_features(training, tallies, type_weights, config)
-            del tallies
+            lexicon, weights = choose_features(training, tallies, common.words(), type_weights, config)
+            del tallies, common
             pa.default_memory_pool().release_unused()  # Otherwise numpy, which needs it next, cannot have it.
             renumber = partial(_renumbered, *(pa.array(own, pa.string()) for own in (lexicon.words, lexicon.concepts)))
             waiting.seek(0)
@@ -58,16 +60,17 @@ def encode_patients(
 
 
 def _read(
-    hierarchy: Hierarchy, type_weights: dict[str, float], with_concepts: bool, content: Content
-) -> tuple[pa.Table, _Encoded]:
+    hierarchy: Hierarchy, type_weights: dict[str, float], with_concepts: bool, people: dict[str, int], content: Content
+) -> tuple[pa.Table, pa.Table, _Encoded]:
     if not with_concepts:
         content = content.with_mentions(np.zeros(len(content.mentions), bool))
-    stems = list(filter(None, dict.fromkeys(content_stems(content.words))))
+    forms = content_stems(content.words)
+    stems = list(filter(None, dict.fromkeys(forms)))
     concepts = sorted({c for own in hierarchy.lineages(distinct(content.mentions["concept_id"])[0]) for c in own})
     features = Features(stems, concepts, hierarchy)
     entries = _entries(features, content)
     encoded = _Encoded(content.patient_ids, pa.array(stems, pa.string()), pa.array(concepts, pa.string()), entries)
-    return shard_tally(features, type_weights, content), encoded
+    return shard_tally(features, type_weights, content), witnesses(content, forms, people), encoded
 
 
 def _entries(features: Features, content: Content) -> Ragged:

@@ -1,9 +1,10 @@
 """Which features the default recipe keeps, and the weight of each."""
 
 import numpy as np
+import pyarrow as pa
 
 from caue_ehr.concepts.roles import Role, roles_of
-from caue_ehr.errors import CaueError
+from caue_ehr.features.common_words import no_common_words
 from caue_ehr.features.lexicon import Lexicon
 from caue_ehr.features.ragged import Floats
 from caue_ehr.features.training_set import TrainingSet
@@ -31,11 +32,11 @@ def weights_by_type(roles: dict[str, int]) -> dict[str, float]:
 
 
 def choose_features(
-    training: TrainingSet, tallies: Tallies, type_weights: dict[str, float], config: PooledSettings
+    training: TrainingSet, tallies: Tallies, common: pa.Array, type_weights: dict[str, float], config: PooledSettings
 ) -> tuple[Lexicon, Floats]:
-    stems, concepts = tallies.most_frequent(config.words.limit, config.concepts.limit)
-    if not stems:
-        raise CaueError(f"{training.corpus.folder}: the training patients' notes hold no words.")
+    stems, concepts = tallies.most_frequent(config.words.limit, config.concepts.limit, common)
+    if not stems and not concepts:
+        raise no_common_words(training.corpus.folder)
 
     patients, ids = len(training.patient_ids), concepts["term"].to_pylist()
     with_stem, uses, uses_in_mentions = (np.asarray(stems[name], np.float32) for name in COUNTS)

@@ -64,6 +64,6 @@ def _balanced(weights: Floats, values: sparse.csr_array, word_count: int, concep
     Scaled so that a typical patient's words have length 1, whatever the size and depth of the vocabulary.
     """
     energy = values.power(2).mean(axis=0) * weights**2
-    scale = np.full(len(weights), energy[:word_count].sum() ** -0.5)
+    scale = np.full(len(weights), (energy[:word_count].sum() or 1) ** -0.5)
     scale[word_count:] = concept_scale / np.sqrt(energy[word_count:].sum() or 1)
     return np.asarray(weights * scale, np.float32)

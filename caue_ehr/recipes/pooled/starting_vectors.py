@@ -63,6 +63,8 @@ def with_roots(patients_NF: sparse.csr_array, stems: list[str], map: Map = map) 
     The runs are folded into the stems' vectors and cost nothing afterwards.
     """
     patients, features = patients_NF.shape
+    if not stems:
+        return sparse.eye_array(features, dtype=np.float32, format="csr")
     runs = CountVectorizer(analyzer="char", ngram_range=(ROOT_LETTERS, ROOT_LETTERS), binary=True, dtype=np.float32)
     roots_WR = sparse.csr_array(runs.fit_transform([f"<{stem}".ljust(ROOT_LETTERS, ">") for stem in stems]))
     roots_WR = roots_WR[:, roots_WR.sum(axis=0) > 1]

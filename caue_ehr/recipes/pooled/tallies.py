@@ -45,9 +45,10 @@ class Tallies:
         if sum(map(len, self._tables)) > 2 * len(self._tables[0]):
             self._tables = [_summed(self._tables)]
 
-    def most_frequent(self, stems: int, concepts: int) -> list[pa.Table]:
+    def most_frequent(self, stems: int, concepts: int, common: pa.Array) -> list[pa.Table]:
         """So many of each, from the most patients down. Ties go by spelling, whatever the order of the shards."""
-        found = _summed(self._tables).filter(pc.field("patients") > 0)
+        is_storable = pc.field("is_concept") | pc.field("term").isin(common)
+        found = _summed(self._tables).filter((pc.field("patients") > 0) & is_storable)
         found = found.append_column("rounded", pc.round(found["patients"], 3))
         order = [("rounded", "descending"), ("term", "ascending")]
         return [
