@@ -2,9 +2,11 @@
 
 import codecs
 import gzip
+import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from caue_ehr.errors import CaueError
 from caue_ehr.text.pieces import MAX_TEXT_CHARACTERS
@@ -12,28 +14,52 @@ from caue_ehr.text.pieces import MAX_TEXT_CHARACTERS
 MAX_LINE_CHARACTERS = 10_000_000
 
 
-def read_lines(path: Path, encoding: str) -> Iterator[str]:
-    """Each line with its line break as written. A name that ends in .gz is unpacked."""
+class _Pieces(io.RawIOBase):
+    """The bytes of files, one after the other. A name that ends in .gz is unpacked."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.path, self._waiting = paths[0], list(paths)
+        self._file: io.BufferedIOBase = io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not (count := self._file.readinto(buffer)) and self._waiting:
+            self._file.close()
+            self.path = self._waiting.pop(0)
+            self._file = gzip.open(self.path) if self.path.suffix.lower() == ".gz" else self.path.open("rb")  # noqa: SIM115
+        return count
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
+def read_lines(path: Path, encoding: str, later_pieces: Sequence[Path] = ()) -> Iterator[str]:
+    """Each line with its line break as written. A file may go on in pieces, which were cut after any byte."""
+    pieces = _Pieces([path, *later_pieces])
     try:
         codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-        opener = gzip.open if path.suffix.lower() == ".gz" else open
-        with opener(path, "rt", encoding=codec, newline="") as file:
+        with io.TextIOWrapper(io.BufferedReader(pieces), encoding=codec, newline="") as file:
             while line := file.readline(MAX_LINE_CHARACTERS + 1):
                 if len(line) > MAX_LINE_CHARACTERS:
-                    raise CaueError(f"{path}: a line is longer than {MAX_LINE_CHARACTERS:,} characters, the limit.")
+                    raise CaueError(
+                        f"{pieces.path}: a line is longer than {MAX_LINE_CHARACTERS:,} characters, the limit."
+                    )
                 if "\0" in line:  # UTF-16 decodes as UTF-8 without an error.
                     raise UnicodeError
                 yield line
     except UnicodeError:
         raise CaueError(
-            f"{path}: not {encoding} text. Set the `encoding` setting to the one that it was saved in."
+            f"{pieces.path}: not {encoding} text. Set the `encoding` setting to the one that it was saved in."
         ) from None
     except LookupError:
         raise CaueError(f'encoding: Python knows no text encoding "{encoding}".') from None
     except (EOFError, gzip.BadGzipFile, zlib.error):
-        raise CaueError(f"{path}: cut off, or not a gzip file.") from None
+        raise CaueError(f"{pieces.path}: cut off, or not a gzip file.") from None
     except OSError as error:
-        raise CaueError(f"{path}: {error.strerror}.") from None
+        raise CaueError(f"{pieces.path}: {error.strerror}.") from None
 
 
 def read_note(path: Path, encoding: str) -> str:

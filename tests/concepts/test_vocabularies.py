@@ -77,6 +77,17 @@ def test_umls_in_pieces_that_are_cut_inside_a_row_reads_the_same(umls):
     assert concepts(umls) == expected
 
 
+def test_umls_in_pieces_that_are_cut_inside_a_character_reads_the_same(tmp_path):
+    whole = (atom("C1", "Ménière") + atom("C2", "Gout")).encode()
+    cut = whole.index("é".encode()) + 1
+    for name, piece in (("aa", whole[:cut]), ("ab", whole[cut:])):
+        (tmp_path / f"MRCONSO.RRF.{name}.gz").write_bytes(gzip.compress(piece))
+    assert [own.names for own in concepts(tmp_path)] == [["Ménière"], ["Gout"]]
+    (tmp_path / "MRCONSO.RRF.ab.gz").write_bytes(gzip.compress(whole[cut:])[:-9])
+    with pytest.raises(CaueError, match=r"MRCONSO\.RRF\.ab\.gz: cut off"):
+        concepts(tmp_path)
+
+
 def test_umls_that_is_cut_off_is_refused(umls):
     (umls / "MRCONSO.RRF").write_bytes((umls / "MRCONSO.RRF").read_bytes()[:-12])
     with pytest.raises(CaueError, match=r"MRCONSO.RRF: line 6: .* cut off"):

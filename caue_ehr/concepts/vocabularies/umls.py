@@ -100,20 +100,18 @@ def _parts(folder: Path, table: str) -> list[Path]:
 
 
 def _rows(folder: Path, table: str, config: ConceptsConfig) -> Iterator[list[str]]:
-    """Split by hand, because RRF has no quoting. Pieces are cut by size, so a row may go on in the next."""
-    width, rest = COLUMNS[table], ""
-    for path in (parts := _parts(folder, table)):
-        for number, line in enumerate(read_lines(path, config.encoding), 1):
-            line, rest = rest + line, ""
-            if path != parts[-1] and not line.endswith("\n"):
-                rest = line
-            elif len(row := line.split("|")) == width + 1:
-                for name, (place, shape) in CODES[table].items():
-                    if not shape.fullmatch(row[place]):
-                        raise CaueError(f"{path}: line {number}: {name} is not as UMLS writes it. Was the file edited?")
-                yield row
-            elif line.strip():
-                raise CaueError(
-                    f"{path}: line {number}: {len(row) - 1} fields where {table} has {width}. "
-                    "The file is cut off, or is not in RRF format."
-                )
+    """Split by hand, because RRF has no quoting."""
+    if not (parts := _parts(folder, table)):
+        return
+    width, source = COLUMNS[table], f"{parts[0]}{' with its later pieces' * (len(parts) > 1)}"
+    for number, line in enumerate(read_lines(parts[0], config.encoding, parts[1:]), 1):
+        if len(row := line.split("|")) == width + 1:
+            for name, (place, shape) in CODES[table].items():
+                if not shape.fullmatch(row[place]):
+                    raise CaueError(f"{source}: line {number}: {name} is not as UMLS writes it. Was the file edited?")
+            yield row
+        elif line.strip():
+            raise CaueError(
+                f"{source}: line {number}: {len(row) - 1} fields where {table} has {width}. "
+                "The file is cut off, or is not in RRF format."
+            )
