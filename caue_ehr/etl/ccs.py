@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from caue_ehr.errors import CaueError
+from caue_ehr.etl.later_icd10 import later_category
 from caue_ehr.ingest.table_reader import read_table
 
 System = Literal["icd9_diagnoses", "icd10_diagnoses", "icd9_procedures", "icd10_procedures"]
@@ -35,8 +36,10 @@ class CcsTable:
         code = bare_code(code)
         if found := self.categories.get(code) or self._by_prefix.get(code):
             return found
-        older = (code[:length] for length in range(6, 2, -1)) if self.growing else ()
-        return next(filter(None, (self.categories.get(start) or self._by_prefix.get(start) for start in older)), None)
+        if not self.growing:
+            return None
+        older = (self.categories.get(code[:length]) or self._by_prefix.get(code[:length]) for length in range(6, 2, -1))
+        return later_category(code) or next(filter(None, older), None)
 
     @cached_property
     def _by_prefix(self) -> dict[str, str | None]:

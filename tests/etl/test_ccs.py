@@ -1,7 +1,10 @@
+from importlib.metadata import distribution
+
 import pytest
 
 from caue_ehr.errors import CaueError
 from caue_ehr.etl import ccs
+from caue_ehr.etl.later_icd10 import later_category
 
 
 def test_the_builtin_table_equals_ahrqs(ahrq):
@@ -50,4 +53,23 @@ def test_icd10_through_icd9_mostly_agrees_with_ahrq_on_real_diagnoses(open_data,
 
 def test_an_icd10_code_newer_than_the_table_counts_as_the_one_it_split():
     table = ccs.icd10_through(ccs.builtin_icd9())
-    assert [table.category(code) for code in ("N18.31", "E78.00", "U07.1")] == ["158", "53", None]
+    assert [table.category(code) for code in ("N18.31", "E78.00", "U99", "E11")] == ["158", "53", None, None]
+
+
+def test_covid_and_vaping_count_as_the_codes_that_the_cdc_gave_them_before():
+    table = ccs.icd10_through(ccs.builtin_icd9())
+    new, old = (list(map(table.category, own.split())) for own in ("U07.1 U09.9 U07.0", "B97.29 B94.8 J68.0"))
+    assert new == old == ["7", "8", "132"]
+
+
+def test_every_current_icd10_code_has_a_category_and_a_later_one_has_ahrqs(open_data, ahrq):
+    name, builtin = "ccs_dx_icd10cm_2019_1.csv.gz", ccs.icd10_through(ccs.builtin_icd9())
+    listed = distribution("simple-icd-10-cm").locate_file("simple_icd_10_cm/data/code-list-April-2026.txt")
+    codes = {code for code in listed.read_text().split() if code.isalnum() and code[0].isalpha()}
+    codes -= {code[:length] for code in codes for length in range(3, len(code))}
+    assert len(codes) > 74_000
+    for table in (builtin, ccs.read_ahrq(open_data / "ccs" / name, "icd10_diagnoses", "utf-8")):
+        assert [code for code in codes if table.category(code) not in builtin.names] == []
+    later = {code: own for code, own in ahrq(name).items() if code not in builtin.categories and later_category(code)}
+    assert len(later) > 1900
+    assert {code: builtin.category(code) for code in later} == later
