@@ -5,7 +5,7 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +13,7 @@ from caue_ehr.errors import CaueError
 
 MAX_UNPACKED_BYTES = 20 * 10**9
 MAX_WORKBOOK_BYTES = 2 * 10**9
+UTF8_FLAG = 0x800
 
 
 def open_archive(file: Path | BinaryIO, source: str, limit: int = MAX_UNPACKED_BYTES) -> zipfile.ZipFile:
@@ -30,7 +31,18 @@ def open_archive(file: Path | BinaryIO, source: str, limit: int = MAX_UNPACKED_B
     if any(member.flag_bits & 1 for member in members):
         archive.close()
         raise CaueError(f"{source}: is protected by a password. Unpack it yourself.")
+    for member in members:
+        member.filename = _name(member)
     return archive
+
+
+def _name(member: zipfile.ZipInfo) -> str:
+    """PowerShell writes backslashes between folders, and macOS writes UTF-8 without the flag that says so."""
+    name = member.filename
+    if not member.flag_bits & UTF8_FLAG:
+        with suppress(UnicodeError):
+            name = name.encode("cp437").decode("utf-8")
+    return name.replace("\\", "/")
 
 
 class Unpacker(AbstractContextManager["Unpacker"]):
@@ -50,7 +62,7 @@ class Unpacker(AbstractContextManager["Unpacker"]):
                 if len(set(names)) < len(names) or any(Path(f"{target}{name}").exists() for name in names):
                     raise CaueError(f"{file}: holds a file whose name was taken before. Unpack it, and rename one.")
                 try:
-                    archive.extractall(target)
+                    archive.extractall(target, archive.infolist())
                 except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError):
                     raise CaueError(f"{file}: damaged, or packed by an unusual method. Unpack it yourself.") from None
         target.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 """Files that look clean, and what they must be read as."""
 
+import io
 import zipfile
 from datetime import date, datetime
 from pathlib import Path
@@ -14,7 +15,8 @@ from caue_ehr.embed.note_files import read_notes
 from caue_ehr.features.word_vectors import word_vectors
 from caue_ehr.ingest import archives
 from caue_ehr.ingest.source_rows import Dropped
-from caue_ehr.ingest.table_reader import parse_flags, read_table
+from caue_ehr.ingest.table_reader import read_table
+from caue_ehr.ingest.values import parse_flags
 
 
 @pytest.fixture
@@ -137,3 +139,56 @@ def test_a_zip_is_named_in_messages_stays_in_its_folder_and_has_a_limit(tmp_path
     path.write_bytes(path.read_bytes()[:-30])
     with pytest.raises(CaueError, match="cut off"):
         read_notes(path, BuildConfig())
+
+
+def rewritten(book, path, changes):
+    """Save a workbook with some of its XML replaced."""
+    book.save(saved := io.BytesIO())
+    with zipfile.ZipFile(saved) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            content = old.read(name).decode()
+            for before, after in changes.items():
+                content = content.replace(before, after)
+            new.writestr(name, content)
+    return path
+
+
+@pytest.mark.parametrize(
+    "stored",
+    ["a_x000D_\n" * 10_922 + "a", "a\r\n" * 10_922 + "a", "\U0001f600" + "a" * 32_765],
+    ids=["escaped", "bare", "emoji"],
+)
+def test_a_cut_cell_is_refused_however_its_characters_are_stored(tmp_path, stored):
+    book = workbook(one=[["patient_id", "text"], [1, "PLACE"]])
+    with pytest.raises(CaueError, match=r"line 2: .*cuts text off"):
+        read_notes(rewritten(book, tmp_path / "a.xlsx", {"PLACE": stored}), BuildConfig())
+    assert read_notes(rewritten(book, tmp_path / "a.xlsx", {"PLACE": stored[:-1]}), BuildConfig()).notes
+
+
+def test_a_strict_workbook_is_read_like_any_other(tmp_path):
+    book = workbook(one=[["patient_id", "text", "time"], [7, "pain_x000B_Plan", datetime(2024, 2, 1, 9)]])
+    book.iso_dates = True
+    strict = {
+        f"http://schemas.openxmlformats.org/{part}/2006/": f"http://purl.oclc.org/ooxml/{part}/"
+        for part in ("spreadsheetml", "officeDocument", "drawingml")
+    }
+    strict |= {"<workbook ": '<workbook conformance="strict" ', "<workbookPr/": '<workbookPr dateCompatibility="0"/'}
+    notes = read_notes(rewritten(book, tmp_path / "a.xlsx", strict), BuildConfig()).notes
+    assert notes.select(["patient_id", "text", "time"]).to_pylist() == [
+        {"patient_id": "7", "text": "pain\vPlan", "time": datetime(2024, 2, 1, 9)}
+    ]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [b"notes\\M\xc3\xbcller.txt", b"notes/Mu\xcc\x88ller.txt", b"notes/M\x81ller.txt"],
+    ids=["windows", "mac", "dos"],
+)
+def test_a_name_in_a_zip_gives_the_same_id_whatever_packed_it(tmp_path, name):
+    stand_in = "x" * len(name)
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr("notes\\", "")
+        archive.writestr(stand_in, "cough")
+        archive.writestr("notes/Šimek.txt", "fever")
+    (tmp_path / "a.zip").write_bytes(content.getvalue().replace(stand_in.encode(), name))
+    assert list(read_notes(tmp_path / "a.zip", BuildConfig()).subjects) == ["Müller", "Šimek"]
