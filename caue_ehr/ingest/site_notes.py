@@ -96,7 +96,7 @@ def _ids(table: pa.Table, config: NotesConfig) -> tuple[pa.Array, pa.Array]:
 
 
 def _known_time(table: pa.Table, day_first: bool | None) -> tuple[pa.Array, pa.Array]:
-    """The later of written and signed time, and whether it is in UTC. A bare date counts as the end of its day.
+    """The later of written and signed time, and whether it is in UTC. A day, or its midnight, counts as its end.
 
     A value without an offset is on the clock of its row's other values.
     """
@@ -106,14 +106,14 @@ def _known_time(table: pa.Table, day_first: bool | None) -> tuple[pa.Array, pa.A
     clock = offset.fill_null(none)
     written, day, signed = (
         pc.add(
-            values.parse_times(table, name, bare_as_end=True, day_first=day_first),
+            values.parse_times(table, name, day_as_end=True, day_first=day_first),
             pc.if_else(own.is_valid(), clock, none),
         )
         for name, own in zip(names, offsets, strict=True)
     )
     # Beside a date column, OMOP writes midnight for a time of day that is not known.
-    is_midnight = pc.equal(written, pc.floor_temporal(written, unit="day"))
-    written = pc.if_else(pc.fill_null(is_midnight, True), values.later(written, day), written)
+    is_a_day = pc.equal(written, values.end_of_day(written))
+    written = pc.if_else(pc.fill_null(is_a_day, True), values.later(written, day), written)
     return pc.subtract(values.later(written, signed), clock), offset.is_valid()
 
 

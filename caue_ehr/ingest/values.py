@@ -5,7 +5,9 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime, time, timedelta
+from functools import cache
 from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -28,9 +30,11 @@ SEXES = {
 }
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 
+_ZONE = r"z|utc|gmt|[+-]\d\d(?::?\d\d)?|[+-]\d:\d\d|[a-z]+(?:/[\w+-]+)+"
+"""Oracle writes -5:00, or America/New_York."""
 _CLOCK = (
     r"(?:[t ,:]+(?:at )?(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
-    r" ?(?P<half>[ap]m)? ?(?P<offset>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?)?"
+    rf" ?(?P<half>[ap]m(?![a-z]*/))? ?(?P<offset>{_ZONE})?)?"
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 SPELLINGS = [
@@ -85,19 +89,24 @@ def parse_sexes(table: pa.Table, column: str) -> pa.Array:
     return _parse(table, column, lambda text: SEXES.get(_whole(text)), pa.string(), "")
 
 
-def parse_times(table: pa.Table, column: str, *, bare_as_end: bool = False, day_first: bool | None = None) -> pa.Array:
-    """Timestamps. A bare date is the start of its day, or the end. A time with an offset becomes UTC."""
+def parse_times(table: pa.Table, column: str, *, day_as_end: bool = False, day_first: bool | None = None) -> pa.Array:
+    """Timestamps. A day counts as its start, or as its end. A time with an offset becomes UTC.
+
+    pandas, Parquet and databases write a day as its midnight, so a midnight on the value's own clock is a day.
+    """
     texts = cells(table, column)
     if pc.all(pc.match_substring_regex(texts, r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d$"), min_count=0).as_py():
         with suppress(pa.ArrowInvalid):  # The general way below names the line.
-            return texts.cast(TIME)
+            times = texts.cast(TIME)
+            is_day = pc.equal(times, pc.floor_temporal(times, unit="day"))
+            return pc.if_else(is_day, end_of_day(times), times) if day_as_end else times
     parts = {text: _time_parts(text) for text in map(_plain, pc.unique(texts).drop_null().to_pylist())}
     if day_first is None:
         day_first = _day_comes_first(table, column, parts)
     if len({part["offset"] is None for part in parts.values() if part and part["hour"]}) > 1:
         refuse_rows(table, _offsets(texts), f"{column} has a UTC offset here and none elsewhere. Give all one or none.")
     advice = "is not a date. Write it as 2024-01-31 or 2024-01-31 14:30, with a four-digit year."
-    return _parse(table, column, lambda text: _time(parts[text], day_first, bare_as_end), TIME, advice)
+    return _parse(table, column, lambda text: _time(parts[text], day_first, day_as_end), TIME, advice)
 
 
 def later(one: pa.Array, other: pa.Array) -> pa.Array:
@@ -119,11 +128,21 @@ def parse_offsets(table: pa.Table, column: str) -> pa.Array:
 def _offset(part: dict[str, Any]) -> timedelta | None:
     if not (written := part["offset"]):
         return None
-    return datetime.fromisoformat(f"2000-01-01T00:00{written if written[0] in '+-' else 'Z'}").utcoffset()
+    if "/" in written:  # A zone's offset depends on the date, so the order of day and month must be plain.
+        if "first" in part:
+            raise ValueError
+        return ZoneInfo(_zone_names()[written]).utcoffset(_on_its_clock(part, None).replace(fold=1))
+    hours = re.sub(r"^([+-])(\d:)", r"\g<1>0\2", written) if written[0] in "+-" else "Z"
+    return datetime.fromisoformat(f"2000-01-01T00:00{hours}").utcoffset()
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
 
 
 def _offsets(texts: pa.Array) -> pa.Array:
-    return pc.match_substring_regex(texts, r"(?i):\d\d.*(z|utc|gmt|[+-]\d\d(:?\d\d)?)$")
+    return pc.match_substring_regex(texts, rf"(?i):\d\d.*({_ZONE})$")
 
 
 def _whole(text: str) -> str:
@@ -174,7 +193,14 @@ def _day_comes_first(table: pa.Table, column: str, parts: dict[str, dict[str, An
     return day_first
 
 
-def _time(part: dict[str, Any], day_first: bool | None, bare_as_end: bool) -> datetime:
+def _time(part: dict[str, Any], day_first: bool | None, day_as_end: bool) -> datetime:
+    moment = _on_its_clock(part, day_first)
+    if day_as_end and moment.time() == time.min:
+        moment = datetime.combine(moment, time.max)
+    return moment - (_offset(part) or timedelta())
+
+
+def _on_its_clock(part: dict[str, Any], day_first: bool | None) -> datetime:
     if "first" in part:
         day, month = (part["first"], part["next"]) if day_first else (part["next"], part["first"])
     else:
@@ -183,13 +209,10 @@ def _time(part: dict[str, Any], day_first: bool | None, bare_as_end: bool) -> da
         month = [name.startswith(month) for name in MONTHS].index(True) + 1
     date = datetime(int(part["year"]), int(month), int(day))
     if part["hour"] is None:
-        return datetime.combine(date, time.max) if bare_as_end else date
+        return date
     hour = int(part["hour"]) % 12 + 12 * (part["half"] == "pm") if part["half"] else int(part["hour"])
     microsecond = int((part["fraction"] or "").ljust(6, "0")[:6])
-    moment = date.replace(
-        hour=hour, minute=int(part["minute"]), second=int(part["second"] or 0), microsecond=microsecond
-    )
-    return moment - (_offset(part) or timedelta())
+    return date.replace(hour=hour, minute=int(part["minute"]), second=int(part["second"] or 0), microsecond=microsecond)
 
 
 def plain_names(names: pa.Array) -> pa.Array:

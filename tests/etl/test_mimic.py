@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 import pyarrow as pa
 import pytest
 
+from caue_ehr.config.build import NotesConfig
 from caue_ehr.errors import CaueError
 from caue_ehr.etl.sources import mimic
 
@@ -36,11 +37,13 @@ def by_id(corpus):
 def stay_notes(entered):
     """Each note's first word says what it is."""
     end = entered + hours(48)
-    timed = {"before": -1, "early": 1, "last": 48, "later": 48.01}
+    timed = {"before": -1, "early": 1, "last": 47.99, "atindex": 48, "later": 48.01}
     yield from ({"text": name, "charttime": entered + hours(after)} for name, after in timed.items())
     yield {"text": "storedlater", "charttime": entered + hours(2), "storetime": end + hours(1)}
     yield {"text": "firstday", "chartdate": entered.date()}
     yield {"text": "lastday", "chartdate": end.date()}
+    yield {"text": "lastmidnight", "charttime": f"{end.date()} 00:00:00"}
+    yield {"text": "storedlastday", "charttime": entered + hours(2), "storetime": f"{end.date()} 00:00:00"}
     yield {"text": "summary", "chartdate": entered.date(), "category": "Discharge summary ", "iserror": 0}
 
 
@@ -114,13 +117,14 @@ def test_every_mimic4_diagnosis_gets_a_label_or_is_counted(build, open_data, tmp
     admissions = csv_rows(tmp_path / "admissions.csv.gz")
     notes = [{"note_id": n, "hadm_id": row["hadm_id"], "text": SUMMARY} for n, row in enumerate(admissions)]
     write_rows(tmp_path / "note/discharge.csv", ["note_id", "hadm_id", "charttime", "storetime", "text"], notes)
-    with gzip.open(tmp_path / "diagnoses_icd.csv.gz", "at") as diagnoses:  # COVID-19 is newer than AHRQ's table.
-        diagnoses.write(f"{admissions[0]['subject_id']},{admissions[0]['hadm_id']},99,U071,10\n")
+    with gzip.open(tmp_path / "diagnoses_icd.csv.gz", "at") as diagnoses:
+        for code in ("U071", "U99"):  # COVID-19 is newer than AHRQ's table, and the other is no code.
+            diagnoses.write(f"{admissions[0]['subject_id']},{admissions[0]['hadm_id']},99,{code},10\n")
     icd10 = "ccs_dx_icd10cm_2019_1.csv.gz"
     corpus = build("mimic4", tmp_path, {"labels.ccs_icd10_diagnoses": str(open_data / "ccs" / icd10)})
     patients = by_id(corpus)
 
-    tables = {"9": ahrq("$dxref 2015.csv"), "10": ahrq(icd10)}
+    tables = {"9": ahrq("$dxref 2015.csv"), "10": ahrq(icd10) | {"U071": ahrq(icd10)["B9729"]}}
     expected, unmapped = {row["hadm_id"]: set() for row in admissions}, 0
     for row in csv_rows(tmp_path / "diagnoses_icd.csv.gz"):
         table, code = tables[row["icd_version"]], row["icd_code"]
@@ -156,3 +160,9 @@ def test_another_spelling_of_a_unit_is_no_transfer_and_a_year_may_have_a_point()
     assert mimic._stays(stays, None)["transferred"].to_pylist() == [False, True]
     subjects = mimic._mimic4_subjects(pa.table({"subject_id": ["1"], "anchor_year": ["2187.0"]}), None)
     assert subjects["born"].to_pylist() == [datetime(2187, 1, 1)]
+
+
+def test_a_radiology_note_at_midnight_is_known_at_the_end_of_that_day():
+    table = pa.table({"hadm_id": ["1"] * 2, "charttime": ["2100-01-01 00:00:00", "2100-01-01 00:01:00"]})
+    notes = mimic._mimic4_notes(table, "Radiology", NotesConfig(), None)
+    assert notes["time"].to_pylist() == [at("2100-01-01 23:59:59.999999"), at("2100-01-01 00:01")]

@@ -23,6 +23,9 @@ def column(*cells):
         "31JAN2024:14:30:00",
         "Wednesday, January 31st, 2024 at 2:30pm",
         "2024-01-31T15:30:00+01:00",
+        "2024-01-31 15:30:00.0000000 +01:00",
+        "2024-01-31 09:30:00.0 -5:00",
+        "2024-01-31 09:30:00.0 America/New_York",
     ],
 )
 def test_spellings_of_a_time_agree(spelling):
@@ -30,7 +33,7 @@ def test_spellings_of_a_time_agree(spelling):
 
 
 def test_a_bare_date_can_count_as_the_end_of_its_day():
-    assert parse_times(column("2024-01-31"), "x", bare_as_end=True)[0].as_py() == datetime(
+    assert parse_times(column("2024-01-31"), "x", day_as_end=True)[0].as_py() == datetime(
         2024, 1, 31, 23, 59, 59, 999_999
     )
 
@@ -42,7 +45,9 @@ def test_the_order_of_day_and_month_comes_from_the_column_or_the_setting():
         parse_times(column("01/02/2024", "03/02/2024"), "x")
 
 
-@pytest.mark.parametrize("cell", ["45322.6", "31/01/24", "2024-02-30 10:00:00", "2024-01-31 10:00+01:00"])
+@pytest.mark.parametrize(
+    "cell", ["45322.6", "31/01/24", "2024-02-30 10:00:00", "2024-01-31 10:00+01:00", "2024-01-31 10:00 Mars/Base"]
+)
 def test_a_time_that_could_be_misread_names_its_line(cell):
     with pytest.raises(CaueError, match=r"t\.csv: line 3: "):
         parse_times(column("2024-01-31 10:00:00", cell), "x")

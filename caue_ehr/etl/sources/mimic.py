@@ -113,7 +113,8 @@ def _wanted_notes(config: BuildConfig) -> NotesConfig:
 
 def _mimic3_notes(table: pa.Table, wanted: NotesConfig, day_first: bool | None) -> pa.Table:
     charted, stored, day = (
-        parse_times(table, name, day_first=day_first) for name in ("charttime", "storetime", "chartdate")
+        parse_times(table, name, day_as_end=True, day_first=day_first)
+        for name in ("charttime", "storetime", "chartdate")
     )
     return note_rows(
         wanted,
@@ -121,15 +122,15 @@ def _mimic3_notes(table: pa.Table, wanted: NotesConfig, day_first: bool | None) 
         key=cells(table, "hadm_id"),
         note_id=cells(table, "row_id"),
         category=cells(table, "category"),
-        time=pc.coalesce(values.later(charted, stored), values.end_of_day(day)),
+        time=pc.coalesce(values.later(charted, stored), day),
         text=cells(table, "text"),
     )
 
 
 def _mimic4_notes(table: pa.Table, category: str, wanted: NotesConfig, day_first: bool | None) -> pa.Table:
-    charted, stored = (parse_times(table, name, day_first=day_first) for name in ("charttime", "storetime"))
-    if category == SUMMARY:  # Its charttime is a date, written as midnight.
-        charted = values.end_of_day(charted)
+    charted, stored = (
+        parse_times(table, name, day_as_end=True, day_first=day_first) for name in ("charttime", "storetime")
+    )
     return note_rows(
         wanted,
         key=cells(table, "hadm_id"),
