@@ -15,13 +15,16 @@ has_java() {
 has_chromium() { has chromium || has chromium-browser || has google-chrome; }
 
 # shellcheck disable=SC2317,SC2329
-has_postgresql() { compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null && [ -e /usr/share/java/postgresql.jar ]; }
+has_postgresql() {
+  compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null && [ -e /usr/share/java/postgresql.jar ] &&
+    [ -e /usr/share/java/h2.jar ]
+}
 
 program=${1:-}
 case $program in
   java) apt=default-jre-headless dnf=java-21-openjdk-headless brew="--cask temurin@21" ;;
   chromium) apt=chromium dnf=chromium brew="--cask chromium" ;;
-  postgresql) has apt-get || exit 0; apt="postgresql libpostgresql-jdbc-java" ;; # Elsewhere its test is skipped.
+  postgresql) has apt-get || exit 0; apt="postgresql libpostgresql-jdbc-java libh2-java" ;; # Elsewhere its test is skipped.
   *) echo "usage: $0 java|chromium|postgresql" >&2; exit 2 ;;
 esac
 "has_$program" && exit 0
