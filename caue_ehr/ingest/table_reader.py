@@ -29,13 +29,12 @@ from caue_ehr.ingest.values import (
     SOURCE,
     UNKNOWN,
     parse_flags,
-    parse_numbers,
     parse_times,
     refuse_rows,
 )
 from caue_ehr.ingest.workbooks import sheet_lines
 
-__all__ = ["LINE", "parse_flags", "parse_numbers", "parse_times", "read_table"]
+__all__ = ["LINE", "parse_flags", "parse_times", "read_table"]
 
 logger = logging.getLogger(__name__)
 

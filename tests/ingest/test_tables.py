@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from caue_ehr.errors import CaueError
 from caue_ehr.ingest import table_reader
 from caue_ehr.ingest.headers import Column, TableLayout
-from caue_ehr.ingest.table_reader import LINE, read_stream, read_table
+from caue_ehr.ingest.table_reader import read_stream, read_table
+from caue_ehr.ingest.values import LINE
 
 ROWS = [{"patient_id": "007", "text": 'A 2\\" cut, "clean";\r\ncafé.'}, {"patient_id": "12", "text": "胸痛"}]
 QUOTED = '"A 2\\"" cut, ""clean"";\r\ncafé."'
