@@ -63,7 +63,7 @@ class Shard:
 
     def read(self, with_text: bool = True) -> AnnotatedNotes:
         """Sorted by patient and time."""
-        notes = self.notes([name for name in schema.NOTES.names if with_text or name != "text"])
+        notes = self.notes([name for name in schema.NOTES.names if with_text or name not in ("text", "origins")])
         return AnnotatedNotes(notes, self.mentions(schema.MENTIONS.names)).sorted()
 
     def read_coded(self) -> AnnotatedNotes:

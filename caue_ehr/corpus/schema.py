@@ -30,6 +30,9 @@ RAW_NOTES = pa.schema(
         ("category", pa.string()),
         ("time", pa.timestamp("us")),
         ("text", pa.string()),
+        # Pairs of a place in `text` and the same place in the note as given, wherever the two stop running in step.
+        # Empty if the note had no markup. Null if they are not known, as before version 3 of the format.
+        ("origins", pa.list_(pa.int32())),
     ]
 )
 

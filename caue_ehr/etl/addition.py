@@ -31,7 +31,13 @@ class Placed(NamedTuple):
     note_id: str
     category: str | None
     time: datetime | None
+    origins: tuple[int, ...] | None
     text: str
+
+    @classmethod
+    def at(cls, patient_id: str, note_index: int, note: Row) -> "Placed":
+        origins = None if note["origins"] is None else tuple(note["origins"])
+        return cls(patient_id, note_index, note["note_id"], note["category"], note["time"], origins, note["text"])
 
 
 class Pool:
@@ -88,7 +94,7 @@ class ShardAdder(ShardBuilder):
         }
         stored = self._placed(select(before["notes"], None, None, "", self.source), tokens)
 
-        arrived, notes = self._merged(old["notes"].to_pylist(), new["notes"].to_pylist())
+        arrived, notes = self._merged(self._with_origins(old["notes"].to_pylist()), new["notes"].to_pylist())
         texts = {digest(note["text"]): note["text"].strip() for note in arrived.received}
         selection, pool = select(entries(notes, {}), None, None, "", self.source), Pool()
         unknown = {note["text"] for note in selection.notes if note["text"].strip() not in tokens}
@@ -116,6 +122,12 @@ class ShardAdder(ShardBuilder):
             number, written.notes, written.mentions, patients, counts, ledger, 0 if gone else self.addition
         )
 
+    def _with_origins(self, old: list[Row]) -> list[Row]:
+        """Version 2 stored none. Where it converted no note they are known, which this addition's markup would hide."""
+        if all(note["origins"] is not None for note in old) or CorpusManifest.open(self.corpus).converted:
+            return old
+        return [note | {"origins": note["origins"] or []} for note in old]
+
     def _merged(self, old: list[Row], sent: list[Row]) -> tuple[Selection, list[Row]]:
         """The new notes, and the ledger's next rows. One that is sent again replaces the old, even if dropped."""
         arrived = Selection()
@@ -130,7 +142,7 @@ class ShardAdder(ShardBuilder):
     def _placed(self, selection: Selection, tokens: Mapping[str, int]) -> set[Placed]:
         selection.drop_short([tokens[note["text"].strip()] for note in selection.notes], self.min_tokens)
         return {
-            Placed(patient.patient_id, index, *(selection.notes[place][name] for name in Placed._fields[2:]))
+            Placed.at(patient.patient_id, index, selection.notes[place])
             for patient in selection.patients
             for index, place in enumerate(patient.notes)
         }

@@ -11,12 +11,14 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from caue_ehr.corpus.schema import RAW_NOTES
 from caue_ehr.etl.statistics import COUNTS
 from caue_ehr.ingest.selection import Row
 from caue_ehr.ingest.source_rows import LABEL_ROWS, NOTE_ROWS
 from caue_ehr.storage.damage import stored_file
 
-SCHEMAS = {"notes": NOTE_ROWS.append(pa.field("tokens", pa.int32())), "labels": LABEL_ROWS, "counts": COUNTS}
+ENTRIES = pa.schema([*NOTE_ROWS, ("tokens", pa.int32()), RAW_NOTES.field("origins")])
+SCHEMAS = {"notes": ENTRIES, "labels": LABEL_ROWS, "counts": COUNTS}
 
 
 def ledger_file(corpus: Path, shard: int, name: str) -> Path:
@@ -24,10 +26,16 @@ def ledger_file(corpus: Path, shard: int, name: str) -> Path:
 
 
 def read_ledger(corpus: Path, shard: int, name: str) -> pa.Table:
+    """A column that an earlier version of the format lacks is null."""
     if not (path := ledger_file(corpus, shard, name)).exists():  # No row has fallen to this shard yet.
         return SCHEMAS[name].empty_table()
     with stored_file(path):
-        return pq.ParquetFile(path, page_checksum_verification=True).read().cast(SCHEMAS[name])
+        stored = pq.ParquetFile(path, page_checksum_verification=True).read()
+        columns = [
+            stored[own.name] if own.name in stored.column_names else pa.nulls(len(stored), own.type)
+            for own in SCHEMAS[name]
+        ]
+        return pa.table(columns, schema=SCHEMAS[name])
 
 
 def digest(text: str) -> str:

@@ -2,8 +2,16 @@
 
 import re
 from enum import StrEnum
-from functools import cache
-from typing import Any
+from typing import NamedTuple
+
+from caue_ehr.ingest.check_boxes import filled_in
+from caue_ehr.ingest.html_tags import KNOWN
+from caue_ehr.ingest.html_text import html_runs
+from caue_ehr.ingest.page import MarkupError
+from caue_ehr.ingest.rtf_text import RTF_START, rtf_runs
+from caue_ehr.ingest.traced_text import Run, Traced
+
+__all__ = ["REWRITTEN", "Converted", "MarkupError", "PlainText", "plain_text"]
 
 
 class Converted(StrEnum):
@@ -12,78 +20,70 @@ class Converted(StrEnum):
     ESCAPES = "notes with escaped line ends"
 
 
-class MarkupError(Exception):
-    """The note cannot be converted. The caller knows where it stands."""
+class PlainText(NamedTuple):
+    text: str
+    converted: list[Converted]
+    origins: list[int] | None
+    """As in `schema.RAW_NOTES`."""
 
 
-_RTF = re.compile(r"[\s\ufeff]*\{\\rtf")
-_BLOCKS = "html|body|div|p|table|tr|td|ul|ol|li|h[1-6]|pre"
+REWRITTEN = "<!--rewritten-->"
+"""Opens HTML that a source made of another format, such as CDA. Places in it are none in the note as given."""
+
+_OPENS_WITH_RTF = re.compile(r"[\s\ufeff]*+(?=\{\\rtf)")
+_BLANK = re.compile(r"[\s\ufeff\0}]*+")
 # "<b" and "<p" also stand in "a<b" and "<p95", so only a closing tag counts, or one that needs none.
-_HTML = re.compile(rf"<(?:/(?:{_BLOCKS}|span|font|b|i|u|em|strong|a|style|script)|br\s*/?|p|li|html[^<>]*)>", re.I)
-_BLOCK = re.compile(rf"<(?:{_BLOCKS})(?:\s[^<>]*)?>", re.IGNORECASE)
+_HTML = re.compile(
+    rf"<(?:/(?:{'|'.join(sorted(KNOWN))})\s*+|br\s*+/?|p|li|td|html[^<>]*+|input\s[^<>=]*+=[^<>]*+)>", re.IGNORECASE
+)
 _LINE_END = re.compile(r"_x000D_(?:_x000A_|\r?\n)?|_x000A_|\\r\\n|\\\.(?:br|sp\d*)\\|\\X0D0A\\|\\X0D\\(?:\\X0A\\)?")
-_HL7_SIGNS = {"F": "|", "S": "^", "T": "&", "R": "~", "E": "\\"}
-_LONE_END = re.compile(r"\\n(?![a-z])")
+_HL7_SIGN, _HL7_SIGNS = re.compile(r"\\([FSTRE])\\"), {"F": "|", "S": "^", "T": "&", "R": "~", "E": "\\"}
+_LONE_END, _LONE_ESCAPE = re.compile(r"\\n(?![a-z])"), re.compile(r"\\[nt]")
 
 
-def plain_text(text: str) -> tuple[str, list[Converted]]:
-    """The text, and what was converted in it."""
-    done = []
-    if (unescaped := _unescaped(text)) != text:
-        text, done = unescaped, [Converted.ESCAPES]
-    if _RTF.match(text):
-        return _tidy(_from_rtf(text)), [*done, Converted.RTF]
-    if "<" in text and _HTML.search(text):
-        return _tidy(_from_html(text)), [*done, Converted.HTML]
-    return text, done
+def plain_text(text: str) -> PlainText:
+    unescaped = _unescaped(text) if "\\" in text or "_x000" in text else None
+    done = [Converted.ESCAPES] if unescaped and unescaped.text != text else []
+    source = unescaped.text if unescaped else text
+    if _has_rtf(source) or ("<" in source and _HTML.search(source)):
+        runs, kinds = _documents(source)
+        plain = filled_in((unescaped or Traced.given(text)).rewritten(runs))
+        plain = plain.rewritten([(plain.text.rstrip(), 0)])
+        return PlainText(plain.text, done + kinds, None if text.startswith(REWRITTEN) else plain.origins())
+    return PlainText(source, done, unescaped.origins() if unescaped and done else [])
 
 
-def _unescaped(text: str) -> str:
-    if "\\" not in text and "_x000" not in text:
-        return text
-    is_hl7, text = "\\.br\\" in text, _LINE_END.sub("\n", text)
-    if is_hl7:
-        return re.sub(r"\\([FSTRE])\\", lambda sign: _HL7_SIGNS[sign[1]], text)
+def _has_rtf(text: str) -> bool:
+    return "{\\rtf" in text and bool(_OPENS_WITH_RTF.match(text) or RTF_START.search(text))
+
+
+def _unescaped(text: str) -> Traced:
+    traced = Traced.given(text).substituted(_LINE_END, lambda _: "\n")
+    if "\\.br\\" in text:
+        return traced.substituted(_HL7_SIGN, lambda sign: _HL7_SIGNS[sign[1]])
     # A lone \n may be part of a path or of "and\nor". It ends lines in a note that has no others.
-    if "\n" not in text.strip() and _LONE_END.search(text) and not _RTF.match(text):
-        return text.replace("\\n", "\n").replace("\\t", "\t")
-    return text
+    if "\n" not in traced.text.strip() and _LONE_END.search(traced.text) and not _has_rtf(text):
+        return traced.substituted(_LONE_ESCAPE, lambda escape: "\n" if escape[0] == "\\n" else "\t")
+    return traced
 
 
-def _from_rtf(text: str) -> str:
-    from striprtf.striprtf import rtf_to_text
-
-    try:
-        plain: str = rtf_to_text(text.lstrip("\ufeff").replace("\0", ""), errors="replace")
-    except (ValueError, LookupError, OverflowError, TypeError):
-        raise MarkupError("its RTF is damaged") from None
-    return plain.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # RTF writes an emoji in two halves.
-
-
-def _from_html(text: str) -> str:
-    from inscriptis import Inscriptis
-    from lxml import etree, html
-
-    if not _BLOCK.search(text):  # Plain text with a few tags in it, whose own line ends count
-        text = re.sub(r"(?i)(?:<br\s*/?>)?\r?\n", "<br>", text)
-    parser = html.HTMLParser(encoding="utf-8", huge_tree=True)  # Otherwise it drops all after 256 unclosed tags.
-    try:
-        return str(
-            Inscriptis(html.document_fromstring(text.replace("\0", "").encode(), parser), _html_settings()).get_text()
-        )
-    except etree.ParserError:  # Nothing but a comment
-        return ""
-    except RecursionError:
-        raise MarkupError("its HTML is nested too deeply") from None
-
-
-@cache
-def _html_settings() -> Any:
-    from inscriptis.css_profiles import CSS_PROFILES
-    from inscriptis.model.config import ParserConfig
-
-    return ParserConfig(CSS_PROFILES["strict"], table_cell_separator=" | ")
-
-
-def _tidy(text: str) -> str:
-    return "\n".join(line.rstrip() for line in text.replace("\xa0", " ").split("\n")).strip("\n")
+def _documents(source: str) -> tuple[list[Run], list[Converted]]:
+    """A note may be several documents, such as a letter in RTF and an addendum in HTML or plain text."""
+    runs: list[Run] = []
+    kinds, at = set(), 0
+    while at < len(source):
+        start = at
+        if opening := _OPENS_WITH_RTF.match(source, at):
+            own, at = rtf_runs(source, opening.end())
+            kinds.add(Converted.RTF)
+        else:
+            at = following.start() if (following := RTF_START.search(source, at)) else len(source)
+            if _HTML.search(source, start, at):
+                own = html_runs(source, start, at)
+                kinds.add(Converted.HTML)
+            else:
+                blank = _BLANK.match(source, start, at)
+                start = blank.end() if blank else start
+                own = [(words, start)] if (words := source[start:at].rstrip("\0 \t\r\n")) else []
+        runs += [("\n\n", start)] * bool(runs and own) + own
+    return runs, [kind for kind in Converted if kind in kinds]

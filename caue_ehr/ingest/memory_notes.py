@@ -44,7 +44,7 @@ def notes_table(notes: Any) -> tuple[pa.Table, int]:
     """`schema.RAW_NOTES` in plain text, with each patient's position as its id, and the number of patients."""
     table, count = _as_given(notes)
     try:
-        texts = pa.array((plain_text(text)[0] for text in table["text"].to_pylist()), pa.string())
+        texts = pa.array((plain_text(text).text for text in table["text"].to_pylist()), pa.string())
     except MarkupError as error:
         raise CaueError(f"{SOURCE}: a note cannot be read: {error}.") from None
     return table.set_column(table.column_names.index("text"), "text", texts), count

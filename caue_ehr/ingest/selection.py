@@ -15,6 +15,7 @@ from caue_ehr.corpus import schema
 from caue_ehr.errors import CaueError
 from caue_ehr.ingest.markup import MarkupError, plain_text
 from caue_ehr.ingest.source_rows import Dropped
+from caue_ehr.ingest.split_notes import joined_lines
 from caue_ehr.ingest.table_reader import MAX_CELL_CHARACTERS
 
 Row = dict[str, Any]
@@ -71,7 +72,7 @@ class Selection:
 
 
 def select(
-    notes: pa.Table, patients: pa.Table | None, windows: pa.Table | None, line_separator: str, source: str
+    notes: pa.Table, patients: pa.Table | None, windows: pa.Table | None, line_separator: str | None, source: str
 ) -> Selection:
     """From all `NOTE_ROWS`, `PATIENT_ROWS` and `WINDOW_ROWS` of some keys.
 
@@ -145,18 +146,19 @@ def _facts_from_notes(rows: list[Row], source: str) -> Row:
     return {"subject_id": next(iter(subjects), None), "age": None, "sex": None, "died": died, "dropped": None}
 
 
-def whole_notes(rows: list[Row], separator: str, selection: Selection, source: str) -> list[Row]:
+def whole_notes(rows: list[Row], separator: str | None, selection: Selection, source: str) -> list[Row]:
     """One key's notes as plain text. Split ones are joined first, since a cut may fall inside the markup."""
     split = group_by((row for row in rows if row["line"] is not None), "note_id")
     notes = [row for row in rows if row["line"] is None]
     notes += [_join_lines(lines, separator, selection.dropped, source) for lines in split.values()]
     for note in notes:
         try:
-            note["text"], converted = plain_text(note["text"] or "")
+            note["text"], converted, origins = plain_text(note["text"] or "")
         except MarkupError as error:
             raise CaueError(
                 f"{source}: {f'the note in line {row}' if (row := note['row']) else 'a note'}: {error}."
             ) from None
+        note.setdefault("origins", origins)  # A ledger's rows have those of the text that they stand for.
         selection.converted.update(converted)
     selection.received += [note | {"line": None} for note in notes]
     return notes
@@ -180,7 +182,7 @@ def _in_order(key: str, notes: list[Row], dropped: Counter[str]) -> list[Row]:
     return filled
 
 
-def _join_lines(rows: list[Row], separator: str, dropped: Counter[str], source: str) -> Row:
+def _join_lines(rows: list[Row], separator: str | None, dropped: Counter[str], source: str) -> Row:
     rows = sorted(rows, key=lambda row: (row["line"], row["row"]))
     for one, other in pairwise(rows):
         if one["line"] == other["line"] and one["text"] != other["text"]:
@@ -196,7 +198,7 @@ def _join_lines(rows: list[Row], separator: str, dropped: Counter[str], source: 
             f"{MAX_CELL_CHARACTERS:,} characters, the limit."
         )
     time = max((row["time"] for row in rows if row["time"]), default=None)
-    return {**rows[0], "text": separator.join(texts.values()), "time": time}
+    return {**rows[0], "text": joined_lines(list(texts.values()), separator), "time": time}
 
 
 def _all_time(key: str) -> Row:
