@@ -25,6 +25,7 @@ concept_id|concept_name|domain_id|vocabulary_id|concept_class_id|standard_concep
 20|warfarin|Drug|RxNorm|Ingredient|S|11289|\r
 30|A billing title|Condition|ICD10CM|5-char||I48.0|
 31|One part|Condition|SNOMED|Disorder|S|2|
+40|Asthma|Observation|SNOMED|Disorder||4|
 32|Another part|Condition|SNOMED|Disorder|S|3|
 
 """
@@ -33,6 +34,9 @@ LINKS = """concept_id_1|concept_id_2|relationship_id|invalid_reason
 30|32|Maps to|
 30|1|Maps to|D
 30|10|Is a|
+40|31|Maps to|
+40|10|Maps to value|
+40|1|Maps to value|D
 """
 
 
@@ -166,7 +170,44 @@ def test_a_persons_overlapping_periods_are_joined_and_undated_ones_counted(expor
 )
 def test_athenas_tables_map_alike_in_another_case_or_spacing(athena, edit):
     (athena / "CONCEPT.csv").write_text(CONCEPTS.replace(*edit).replace("|", "\t"), "utf-8")
-    assert map_concepts([Concept("X:1", ["Atrial fibrillation"], ["disease"])], athena) == [(10, (10,))]
+    assert map_concepts([Concept("X:1", ["Atrial fibrillation"], ["disease"])], athena) == [(10, (10,), ())]
+
+
+def test_a_concept_that_maps_to_a_value_keeps_it(export, build, load, rows, athena):
+    folder, _ = export(build({"patient_id": ["1"], "text": ["Has asthma. Takes warfarin."]}), athena=athena)
+    found = "SELECT note_nlp_concept_id, split_part(term_modifiers, ';value_as_concept_id=', 2) FROM note_nlp"
+    assert load(folder)(found) == [(31, "10"), (20, "")]
+    mapping = {row["omop_concept_id"]: row["omop_value_concept_id"] for row in rows(folder / "concept_ids.csv")}
+    assert mapping == {"31": "10", "20": ""}
+
+
+@pytest.mark.parametrize(("largest", "fits"), [(2**63 - 1, True), (-(2**63), True), (2**63, False)])
+def test_ids_that_fit_a_bigint_are_kept(export, build, rows, largest, fits):
+    ids = [str(largest), "5"]
+    corpus = build({"patient_id": ids, "note_id": ids, "text": ["Gout.", "Asthma."]})
+    folder, done = export(corpus, undated=date(2024, 1, 31))
+    for name, column in (("NOTE_NLP.csv", "note_id"), ("COHORT.csv", "subject_id")):
+        assert {row[column] for row in rows(folder / name)} == (set(ids) if fits else {"1", "2"})
+    assert ("bigint" in str(done), (folder / "note_ids.csv").exists()) == (fits, not fits)
+
+
+GIVEN = [
+    "  😀 Plain.\r\nHas gout.",
+    "<html><p>😀 &amp; <s>asthma</s>\r\n  Has <b>gout</b></p><table><tr><td>Meds:<br>warfarin<td>asthma</table>",
+    r"{\rtf1\ansi{\fonttbl{\f0 Arial;}}Caf\'e9 [**Name**] gout\par {\b warfarin}}",
+    r"H\T\P\.br\gout\.br\<b>warfarin</b>",
+]
+
+
+def test_offsets_count_into_the_note_as_given(export, build, rows):
+    cut = GIVEN[1].index("out</b>")
+    notes = {"note_id": [0, 1, 1, 2, 3], "line": [1, 1, 2, 1, 1], "patient_id": [1, 1, 1, 1, 2]}
+    corpus = build(notes | {"text": [GIVEN[0], GIVEN[1][:cut], GIVEN[1][cut:], *GIVEN[2:]]})
+    found = rows(export(corpus)[0] / "NOTE_NLP.csv")
+    words = [["gout"], ["gout", "warfarin", "asthma"], ["gout", "warfarin"], ["gout", "warfarin"]]
+    assert [(int(row["note_id"]), row["lexical_variant"], int(row["offset"])) for row in found] == [
+        (note, word, GIVEN[note].rindex(word)) for note, own in enumerate(words) for word in own
+    ]
 
 
 def test_a_wrong_download_or_an_empty_cohort_leaves_nothing_behind(export, clinic, athena, tmp_path):

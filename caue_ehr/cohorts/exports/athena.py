@@ -34,14 +34,21 @@ DOMAINS = {
 NAMED_IN = ("SNOMED", "RxNorm", "MeSH")
 CONCEPT_COLUMNS = ["concept_id", "concept_name", "domain_id", "vocabulary_id", "standard_concept", "concept_code"]
 LINK_COLUMNS = ["concept_id_1", "concept_id_2", "relationship_id", "invalid_reason"]
+LINKS = ("Maps to", "Maps to value")
 KEYWORD_COLUMNS = {"domain_id", "vocabulary_id", "standard_concept", "relationship_id", "invalid_reason"}
-KEYWORDS = pa.array(sorted({"", "S", "Maps to", *VOCABULARIES.values(), *chain(*DOMAINS.values())}))
+KEYWORDS = pa.array(sorted({"", "S", *LINKS, *VOCABULARIES.values(), *chain(*DOMAINS.values())}))
 """The values that rows are chosen by. They are recognised by their letters, and all others are read as null."""
 
 
 class OmopIds(NamedTuple):
     source: int = 0
     standard: tuple[int, ...] = (0,)
+    values: tuple[int, ...] = ()
+    """What the standard concept is about: Z88.0 maps to an allergy to a drug, with penicillin as its value."""
+
+    def pairs(self) -> list[tuple[int, int | None]]:
+        """Each standard concept with each value, as OMOP's own tables take them."""
+        return [(standard, value) for standard in self.standard for value in self.values or (None,)]
 
 
 def map_concepts(concepts: Sequence[Concept], athena: Path) -> list[OmopIds]:
@@ -56,9 +63,10 @@ def map_concepts(concepts: Sequence[Concept], athena: Path) -> list[OmopIds]:
         set, {row["concept_id"]: {row["concept_id"]} for row in rows if row["standard_concept"] == "S"}
     )
     others = pa.array([row["concept_id"] for row in rows if row["standard_concept"] != "S"], pa.int64())
-    links = (pc.field("relationship_id") == "Maps to") & (pc.field("invalid_reason") == "")
+    links = pc.field("relationship_id").isin(LINKS) & (pc.field("invalid_reason") == "")
+    values = defaultdict[int | None, set[int]](set)
     for link in _rows(athena, "CONCEPT_RELATIONSHIP.csv", LINK_COLUMNS, links & pc.field("concept_id_1").isin(others)):
-        targets[link["concept_id_1"]].add(link["concept_id_2"])
+        (targets if link["relationship_id"] == "Maps to" else values)[link["concept_id_1"]].add(link["concept_id_2"])
 
     by_code = {(row["vocabulary_id"], row["concept_code"]): row["concept_id"] for row in rows}
     by_title = defaultdict(list)
@@ -73,7 +81,8 @@ def map_concepts(concepts: Sequence[Concept], athena: Path) -> list[OmopIds]:
         named = next(filter(None, (by_title[title, domain, kind] for kind in (True, False) for domain in domains)), [])
         # ICD files "tricuspid regurgitation" as rheumatic, so a standard concept of the very title goes first.
         found = next((key for key in (*named * (len(named) == 1), *coded) if targets[key]), None)
-        mapped.append(OmopIds(coded[0] if coded else found or 0, tuple(sorted(targets[found])) if found else (0,)))
+        standard = tuple(sorted(targets[found])) if found else (0,)
+        mapped.append(OmopIds(coded[0] if coded else found or 0, standard, tuple(sorted(values[found]))))
     return mapped
 
 

@@ -64,20 +64,20 @@ def write_export(
         omop.write_note_nlp(mapped)
         omop.write_cohort(starts.to_pylist(), config.cohort_definition_id, config.undated)
         pairs = [
-            (row, target)
+            (row, *pair)
             for row in named[np.argsort(-mentions_C[named], kind="stable")].tolist()
-            for target in mapped[row].standard
+            for pair in mapped[row].pairs()
         ]
-        own = np.array([row for row, _ in pairs], np.int64)
+        own = np.array([row for row, _, _ in pairs], np.int64)
         columns = [
             hierarchy.ids.take(own),
             [hierarchy.names[row] for row in own],
             mentions_C[own],
-            [target for _, target in pairs],
+            [target for _, target, _ in pairs],
+            pa.array([value for _, _, value in pairs], pa.int64()),
         ]
-        write_csv(
-            [pa.table(columns, ["concept_id", "name", "mentions", "omop_concept_id"])], result.local / MAPPING, "\ufeff"
-        )
+        names = ["concept_id", "name", "mentions", "omop_concept_id", "omop_value_concept_id"]
+        write_csv([pa.table(columns, names)], result.local / MAPPING, "\ufeff")
     unmapped = [row for row in named.tolist() if mapped[row].standard == (0,)]
     omop.notices += ["--athena maps concepts to standard ids."] * (athena is None)
     rows |= omop.rows | {MAPPING: len(pairs)}

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime
 from importlib.metadata import version
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +15,11 @@ from caue_ehr.cohorts.exports.athena import OmopIds
 from caue_ehr.criteria.questions import Questions
 from caue_ehr.criteria.standings import HAD, Standing, standings_of
 from caue_ehr.features.ragged import Ints
+from caue_ehr.ingest.traced_text import places_as_given
 from caue_ehr.storage.sheets import write_csv
 
-LARGEST_INTEGER = 2**31 - 1
+INTEGERS, BIGINTS = range(-(2**31), 2**31), range(-(2**63), 2**63)
+PAIR = pa.struct([("standard", pa.int64()), ("value", pa.int64())])
 TEXT_CHARACTERS = 249  # Of 250, since an apostrophe may be put in front.
 SNIPPET_REACH = 80
 
@@ -27,11 +30,17 @@ class OmopTables:
         self._patients = self._corpus.patients.take(patients)
         self.rows: dict[str, int] = {}
         self.notices: list[str] = []
+        self._without_offset = 0
 
     def write_note_nlp(self, mapped: Sequence[OmopIds]) -> None:
         """`mapped` has the ids of each row of the hierarchy. A mention gets a row for each of its standard concepts."""
         self.rows["NOTE_NLP.csv"] = 0
         write_csv(self._note_nlp(mapped), self._folder / "NOTE_NLP.csv")
+        if self._without_offset:
+            self.notices.append(
+                f"NOTE_NLP.csv has no offset in {self._without_offset:,} rows, whose place in the note as given is not "
+                "known. Their notes are CDA, or an earlier release stored a corpus with markup: build that again."
+            )
 
     def write_cohort(self, starts: Sequence[datetime | None], number: int, undated: date | None) -> None:
         """A period runs from a patient's start to its last note. Those of one person are joined where they overlap."""
@@ -65,7 +74,7 @@ class OmopTables:
         is_first = np.zeros(len(notes), bool)
         is_first[own[np.unique(note_ids[own], return_index=True)[1]]] = True
 
-        standard = pa.array([ids.standard for ids in mapped], pa.list_(pa.int64()))
+        pairs = pa.array([ids.pairs() for ids in mapped], pa.list_(PAIR))
         source = np.array([ids.source for ids in mapped], np.int64)
         built = datetime.fromtimestamp((self._corpus.folder / "manifest.json").stat().st_mtime).replace(microsecond=0)
         system = f"caue-ehr {version('caue-ehr')}" + ", from MetaMap" * (
@@ -75,8 +84,9 @@ class OmopTables:
             read = shard.read()
             texts = dict(zip(scan.note_numbers(read.notes).tolist(), read.notes["text"].to_pylist(), strict=True))
             mentions = read.mentions.filter(is_first[scan.note_numbers(read.mentions)])
-            targets = standard.take(self._questions.hierarchy.rows(mentions["concept_id"]))
+            targets = pairs.take(self._questions.hierarchy.rows(mentions["concept_id"]))
             mentions = mentions.take(pc.list_parent_indices(targets))
+            standard, values = targets.flatten().flatten()
             found, done = scan.sightings(mentions), self.rows["NOTE_NLP.csv"]
             self.rows["NOTE_NLP.csv"] += len(mentions)
             places = zip(found.note.tolist(), found.start.tolist(), found.end.tolist(), strict=True)
@@ -86,21 +96,37 @@ class OmopTables:
                     "note_id": note_ids[found.note],
                     "section_concept_id": pa.nulls(len(mentions), pa.int64()),
                     "snippet": _short(pa.array([_snippet(texts[note], *span) for note, *span in places], pa.string())),
-                    "offset": mentions["start"].cast(pa.string()),
+                    "offset": self._offsets(read.notes, found.note, found.start).cast(pa.string()),
                     "lexical_variant": _short(mentions["text"]),
-                    "note_nlp_concept_id": targets.flatten(),
+                    "note_nlp_concept_id": standard,
                     "note_nlp_source_concept_id": source[found.concept],
                     "nlp_system": pa.repeat(system, len(mentions)),
                     "nlp_date": pa.repeat(built.date(), len(mentions)),
                     "nlp_datetime": pa.repeat(built, len(mentions)),
-                    **_term_columns(mentions),
+                    **_term_columns(mentions, values),
                 }
             )
 
+    def _offsets(self, notes: pa.Table, owners: Ints, starts: Ints) -> pa.Array:
+        """Into the notes as given, or null where that is not known. A note's mentions stand together."""
+        numbers, origins = self._questions.scan.note_numbers(notes), notes["origins"]
+        offsets, firsts = starts.astype(np.int64), np.flatnonzero(np.diff(owners, prepend=-1))
+        converted = np.flatnonzero(pc.list_value_length(origins).fill_null(0).to_numpy())
+        rows = dict(zip(numbers[converted].tolist(), converted.tolist(), strict=True))
+        for first, stop in pairwise([*firsts.tolist(), len(owners)]):
+            if (row := rows.get(int(owners[first]))) is not None:
+                offsets[first:stop] = places_as_given(origins[row].as_py(), offsets[first:stop])
+        unknown = np.isin(owners, numbers[origins.is_null().to_numpy()]) & bool(self._corpus.manifest.converted)
+        self._without_offset += int(unknown.sum())
+        return pa.array(offsets, mask=unknown)
+
     def _integers(self, known: pa.Table, rows: pa.Table, name: str, key_file: str) -> pa.Array:
         """The rows' own ids if all that are known fit. Otherwise new numbers, whose key goes into a file."""
-        if _fit(known[name], is_widened=self._corpus.manifest.source == "omop"):
-            return rows[name].cast(pa.int64())
+        if _fit(known[name]):
+            own = rows[name].cast(pa.int64())
+            if any(end not in INTEGERS for end in pc.min_max(own).as_py().values()):
+                self.notices.append(f"Some values of {name} need a column of type bigint.")
+            return own
         known = known.sort_by([(column, "ascending") for column in known.column_names])
         joined, wanted = (
             pc.binary_join_element_wise(*(table[c] for c in known.column_names), "\0") for table in (known, rows)
@@ -115,14 +141,14 @@ class OmopTables:
         return pa.array(numbers)
 
 
-def _fit(ids: pa.ChunkedArray, is_widened: bool) -> bool:
-    """Whether they are distinct integers. An OMOP site whose own are too large has widened its columns."""
-    if not pc.all(pc.match_substring_regex(ids, r"^(0|-?[1-9]\d{0,17})$")).as_py() or len(ids.unique()) < len(ids):
+def _fit(ids: pa.ChunkedArray) -> bool:
+    """Whether they are distinct bigints. A site whose own are too large for OMOP's integer has widened its columns."""
+    if not pc.all(pc.match_substring_regex(ids, r"^(0|-?[1-9]\d{0,18})$")).as_py() or len(ids.unique()) < len(ids):
         return False
-    return is_widened or bool(pc.max(pc.abs(ids.cast(pa.int64()))).as_py() <= LARGEST_INTEGER)
+    return all(int(end) in BIGINTS for end in pc.min_max(ids.cast(pa.decimal128(19))).as_py().values())
 
 
-def _term_columns(mentions: pa.Table) -> Mapping[str, pa.Array]:
+def _term_columns(mentions: pa.Table, values: pa.Array) -> Mapping[str, pa.Array]:
     """What has resolved was had, so it is past and not negated."""
     standing = standings_of(mentions)
     modifiers = {
@@ -133,12 +159,13 @@ def _term_columns(mentions: pa.Table) -> Mapping[str, pa.Array]:
         "allergy": mentions["allergy"],
         "section": mentions["section"].fill_null(""),
         "concept": mentions["concept_id"],
+        "value_as_concept_id": values,
     }
-    pairs = (pc.binary_join_element_wise(name, values.cast(pa.string()), "=") for name, values in modifiers.items())
+    pairs = (pc.binary_join_element_wise(name, own.cast(pa.string()), "=") for name, own in modifiers.items())
     return {
         "term_exists": pc.if_else(np.isin(standing, HAD), "Y", "N"),
         "term_temporal": pc.if_else(mentions["historical"], "past", "present"),
-        "term_modifiers": pc.binary_join_element_wise(*pairs, ";"),
+        "term_modifiers": pc.binary_join_element_wise(*pairs, ";", null_handling="skip"),
     }
 
 
