@@ -10,7 +10,7 @@ from caue_ehr.errors import CaueError
 
 @click.command(cls=Job)
 @model_option
-@click.option("--input", "notes", type=PATH, help="A table or folder of notes, as for `caue build --source notes`.")
+@click.option("--input", "notes", type=PATH, help="Notes, OMOP's tables or a FHIR export, as for `caue build`.")
 @click.option("--corpus", type=PATH, help="A folder from `caue build`, of any size.")
 @click.option("--cohort", type=PATH, help="With --input: patient_id and index_time. Later notes are dropped.")
 @home_option("--output", "embeddings.parquet", "The Parquet file to write.")

@@ -1,4 +1,4 @@
-"""The notes that `caue build --source notes` would keep, read in this process without Spark."""
+"""The notes that `caue build` would keep, read in this process without Spark."""
 
 import logging
 from collections import Counter
@@ -14,7 +14,7 @@ from caue_ehr.corpus.reader import NOTE_ORDER
 from caue_ehr.ingest.index_times import read_cohort
 from caue_ehr.ingest.local_notes import file_rows
 from caue_ehr.ingest.selection import select
-from caue_ehr.ingest.source_rows import in_order, no_note_left
+from caue_ehr.ingest.source_rows import Dropped, in_order, no_note_left
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +38,9 @@ def select_notes(rows: pa.Table, source: str, config: BuildConfig, cohort: Path 
     rows = rows.filter(pc.is_null(rows["dropped"]))
     if not rows:
         raise no_note_left(source, dropped)
+    for reason in (Dropped.LINKED, Dropped.UNREADABLE, Dropped.UNDECODED):
+        if dropped[reason]:
+            logger.warning("%s: dropped %s: %s.", source, reason, f"{dropped[reason]:,}")
 
     windows = None
     if cohort is not None:

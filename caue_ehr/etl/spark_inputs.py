@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 from urllib.parse import unquote
 
 import pyarrow as pa
+from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -16,6 +17,7 @@ from pyspark.sql.types import StructType
 
 from caue_ehr.etl.hadoop import HadoopPlace, LineStream, local_path
 from caue_ehr.ingest.archives import Unpacker
+from caue_ehr.ingest.engine import Streams as Streams
 from caue_ehr.ingest.headers import TableLayout
 from caue_ehr.ingest.input_files import File, input_files, opened
 from caue_ehr.ingest.table_reader import COMPRESSIONS, read_batches, read_stream, read_typed, reading, table_format
@@ -24,7 +26,6 @@ FILES_PER_TASK = 2000
 BYTES_PER_TASK = 64_000_000
 
 Batches = Iterable[pa.RecordBatch]
-Streams = Iterable[tuple[str, BinaryIO]]
 
 
 class SparkInputs:
@@ -33,6 +34,7 @@ class SparkInputs:
     def __init__(self, spark: SparkSession, unpacker: Unpacker) -> None:
         self.spark, self._unpacker = spark, unpacker
         self.read: dict[str, dict[str, Any]] = {}
+        self._kept: list[DataFrame] = []
 
     def files(self, path: str) -> list[File]:
         local = local_path(path)
@@ -63,7 +65,7 @@ class SparkInputs:
 
         self._remember(files)
         if local_path(files[0].path):
-            return self._local(files, from_paths, schema)
+            return self.local(files, from_paths, schema)
         parts = [
             from_parquet(file) if table_format(file.path) == "parquet" else self._streamed(file, from_stream, schema)
             for file in files
@@ -81,7 +83,7 @@ class SparkInputs:
 
         self._remember(files)
         if local_path(files[0].path):
-            return self._local(files, lambda paths: parse(opened(paths)), schema)
+            return self.local(files, lambda paths: parse(opened(paths)), schema)
         if any(file.size > BYTES_PER_TASK or file.path.endswith(COMPRESSIONS) for file in files):
             return reduce(
                 DataFrame.union, [self._streamed(file, lambda *named: parse([named]), schema) for file in files]
@@ -89,9 +91,19 @@ class SparkInputs:
         contents = self.spark.read.format("binaryFile").load([file.path for file in files])
         return mapped(contents.select("path", "content"), from_contents, schema)
 
-    def _local(
+    def kept(self, rows: DataFrame) -> DataFrame:
+        """On disk until `release`. Spark would take an earlier build's rows for these if the files' names are equal."""
+        self._kept.append(rows.unpersist().persist(StorageLevel.DISK_ONLY))
+        return rows
+
+    def release(self) -> None:
+        while self._kept:
+            self._kept.pop().unpersist()
+
+    def local(
         self, files: Sequence[File], parse: Callable[[list[str]], Iterable[pa.Table]], schema: pa.Schema
     ) -> DataFrame:
+        """Files that every executor sees, in shares of paths."""
         tasks = min(len(files), 1 + len(files) // FILES_PER_TASK + sum(file.size for file in files) // BYTES_PER_TASK)
         paths = [file.path for file in files]
 

@@ -47,6 +47,9 @@ PATIENT_ROWS = pa.schema(
 
 PEOPLE = pa.schema([("subject_id", pa.string()), ("birth", TIME), ("sex", pa.string())])
 
+# `system` is icd9, icd10, or null for a code that is a label as it stands.
+DIAGNOSIS_ROWS = pa.schema([(name, pa.string()) for name in ("key", "system", "code", "name", "dropped")])
+
 LABEL_ROWS = pa.schema(
     [
         ("key", pa.string()),
@@ -77,8 +80,11 @@ class Dropped(StrEnum):
 
     NO_DATA = "lines that a database added, such as a count of rows"
     ERROR = "notes marked as errors"
+    DELETED = "notes that were deleted, or whose patient or visit was"
+    OTHER_SUBJECT = "notes about a device, a group or a place"
     LINKED = "notes that are only a link, which is never fetched"
     UNREADABLE = "notes in PDF or another format that is not text"
+    UNDECODED = "notes that are not in their stated charset or, lacking one, in the setting `encoding`"
     NO_NARRATIVE = "reports without text"
     NO_ID = "notes without a patient or visit id"
     CATEGORY = "notes of other types"
@@ -110,6 +116,8 @@ class Dropped(StrEnum):
 
     NO_CODE = "label rows without an id or a code"
     REFUTED = "conditions that were refuted or entered in error"
+    UNCONFIRMED = "conditions that are differential, provisional or unconfirmed"
+    DELETED_CONDITION = "conditions that were deleted, or whose patient or visit was"
     UNMAPPED = "codes without a CCS category"
     REPEATED_LABEL = "repeated label rows"
     UNMATCHED_LABEL = "labels that match no patient"
@@ -161,6 +169,7 @@ def is_wanted(category: str | None, config: NotesConfig) -> bool:
 COUNTED_ONCE = (
     *(Dropped.NO_DATA, Dropped.ERROR, Dropped.LINKED, Dropped.UNREADABLE, Dropped.NO_NARRATIVE, Dropped.NO_ID),
     *(Dropped.CATEGORY, Dropped.REMOVED, Dropped.REPEATED_LINE, Dropped.RESENT),
+    *(Dropped.DELETED, Dropped.OTHER_SUBJECT, Dropped.UNDECODED),
 )
 """These rows reach no ledger, so their counts add up over additions. The others are counted anew each time."""
 
@@ -182,4 +191,5 @@ _ADVICE = {
     Dropped.UNDATED: " A cohort needs each note's time; notes.columns.time names its column.",
     Dropped.NOT_IN_COHORT: " The cohort's patient_id must be the id that notes.unit selects, leading zeros included.",
     Dropped.CATEGORY: " Check notes.categories.",
+    Dropped.UNDECODED: " Name their encoding: --set encoding=cp1252.",
 }

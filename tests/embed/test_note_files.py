@@ -70,11 +70,11 @@ def test_a_split_note_is_known_when_its_last_row_is(read):
 
 def test_a_cohort_keeps_only_notes_known_by_the_index_time(read):
     assert read(DATED, "patient_id,index_time,lookback_days\na,2024-01-10 12:00,30\nc,2024-01-10 12:00,\n") == (
-        {"a": ["day before", "at the index time"]},
+        {"a": ["day before"]},
         {
             "notes of patients outside the cohort": 1,
             "notes without a time": 1,
-            "notes after the index time": 2,
+            "notes after the index time": 3,
             "notes before the look-back": 1,
             "patients with no note left": 1,
         },

@@ -1,59 +1,49 @@
-"""A site's own notes: any table or folder, or OMOP's NOTE and PERSON."""
+"""The sources of `ingest.export_sources`, read on Spark."""
 
+from collections.abc import Callable
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
+from caue_ehr.etl.labels import CodeTables, icd9_category, label_rows
 from caue_ehr.etl.sources.source import Request, Source
-from caue_ehr.ingest import values
-from caue_ehr.ingest.headers import Column
-from caue_ehr.ingest.input_files import File, find_table, note_files, require_table
-from caue_ehr.ingest.site_notes import file_notes, notes_layout, table_notes
-from caue_ehr.ingest.source_rows import NOTE_ROWS, PEOPLE
-from caue_ehr.ingest.values import TIME, cells
-
-PERSON_COLUMNS: list[str | Column] = [
-    "person_id",
-    "gender_concept_id",
-    "year_of_birth",
-    Column("month_of_birth", required=False),
-    Column("day_of_birth", required=False),
-]
+from caue_ehr.etl.spark_engine import SparkRows
+from caue_ehr.ingest.export_sources import SOURCES
+from caue_ehr.ingest.export_tables import ExportTables
+from caue_ehr.ingest.source_rows import LABEL_ROWS
 
 
 def read_notes(request: Request) -> Source:
-    files, are_texts = note_files(request.files, request.path)
-    if are_texts:
-        read = partial(file_notes, config=request.config, is_alone=len(files) == 1)
-        return Source(request.inputs.streams(files, read, NOTE_ROWS))
-    return Source(_table(request, files))
+    return as_source(SOURCES["notes"].read(request.export), request)
 
 
 def read_omop(request: Request) -> Source:
-    files = request.files if len(request.files) == 1 else require_table(request.files, "NOTE", request.path)
-    notes = _table(request, files)
-    if not find_table(request.files, "PERSON"):
-        return Source(notes)
-    people = request.table("PERSON", PERSON_COLUMNS, _people, PEOPLE)
-    once = people.groupBy("subject_id").agg(F.min("birth").alias("birth"), F.min("sex").alias("sex"))
-    return Source(notes.drop("birth", "sex").join(once, "subject_id", "left").select(*NOTE_ROWS.names))
+    return as_source(SOURCES["omop"].read(request.export), request)
 
 
-def _table(request: Request, files: list[File]) -> DataFrame:
-    config = request.config
-    return request.inputs.table(files, notes_layout(config), partial(table_notes, config=config), NOTE_ROWS)
+def as_source(tables: ExportTables[SparkRows], request: Request) -> Source:
+    labels, names = labelled(tables.diagnoses, request.code_tables) if tables.diagnoses else (None, {})
+    return Source(tables.notes.frame, labels=labels, label_names=names, notices=tables.notices)
 
 
-def _people(table: pa.Table) -> pa.Table:
-    """Read OMOP's PERSON. Where only the year of birth is known, its middle stands in."""
-    year, month, day = (values.parse_numbers(table, f"{part}_of_birth") for part in ("year", "month", "day"))
-    values.refuse_rows(table, pc.or_(pc.less(year, 1800), pc.greater(year, 9999)), "year_of_birth is not a year.")
-    days = pc.add(
-        pc.add(pc.multiply(pc.subtract(year, 1970), 365.2425), pc.multiply(pc.subtract(month.fill_null(7), 1), 30.44)),
-        pc.subtract(day.fill_null(1), 1),
-    )
-    birth = pc.round(days).cast(pa.int32()).cast(pa.date32()).cast(TIME)
-    return pa.table([cells(table, "person_id"), birth, values.parse_sexes(table, "gender_concept_id")], schema=PEOPLE)
+def labelled(diagnoses: SparkRows, tables: CodeTables) -> tuple[DataFrame, dict[str, str]]:
+    """`LABEL_ROWS` from `DIAGNOSIS_ROWS`, and the names of the codes that are labels as they stand."""
+    diagnoses = diagnoses.kept()
+    codes = diagnoses.counts("system", "code", "name")
+    label_of = {(system, code): code and _labeller(system, tables)(code) for system, code, _ in codes}
+
+    def labels(table: pa.Table) -> pa.Table:
+        coded = zip(table["system"].to_pylist(), table["code"].to_pylist(), strict=True)
+        rows = label_rows(table["key"], table["code"], pa.array(map(label_of.get, coded), pa.string()))
+        return rows.drop_columns("dropped").append_column("dropped", pc.coalesce(table["dropped"], rows["dropped"]))
+
+    names = sorted(((code, name) for system, code, name in codes if name and not system), reverse=True)
+    return diagnoses.mapped(labels, LABEL_ROWS).frame, dict(names)
+
+
+def _labeller(system: str | None, tables: CodeTables) -> Callable[[str], str | None]:
+    if system == "icd9":
+        return partial(icd9_category, table=tables["icd9_diagnoses"])
+    return tables["icd10_diagnoses"].category if system else str

@@ -1,54 +1,56 @@
-"""A FHIR bulk export. `ingest.fhir` reads its resources, and Spark joins them."""
+"""A FHIR bulk export in a build. What it adds to a corpus is what it changes in the tables of all exports so far."""
 
-from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 
-import pyarrow as pa
-import pyarrow.compute as pc
-from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from caue_ehr.errors import CaueError
-from caue_ehr.etl.labels import icd9_category, label_rows
+from caue_ehr.etl.sources.exports import as_source, labelled
+from caue_ehr.etl.sources.fhir_ledger import FhirLedger, stored_resources
 from caue_ehr.etl.sources.source import Request, Source
-from caue_ehr.etl.spark_inputs import mapped
-from caue_ehr.ingest import fhir
-from caue_ehr.ingest.source_rows import LABEL_ROWS, NOTE_ROWS, PEOPLE
+from caue_ehr.etl.spark_engine import SparkRows
+from caue_ehr.ingest.export_tables import ExportTables
+from caue_ehr.ingest.fhir.joins import Resources, all_versions
 
 
 def read_fhir(request: Request) -> Source:
-    config, read = request.config, partial(request.inputs.streams, request.files)
-    if not request.files:
-        raise CaueError(f"{request.path}: holds no files.")
-    notes = read(partial(fhir.read_documents, config=config), fhir.DOCUMENTS)
-    notes = notes.join(_once(read(fhir.read_visits, fhir.VISITS)), "visit_id", "left")
-    notes = notes.withColumn("subject_id", F.coalesce("subject_id", "visitor"))
-    notes = notes.join(_once(read(fhir.read_people, PEOPLE)), "subject_id", "left")
-    notes = mapped(notes, lambda batches: (fhir.joined_notes(pa.table(batch), config) for batch in batches), NOTE_ROWS)
-
-    conditions = read(fhir.read_conditions, fhir.CONDITIONS)
-    codes = conditions.groupBy("system", "code").agg(F.min("name")).collect()
-    if not codes:
-        return Source(notes)
-    label_of = {(system, code): code and _labeller(system, request)(code) for system, code, _ in codes}
-    key = "visit_id" if config.notes.unit == "visit" else "subject_id"
-
-    def labels(batch: pa.RecordBatch) -> pa.Table:
-        coded = zip(batch["system"].to_pylist(), batch["code"].to_pylist(), strict=True)
-        rows = label_rows(batch[key], batch["code"], pa.array(map(label_of.get, coded), pa.string()))
-        return rows.drop_columns("dropped").append_column("dropped", pc.coalesce(batch["dropped"], rows["dropped"]))
-
-    names = {code: name for system, code, name in codes if name and not system}
-    return Source(notes, labels=mapped(conditions, partial(map, labels), LABEL_ROWS), label_names=names)
+    earlier, config = request.earlier, request.config
+    stored = stored_resources(request)
+    if earlier and earlier.manifest.source == "fhir" and not stored:
+        raise CaueError(
+            f"{earlier.folder}: an earlier release built it, and kept no versions of its resources. "
+            "Build it again from all exports."
+        )
+    addition = earlier.manifest.ledger.additions + 1 if earlier and earlier.manifest.ledger else 0
+    versions = all_versions(request.export, addition)
+    resources = Resources.of(versions.union(stored) if stored else versions, config, addition)
+    tables = resources.tables()
+    source = _changes(Resources.of(stored, config).tables(), tables, request) if stored else as_source(tables, request)
+    return replace(source, ledger=FhirLedger(resources))
 
 
-def _once(rows: DataFrame) -> DataFrame:
-    """One row for each value of the first column, since exports that overlap repeat a resource."""
-    key, *others = rows.columns
-    return rows.groupBy(key).agg(*(F.max(name).alias(name) for name in others))
+def with_fhir_ledger(source: Source, request: Request) -> Source:
+    """Whoever is removed must also leave the resources that a corpus keeps, whatever is added to it."""
+    if source.ledger is None and (stored := stored_resources(request)):
+        return replace(source, ledger=FhirLedger(Resources.of(stored, request.config)))
+    return source
 
 
-def _labeller(system: str | None, request: Request) -> Callable[[str], str | None]:
-    if system == "icd9":
-        return partial(icd9_category, table=request.code_tables["icd9_diagnoses"])
-    return request.code_tables["icd10_diagnoses"].category if system else str
+def _changes(before: ExportTables[SparkRows], after: ExportTables[SparkRows], request: Request) -> Source:
+    old, new = before.notes.kept(), after.notes.kept()
+    gone = _without(old, new).kept()
+    # The corpus lacks the text of a note that another replaced, so it is sent again when that other changes.
+    revived = [name for (name,) in gone.frame.select(F.explode("replaces")).distinct().collect()]
+    unchanged = replace(old, frame=old.frame.where(~F.coalesce(F.col("note_id").isin(revived), F.lit(False))))
+    withdrawn = {"notes": gone.frame.select("key", "note_id").dropna()}
+    diagnoses = after.diagnoses
+    if diagnoses and before.diagnoses:
+        was, diagnoses = before.diagnoses.kept(), diagnoses.kept()
+        withdrawn["labels"] = labelled(_without(was, diagnoses), request.code_tables)[0]
+        diagnoses = _without(diagnoses, was)
+    changes = replace(after, notes=_without(new, unchanged), diagnoses=diagnoses)
+    return replace(as_source(changes, request), withdrawn=withdrawn)
+
+
+def _without(rows: SparkRows, others: SparkRows) -> SparkRows:
+    return replace(rows, frame=rows.frame.exceptAll(others.frame))

@@ -2,13 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from caue_ehr.config.build import BuildConfig
+from caue_ehr.corpus.reader import Corpus
 from caue_ehr.etl.labels import CodeTables
+from caue_ehr.etl.spark_engine import SparkEngine, SparkRows
 from caue_ehr.etl.spark_inputs import SparkInputs
+from caue_ehr.ingest.export_tables import ExportFiles
 from caue_ehr.ingest.headers import Column, TableLayout
 from caue_ehr.ingest.input_files import File, require_table
 
@@ -22,6 +27,12 @@ class Request:
     config: BuildConfig
     inputs: SparkInputs
     code_tables: CodeTables
+    earlier: Corpus | None = None
+    """The corpus that is added to."""
+
+    @property
+    def export(self) -> ExportFiles[SparkRows]:
+        return ExportFiles(self.path, self.files, self.config, SparkEngine(self.inputs))
 
     def table(
         self, name: str, columns: list[str | Column], convert: Callable[[pa.Table], pa.Table], schema: pa.Schema
@@ -29,6 +40,16 @@ class Request:
         """A table that the input must hold. `convert` runs on the executors."""
         layout = TableLayout(tuple(Column(c) if isinstance(c, str) else c for c in columns), self.config.encoding)
         return self.inputs.table(require_table(self.files, name, self.path), layout, convert, schema)
+
+
+class SourceLedger(Protocol):
+    """What a source keeps in the corpus for later additions."""
+
+    def identities(self) -> DataFrame:
+        """Each `key` that it holds something of, with each `subject_id` by which a list may name that person."""
+
+    def write(self, corpus: Path, removed: frozenset[str]) -> None:
+        """Without all that is of these keys."""
 
 
 @dataclass(frozen=True)
@@ -42,3 +63,7 @@ class Source:
     min_tokens: int = 0
     """The default of `notes.min_tokens`."""
     label_names: dict[str, str] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    withdrawn: dict[str, DataFrame] = field(default_factory=dict)
+    """What earlier inputs gave that holds no longer: `notes` by `key` and `note_id`, and rows of `labels`."""
+    ledger: SourceLedger | None = None
