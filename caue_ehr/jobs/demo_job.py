@@ -1,7 +1,6 @@
 """The whole path on synthetic notes: Spark, Ray Train, a baseline, evaluation and the report."""
 
 import logging
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,6 +22,7 @@ from caue_ehr.jobs.train_job import run_training
 from caue_ehr.recipes.baselines.baseline_settings import BaselineConfig
 from caue_ehr.storage.places import MANIFEST
 from caue_ehr.storage.run_manifest import RunManifest
+from caue_ehr.storage.scratch import scratch_folder
 
 logger = logging.getLogger(__name__)
 
@@ -75,11 +75,11 @@ def run_demo(files: DemoFiles, config: DemoJobConfig, overwrite: bool = False) -
 
 def _build(corpus: Path, config: BuildConfig, overwrite: bool) -> None:
     """The hospital's export is cut at each discharge. A build needs those times before it writes the same tables."""
-    with tempfile.TemporaryDirectory(prefix="caue-demo-") as scratch:
+    with scratch_folder() as scratch:
         cohort = labels = None
         if config.demo.format == "omop":
-            write_demo(Path(scratch), config.demo)
-            cohort, labels = Path(scratch, "cohort.csv"), Path(scratch, "labels.csv")
+            write_demo(scratch, config.demo)
+            cohort, labels = scratch / "cohort.csv", scratch / "labels.csv"
         build_corpus("demo", None, corpus, config, cohort=cohort, labels=labels, overwrite=overwrite)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, ParamSpec, TypeVar
 
 from caue_ehr.errors import CaueError
+from caue_ehr.storage.access import make_folder
 from caue_ehr.storage.embeddings import EMBEDDINGS
 from caue_ehr.storage.home import home
 from caue_ehr.storage.places import LocalPlace
@@ -180,7 +181,7 @@ def fetch_embeddings(run_id: str) -> Path:
         if not _has_embeddings(store, run_id):
             raise CaueError(f"MLflow run {run_id}: has no {EMBEDDINGS}. It did not finish, or is a trial of a sweep.")
         folder = home() / "downloads" / run_id
-        folder.mkdir(parents=True, exist_ok=True)
+        make_folder(folder)
         return Path(store.client.download_artifacts(run_id, EMBEDDINGS, str(folder)))
 
 

@@ -13,6 +13,7 @@ from filelock import FileLock
 
 from caue_ehr.errors import CaueError
 from caue_ehr.privacy import turn_off_telemetry, without_password
+from caue_ehr.storage.access import make_folder, restrict
 from caue_ehr.storage.home import home
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ CLIENT_DEFAULTS = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
-ARTIFACTS = "mlflow-artifacts"
+DATABASE, ARTIFACTS = "mlflow.db", "mlflow-artifacts"
 
 
 @dataclass(frozen=True)
@@ -85,12 +86,12 @@ def open_store() -> Iterator[Store]:
 
 
 def _own_uri(folder: Path) -> str:
-    return f"sqlite:///{folder / 'mlflow.db'}"
+    return f"sqlite:///{folder / DATABASE}"
 
 
 def _lock(folder: Path) -> FileLock:
     """Processes that create the store or the experiment together crash."""
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     return FileLock(folder / "mlflow.lock")
 
 
@@ -100,4 +101,8 @@ def _connect(uri: str, folder: Path) -> "MlflowClient":
 
     logging.getLogger("mlflow").setLevel(logging.WARNING)
     with _lock(folder):
+        if uri == _own_uri(folder) and not (database := folder / DATABASE).exists():
+            database.touch()
+            restrict(database)
+            make_folder(folder / ARTIFACTS)
         return MlflowClient(uri)
