@@ -74,6 +74,7 @@ class Outcome:
         return Scores(
             metrics={f"{self.name}_{metric}": estimate for metric, estimate in metrics.items()},
             by_group={f"{self.name}_auroc": by_group},
+            group_sizes={f"{self.name}_auroc": cohort.group_sizes(self.scored)},
             calibration={self.name: curve},
         )
 

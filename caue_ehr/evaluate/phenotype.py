@@ -52,6 +52,7 @@ class Phenotype:
                 "macro_auroc": _over_labels(aurocs),
             },
             by_group={"map": cohort.means_by_group(ranked, by_patient)},
+            group_sizes={"map": cohort.group_sizes(ranked)},
             by_label={
                 cohort.label_ids[label]: precision.value
                 for label, precision in zip(self.labels[self.rankable], precisions, strict=True)

@@ -80,6 +80,9 @@ class ScoredPatients:
         groups |= {name: (age >= low) & (age < high) for name, (low, high) in AGE_BANDS.items()}
         return {name: members for name, members in groups.items() if members.sum() >= MIN_GROUP_PATIENTS}
 
+    def group_sizes(self, patients: Mask) -> dict[str, int]:
+        return {name: int(members.sum()) for name, members in self.groups(patients).items()}
+
     def means_by_group(self, patients: Mask, values: NDArray[np.float64]) -> dict[str, Estimate]:
         resamples = self.resamples[patients]
         return {name: resamples[members].mean(values[members]) for name, members in self.groups(patients).items()}

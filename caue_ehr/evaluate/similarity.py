@@ -45,4 +45,5 @@ class Similarity:
         return Scores(
             metrics={"jaccard_at_10": self.cohort.resamples[self.scored].mean(jaccard)},
             by_group={"jaccard_at_10": self.cohort.means_by_group(self.scored, jaccard)},
+            group_sizes={"jaccard_at_10": self.cohort.group_sizes(self.scored)},
         )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from caue_ehr.config.evaluate import ReportConfig
 from caue_ehr.corpus.manifest import CorpusManifest, Statistics
@@ -15,6 +15,7 @@ from caue_ehr.evaluate import projection
 from caue_ehr.evaluate.report.funnel import funnels
 from caue_ehr.ingest.source_rows import Dropped
 from caue_ehr.jobs.baseline_job import run_baseline
+from caue_ehr.jobs.evaluate_job import run_evaluation
 from caue_ehr.jobs.report_job import run_report
 from caue_ehr.recipes.baselines.baseline_settings import BaselineConfig
 from caue_ehr.storage.run_manifest import RunManifest
@@ -66,6 +67,21 @@ def test_ids_appear_when_asked_for_and_that_report_is_not_logged(inputs, tmp_pat
     assert "named.html" not in artifacts(inputs[2])
 
 
+def test_a_run_holds_a_report_only_while_it_shows_its_scores(corpus, vectors_file, tmp_path):
+    run_id = run_baseline("lsa", corpus.folder, tmp_path / "lsa", BaselineConfig()).mlflow_run_id
+    standard = ReportConfig(map_patients=0)
+
+    def logged(config):
+        run_report([tmp_path / "lsa"], None, tmp_path / "report.html", config, overwrite=True)
+        with open_store() as store:
+            return (Path(store.client.get_run(run_id).info.artifact_uri) / "report.html").read_text()
+
+    assert logged(standard) == logged(replace(CONFIG, map_patients=0)) != (tmp_path / "report.html").read_text()
+    fewer = vectors_file(corpus, rows=slice(1, None), skipped=["adm-000"])
+    run_evaluation([tmp_path / "lsa", fewer], None, standard)
+    assert "report.html" not in artifacts(run_id)
+
+
 def test_an_existing_file_is_kept(report, inputs):
     with pytest.raises(CaueError, match="--overwrite"):
         run_report(*inputs[:2], report[0], CONFIG)
@@ -103,10 +119,61 @@ def test_in_a_browser_every_part_is_drawn_offline_and_names_stay_text(page, repo
     assert page.locator("[data-calibration] .legendtext").first.text_content() == MARKUP
     assert page.locator("#map-chart .point").count() == 120
 
-    page.select_option("#map-label", label=f"gout: {MARKUP}")
+    page.select_option("#map-label", label=f"{MARKUP} (code gout)")
     with_gout = sum("gout" in row["labels"] for row in admissions)
     assert page.locator("#map-chart .trace").last.locator(".point").count() == with_gout
     assert (page.evaluate("window.ran"), page.locator("img").count()) == (None, 0)
+
+
+def test_the_map_gives_no_patient_the_colour_of_just_one_of_their_labels(page, admissions):
+    assert page.input_value("#map-label") == "0"
+    page.select_option("#map-label", "")
+    legend = page.locator("#map-legend li").all_text_contents()
+    with_asthma = [row["labels"] for row in admissions if "asthma" in row["labels"]]
+    several = sum(len(row["labels"]) > 1 for row in admissions)
+    assert f"asthma alone: {with_asthma.count(['asthma'])} of its {len(with_asthma)}" in legend
+    assert f"several of these labels: {several}" in legend
+    assert page.locator("#map-chart .trace").last.locator(".point").count() == several
+
+
+def test_each_group_has_its_size(page, admissions):
+    young = sum(row["age"] < 45 for row in admissions)
+    for table in page.locator("table.groups").all():
+        assert {"female n = 60", f"18 to 44 n = {young}"} <= set(table.locator("thead th").all_text_contents())
+
+
+def test_on_a_phone_a_long_name_leaves_the_figures_in_view(page):
+    names = page.locator(".groups tbody th, #label-headings th:nth-child(3) button")
+    names.evaluate_all("names => names.forEach(name => { name.textContent = 'a_long_name'.repeat(8); })")
+    for figure in (".groups td", "#label-rows .heat"):
+        box = page.locator(figure).first.bounding_box()
+        assert box["x"] + box["width"] <= 360
+
+
+def test_a_finger_on_a_chart_scrolls_the_page(browser, report):
+    with browser.new_page(viewport={"width": 360, "height": 600}, has_touch=True, is_mobile=True) as page:
+        page.goto(report[0].as_uri())
+        screen = page.context.new_cdp_session(page)
+        for chart in ("#map-chart", "[data-calibration]", "[data-losses]"):
+            before = page.locator(chart).evaluate("chart => (chart.scrollIntoView({block: 'center'}), scrollY)")
+            page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+            for kind, y in (("Start", 300), ("Move", 330), ("Move", 360), ("Move", 390), ("Move", 390), ("Cancel", 0)):
+                points = [{"x": 180, "y": y}] if y else []
+                screen.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+            page.wait_for_function("before => scrollY < before", arg=before)
+
+
+def test_links_work_in_a_frame_like_mlflows(browser, report):
+    show = """html => {
+        const frame = Object.assign(document.createElement("iframe"), {sandbox: "allow-scripts", height: 500});
+        frame.src = URL.createObjectURL(new Blob([html], {type: "text/html"}));
+        return new Promise(loaded => { document.body.appendChild(frame).onload = () => loaded(); });
+    }"""
+    with browser.new_page() as page:
+        page.evaluate(show, report[0].read_text())
+        frame = page.frame_locator("iframe")
+        frame.get_by_role("link", name="Sex and age").click()
+        expect(frame.locator("#groups h2")).to_be_in_viewport()
 
 
 def test_on_a_phone_no_figure_leaves_its_cell(page):
@@ -135,6 +202,8 @@ def test_every_row_and_column_is_printed(page):
     page.fill("#label-filter", "ASTH")
     page.emulate_media(media="print")
     assert page.locator("#label-rows tr:visible").count() == page.locator("#label-rows tr").count()
+    headings = "headings => headings.map(heading => getComputedStyle(heading, '::after').content)"
+    assert page.locator("#label-headings th").evaluate_all(headings)[:2] == ['"Label"', '"Patients"']
     cut = "boxes => boxes.filter(box => box.scrollHeight > box.clientHeight + 1).length"
     assert (page.locator(".scroll").evaluate_all(cut), page.locator(".scroll, td").evaluate_all(OVERFLOWING)) == (0, 0)
 

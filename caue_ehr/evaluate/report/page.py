@@ -39,7 +39,7 @@ def report_html(
     """`mapped` is the run on the map, and `histories` has each run's epochs."""
     corpus, cohort = evaluation.corpus, evaluation.tasks.cohort
     names = corpus.manifest.label_names
-    titles = [f"{label}: {names[label]}" if names.get(label) else label for label in cohort.label_ids]
+    titles = [f"{names[label]} (code {label})" if names.get(label) else label for label in cohort.label_ids]
     charts = {
         "losses": {name: _losses(history) for name, history in histories.items() if history},
         "calibration": {
@@ -112,7 +112,8 @@ def _groups(evaluation: Evaluation) -> Iterator[dict[str, Any]]:
     for metric, groups in first.by_group.items():
         if groups:
             rows = {name: s.by_group[metric] for name, s in evaluation.rows.items() if metric in s.by_group}
-            yield {"title": f"{METRICS[metric].section}: {METRICS[metric].title}", "groups": list(groups), "rows": rows}
+            sizes = {group: first.group_sizes[metric][group] for group in groups}
+            yield {"title": f"{METRICS[metric].section}: {METRICS[metric].title}", "groups": sizes, "rows": rows}
 
 
 def _why_no_groups(cohort: ScoredPatients) -> str:

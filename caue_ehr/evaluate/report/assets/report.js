@@ -1,6 +1,7 @@
 const charts = JSON.parse(document.getElementById("charts").textContent);
 const COLOURS = ["#2563b0", "#e07b00", "#2a9d6f", "#d1384f", "#8a5cc2", "#8c5a3c", "#e377c2", "#17a9c4", "#a3a31c"];
 const GREY = "#ccd2db";
+const DARK = "#1c2430";
 const OPTIONS = {displayModeBar: false, responsive: true};
 
 // Plotly reads tags in names, and these are the user's text.
@@ -9,10 +10,11 @@ const plain = text => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 function layout(xaxis, yaxis) {
   return {
     margin: {l: 52, r: 8, t: 8, b: 42},
-    font: {family: "system-ui, sans-serif", color: "#1c2430"},
+    font: {family: "system-ui, sans-serif", color: DARK},
     colorway: COLOURS,
     legend: {orientation: "h", y: 1, yanchor: "bottom"},
     showlegend: true,
+    dragmode: false,
     xaxis,
     yaxis,
   };
@@ -38,16 +40,25 @@ for (const chart of document.querySelectorAll("[data-calibration]")) {
   Plotly.newPlot(chart, [ideal, ...traces], layout({title: {text: "predicted"}}, {title: {text: "observed"}}), OPTIONS);
 }
 
+function labelCounts(labels) {
+  const counts = charts.map.x.map(() => 0);
+  for (const label of labels) for (const point of label.points) counts[point]++;
+  return counts;
+}
+
 function drawMap(labels) {
   const {x, y, ids} = charts.map;
-  // Labels come most frequent first, so a patient who has several shows the rarest.
-  const shown = x.map(() => -1);
-  labels.forEach((label, index) => label.points.forEach(point => { shown[point] = index; }));
-  const groups = labels.map((label, index) => ({title: label.title, colour: COLOURS[index], index}));
-  const others = {title: labels.length ? "other patients" : "patients", colour: labels.length ? GREY : COLOURS[0], index: -1};
+  const counts = labelCounts(labels);
+  const having = test => [...counts.keys()].filter(point => test(counts[point]));
+  const groups = labels.map(({title, points}, index) => (
+    {title, colour: COLOURS[index], points: points.filter(point => counts[point] === 1), size: points.length}
+  ));
+  const several = having(count => count > 1);
+  if (several.length) groups.push({title: "several of these labels", colour: DARK, points: several});
+  const others = labels.length ? {title: "other patients", colour: GREY} : {title: "patients", colour: COLOURS[0]};
+  others.points = having(count => !count);
 
-  const traces = [others, ...groups].map(({title, colour, index}) => {
-    const points = [...shown.keys()].filter(point => shown[point] === index);
+  const traces = [others, ...groups].map(({title, colour, points}) => {
     return {
       x: points.map(point => x[point]),
       y: points.map(point => y[point]),
@@ -59,11 +70,13 @@ function drawMap(labels) {
   });
   const hidden = () => ({visible: false});
   const view = {margin: {l: 0, r: 0, t: 0, b: 0}, showlegend: false, uirevision: "zoom", xaxis: hidden(), yaxis: hidden()};
+  view.dragmode = matchMedia("(pointer: coarse)").matches ? false : "zoom"; // A finger must scroll the page.
   Plotly.react("map-chart", traces, view, OPTIONS);
 
-  document.getElementById("map-legend").replaceChildren(...[...groups, others].map(({title, colour}) => {
+  document.getElementById("map-legend").replaceChildren(...[...groups, others].map(({title, colour, points, size}) => {
     const item = document.createElement("li");
-    item.textContent = title;
+    const [count, all] = [points.length, size].map(number => number?.toLocaleString("en"));
+    item.textContent = size > points.length ? `${title} alone: ${count} of its ${all}` : `${title}: ${count}`;
     item.style.setProperty("--colour", colour);
     return item;
   }));
@@ -71,9 +84,22 @@ function drawMap(labels) {
 
 if (charts.map) {
   const frequent = charts.map.labels.slice(0, COLOURS.length);
-  drawMap(frequent);
-  document.getElementById("map-label")?.addEventListener("change", ({target}) => {
-    drawMap(target.value === "" ? frequent : [charts.map.labels[target.value]]);
+  const choice = document.getElementById("map-label");
+  const counts = labelCounts(frequent);
+  const having = test => counts.filter(test).length;
+  // Where most patients have several labels, a picture of all would be of one colour.
+  if (having(count => count > 1) > having(count => count === 1)) choice.value = "0";
+  const draw = () => drawMap(choice?.value ? [charts.map.labels[choice.value]] : frequent);
+  draw();
+  choice?.addEventListener("change", draw);
+}
+
+// MLflow shows the report in a sandboxed frame, which may not follow even a link to itself.
+for (const link of document.querySelectorAll("nav a")) {
+  link.addEventListener("click", event => {
+    if (window === top) return;
+    event.preventDefault();
+    document.querySelector(link.getAttribute("href")).scrollIntoView();
   });
 }
 
