@@ -50,16 +50,21 @@ def cohort(
     model: Path | str | None = None,
     k: int = 20,
     encoding: str = "utf-8",
+    carry_verdicts: bool = False,
+    cohort_definition_id: int | None = None,
 ) -> "Cohort":
     """The patients of a corpus who meet criteria, as `caue cohort` finds them. It needs no model, Spark or Ray.
 
     `seeds` is a file with verdicts. They re-rank the rest, and suggest `k` patients whom the criteria miss.
+    Verdicts on other criteria are refused, unless `carry_verdicts` says that they hold for these too.
     """
     from caue_ehr.cohorts.cohort import Cohort
     from caue_ehr.cohorts.population import Population
+    from caue_ehr.config.cohort_settings import CohortConfig
 
     population = Population.open(Path(corpus), Path(model) if model else None)
-    return Cohort(population, where, Path(seeds) if seeds else None, k, encoding)
+    config = CohortConfig(encoding, cohort_definition_id)
+    return Cohort(population, where, Path(seeds) if seeds else None, k, config, carry_verdicts)
 
 
 def __getattr__(name: str) -> Any:

@@ -31,6 +31,11 @@ cohort_option = click.option(
 @click.option(
     "--seeds", type=PATH, help="An earlier output with verdicts, or a list of known cases. They re-rank the rest."
 )
+@click.option(
+    "--carry-verdicts",
+    is_flag=True,
+    help="The verdicts in --seeds hold for these other criteria too. The accepted who fail them are read again.",
+)
 @vectors_option
 @click.option(
     "-k",
@@ -46,6 +51,7 @@ def cohort(
     corpus: Path | None,
     where: str | None,
     seeds: Path | None,
+    carry_verdicts: bool,
     model: Path | None,
     k: int,
     output: Path | None,
@@ -71,13 +77,16 @@ def cohort(
 
     settings, population = load_config(CohortConfig, config, overrides), Population.open(corpus, model)
     file = ListOutput(output, overwrite, [population.corpus.folder, model, seeds]) if output else None
-    found = Cohort(population, where, seeds, k, settings.encoding)
+    found = Cohort(population, where, seeds, k, settings, carry_verdicts)
     if file is None:
         listed = {"patient_ids": found.patient_ids}
         return Result(f"{found}\n{found.sample()}\n\n--output cohort.csv writes them all.", found.document() | listed)
     file.write(found.table)
     waiting = found.table["verdict"].null_count
-    advice = f" {waiting:,} wait for a verdict: write yes, no or unsure, and give the file to --seeds." * bool(waiting)
+    advice = (
+        f" {waiting:,} wait: from the top, write yes, no or unsure as verdict, and give the file to --seeds."
+        * bool(waiting)
+    )
     return Result(
         f"{found}\nWrote {len(found.table):,} rows to {output}.{advice}", found.document() | {"output": output}
     )
@@ -110,13 +119,14 @@ def subgroups(
     from caue_ehr.cohorts.subgroups import find_subgroups
     from caue_ehr.config.cohort_settings import SubgroupsConfig
     from caue_ehr.config.load import load_config
+    from caue_ehr.ingest.exact_ids import with_exact_ids
     from caue_ehr.search.result_files import ListOutput
 
     settings, population = load_config(SubgroupsConfig, config, overrides), Population.open(corpus, model)
     file = ListOutput(output, overwrite, [population.corpus.folder, model, cohort]) if output else None
     found = find_subgroups(population, population.chosen(cohort, where, settings.encoding)[0], groups, settings.seed)
     if file:
-        file.write(found.table)
+        file.write(with_exact_ids(found.table, population.ids))
     return Result(str(found) + f"\n\nWrote {len(found.table):,} rows to {output}." * bool(file), found.document())
 
 

@@ -75,12 +75,13 @@ def similar(
 
     Give one of --patient, --note, --query and --seeds. The results quote notes; --set reasons=0 leaves that out.
     """
+    from caue_ehr.cohorts.population import Population
+    from caue_ehr.cohorts.review import Review
     from caue_ehr.config.load import load_config
     from caue_ehr.config.search import SearchConfig
     from caue_ehr.ingest.verdicts import NO, UNSURE, YES
     from caue_ehr.search.loading import load_index
-    from caue_ehr.search.query_files import read_list, read_note
-    from caue_ehr.search.relevance import Precision
+    from caue_ehr.search.query_files import read_ids, read_list, read_note
     from caue_ehr.search.result_files import ListOutput, results_table
     from caue_ehr.search.result_summary import results_document, results_text
 
@@ -91,8 +92,10 @@ def similar(
     index = load_index(model, corpus, embeddings)
     inputs = [model, corpus, index.corpus.folder if index.corpus else None, embeddings, note, seeds, exclude]
     file = ListOutput(output, overwrite, inputs) if output else None
-    known = read_list(seeds, index.people.table, settings.encoding).require_verdicts() if seeds else None
-    left_out = list(read_list(exclude, index.people.table, settings.encoding).rows) if exclude else []
+    people, known = index.people.table, None
+    if seeds:
+        known = read_list(seeds, people, settings.encoding, settings.cohort_definition_id).require_verdicts()
+    left_out = read_ids(exclude, people, settings.encoding) if exclude else []
     results = index.similar(
         patient=patient,
         text=text,
@@ -104,11 +107,13 @@ def similar(
         reasons=settings.reasons,
         **choices,
     )
+    precision = None
+    if known and known.is_review and index.corpus:  # The file may have lost rows, so the criteria say who is listed.
+        precision = Review.of(Population(index.questions, index), None, known).precision
     if file:
-        file.write(results_table(results, known))
-    if known is None or not known.is_review:
+        file.write(results_table(results, people["patient_id"], known))
+    if precision is None:
         return Result(results_text(results, output), results_document(results))
-    precision = Precision.of(known.verdicts, known.meets)
     return Result(
         f"{results_text(results, output)}\n\n{precision}", results_document(results) | {"precision": asdict(precision)}
     )

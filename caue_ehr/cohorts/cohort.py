@@ -10,12 +10,13 @@ import pyarrow as pa
 from caue_ehr.cohorts.population import Population
 from caue_ehr.cohorts.review import Review
 from caue_ehr.cohorts.review_table import review_table
+from caue_ehr.config.cohort_settings import CohortConfig
 from caue_ehr.criteria.answer_summary import answer_lines
 from caue_ehr.criteria.questions import ResolvedTerm, Step
 from caue_ehr.errors import CaueError
 from caue_ehr.search.query_files import read_list
 from caue_ehr.search.relevance import Precision
-from caue_ehr.search.result_files import ListOutput
+from caue_ehr.search.result_files import ListOutput, as_review_file
 from caue_ehr.text.terminal import printable
 
 if TYPE_CHECKING:
@@ -27,14 +28,27 @@ PATIENTS_SHOWN = 3
 class Cohort:
     """The patients who meet some criteria, as a review has left them."""
 
-    def __init__(self, population: Population, where: str | None, seeds: Path | None, k: int, encoding: str) -> None:
+    def __init__(
+        self,
+        population: Population,
+        where: str | None,
+        seeds: Path | None,
+        k: int,
+        config: CohortConfig,
+        carry_verdicts: bool = False,
+    ) -> None:
         if where is None and seeds is None:
             raise CaueError("Give criteria with --where, a reviewed file with --seeds, or both.")
+        if carry_verdicts and (where is None or seeds is None):
+            raise CaueError("--carry-verdicts takes those in --seeds to the criteria in --where. Give both.")
         if k < 0:
             raise CaueError("k must be at least 0.")
         self._population, self._seeds, self._k = population, seeds, k
-        self._earlier = read_list(seeds, population.corpus.patients, encoding).require_verdicts() if seeds else None
-        self._review = Review.of(population, where, self._earlier)
+        earlier = None
+        if seeds:
+            earlier = read_list(seeds, population.corpus.patients, config.encoding, config.cohort_definition_id)
+            earlier.require_verdicts()
+        self._review = Review.of(population, where, earlier, carry_verdicts)
 
     @property
     def patient_ids(self) -> list[str]:
@@ -51,7 +65,7 @@ class Cohort:
 
     @property
     def precision(self) -> Precision | None:
-        return self._review.precision if self._earlier else None
+        return self._review.precision if self._seeds else None
 
     def to_pandas(self) -> "pd.DataFrame":
         """The table that `save` writes."""
@@ -63,7 +77,7 @@ class Cohort:
 
     @cached_property
     def table(self) -> pa.Table:
-        return review_table(self._review, self._k, self._earlier)
+        return as_review_file(review_table(self._review, self._k), self._population.ids)
 
     def document(self) -> dict[str, Any]:
         return {
@@ -100,4 +114,6 @@ class Cohort:
 
     @property
     def _notices(self) -> list[str]:
-        return self._review.answer.notices if self._review.answer else []
+        count = len(self._review.to_read_again)
+        again = f"Accepted for other criteria but failing these, and left out until read again: {count:,}."
+        return (self._review.answer.notices if self._review.answer else []) + [again] * bool(count)

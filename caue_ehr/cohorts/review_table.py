@@ -10,24 +10,27 @@ from caue_ehr.cohorts.review import Review
 from caue_ehr.criteria.quotes import best_quotes
 from caue_ehr.criteria.sightings import as_times
 from caue_ehr.features.ragged import Floats, Ints
+from caue_ehr.ingest.review_columns import CRITERIA, MEETS, NOTE_TIME, VERDICT
 from caue_ehr.ingest.values import TIME, cells
-from caue_ehr.ingest.verdicts import MEETS, VERDICT
-from caue_ehr.search.query_files import CRITERIA, PatientList
+from caue_ehr.ingest.verdicts import note_times
+from caue_ehr.search.query_files import question_of
 from caue_ehr.search.result_files import carried_on
 
 
-def review_table(review: Review, beyond: int, earlier: PatientList | None) -> pa.Table:
-    """Those who wait, in the order to read them, and then those with a verdict."""
-    scores = review.scores()
+def review_table(review: Review, beyond: int) -> pa.Table:
+    """Those who wait, in the order to read them, and then those with a verdict. `as_review_file` completes it."""
+    scores, earlier = review.scores(), review.earlier
     rows = np.concatenate([review.waiting(scores, beyond), np.array(list(review.verdicts), np.int64)])
     table = patient_rows(review, rows, scores)
     if earlier is None:
         return table
-    if earlier.criteria == (review.answer and review.answer.criteria):  # The reviewer may have corrected a time.
-        times = pc.coalesce(
-            cells(earlier.table, "index_time").take(earlier.rows_of(table["patient_id"])), table["index_time"]
-        )
-        table = table.set_column(table.column_names.index("index_time"), "index_time", times)
+    if question_of(earlier.criteria) == question_of(review.answer.criteria if review.answer else None):
+        places = earlier.rows_of(table["patient_id"])  # The reviewer may have corrected a time.
+        written = cells(earlier.table, "index_time").take(places)
+        for name, times in (("index_time", written), (NOTE_TIME.name, note_times(earlier.table).take(places))):
+            table = table.set_column(
+                table.column_names.index(name), name, pc.if_else(written.is_valid(), times, table[name])
+            )
     return carried_on(table, earlier, every_row=False)
 
 
@@ -51,7 +54,8 @@ def patient_rows(review: Review, rows: Ints, scores: Floats | None = None) -> pa
             columns[f"{name}_note_time"] = _as_text(pa.array([quote and quote.time for quote in own], TIME))
     if scores is not None:
         columns["score"] = pa.array(scores[rows], pa.float64())
-    return pa.table(columns | {CRITERIA.name: pa.repeat(pa.scalar(answer and answer.criteria, pa.string()), len(rows))})
+    columns[CRITERIA.name] = pa.repeat(pa.scalar(answer and answer.criteria, pa.string()), len(rows))
+    return pa.table(columns | {NOTE_TIME.name: columns["index_time"]})
 
 
 def index_times(review: Review, rows: Ints) -> pa.Array:

@@ -1,51 +1,27 @@
-"""Reviews that are kept in a folder, each as the CSV file that `--seeds` reads."""
+"""Reviews that are kept in a folder, each as the CSV file that `--seeds` reads. A question has one review."""
 
 import re
 import textwrap
+from contextlib import suppress
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 from filelock import FileLock
 
 from caue_ehr.cohorts.population import Population
 from caue_ehr.cohorts.review import Review
-from caue_ehr.cohorts.review_table import patient_rows, review_table
+from caue_ehr.cohorts.study import Stamp, Study, stamp_of
 from caue_ehr.errors import CaueError
 from caue_ehr.features.ragged import Ints
-from caue_ehr.ingest.verdicts import VERDICT
-from caue_ehr.search.query_files import PatientList, read_list
-from caue_ehr.storage.outputs import FileOutput
-from caue_ehr.storage.sheets import write_sheet
+from caue_ehr.ingest.headers import Column, TableLayout
+from caue_ehr.ingest.review_columns import CRITERIA
+from caue_ehr.ingest.table_reader import read_batches
+from caue_ehr.search.query_files import PatientList, question_of, read_list
+from caue_ehr.search.result_files import may_hold_verdicts
 
 NAME_CHARACTERS = 60
-
-
-class Study:
-    def __init__(self, path: Path, review: Review, earlier: PatientList | None) -> None:
-        self.path, self.review = path, review
-        self.table = review_table(review, 0, earlier).drop_columns(["score"] * review.has_learned)
-        self._rows = {patient: row for row, patient in enumerate(self.table["patient_id"].to_pylist())}
-        self.stamp = _stamp(path)
-
-    def judge(self, patient: int, verdict: str | None) -> None:
-        """None takes a verdict back. Nothing changes unless the file could be written."""
-        table, patient_id = self.table, str(self.review.population.ids[patient])
-        if patient_id not in self._rows:
-            table = pa.concat_tables([table, patient_rows(self.review, np.array([patient]))], promote_options="default")
-        row, verdicts = self._rows.get(patient_id, len(table) - 1), table[VERDICT.name].combine_chunks()
-        verdicts = pa.concat_arrays([verdicts[:row], pa.array([verdict], pa.string()), verdicts[row + 1 :]])
-        self.save(table.set_column(table.column_names.index(VERDICT.name), VERDICT.name, verdicts))
-        self._rows[patient_id] = row
-        self.review.verdicts.pop(patient, None)
-        if verdict:
-            self.review.verdicts[patient] = verdict
-
-    def save(self, table: pa.Table) -> None:
-        with FileOutput(self.path, (".csv",), overwrite=True).path() as path:
-            write_sheet(table, path)
-        self.table, self.stamp = table, _stamp(self.path)
 
 
 class Studies:
@@ -60,38 +36,65 @@ class Studies:
         """The last to be changed comes first."""
         return [path.stem for path in sorted(self.folder.glob("*.csv"), key=lambda path: -path.stat().st_mtime_ns)]
 
+    def names_for(self, criteria: str | None) -> list[str]:
+        """Those that answer these criteria, or that have none."""
+        paths = (self.folder / f"{name}.csv" for name in self.names())
+        return [path.stem for path in paths if _question_in(path, stamp_of(path)) == question_of(criteria)]
+
     def open(self, name: str) -> Study:
         """The file is read again if a spreadsheet or another explorer has changed it."""
         if name not in self.names():
             raise CaueError(f"{self.folder}: holds no review of this name.")
-        path = self.folder / f"{name}.csv"
-        if name not in self._open or self._open[name].stamp != _stamp(path):
-            earlier = self._read(path)
-            self._open[name] = Study(path, Review.of(self._population, None, earlier), earlier)
+        stamp = stamp_of(path := self.folder / f"{name}.csv")
+        if name not in self._open or self._open[name].stamp != stamp:
+            self._open[name] = Study(path, Review.of(self._population, None, self._read(path)), stamp)
         return self._open[name]
 
-    def start(self, title: str, chosen: str | Ints, verdicts_of: str | None = None) -> Study:
-        """Of the patients who meet criteria, or of these. Criteria that are already under review go on with that."""
+    def of_criteria(self, criteria: str, verdicts_of: str | None = None) -> Study:
+        """Their review so far, or else a new one, to which the verdicts of another may be carried."""
+        study = next(map(self.open, self.names_for(criteria)), None)
+        if study and (verdicts_of is None or may_hold_verdicts(study.path)):
+            return study
         earlier = self._read(self.open(verdicts_of).path) if verdicts_of else None
-        if isinstance(chosen, str):
-            review = Review.of(self._population, chosen, earlier)
-        else:
-            review = Review(self._population, None, np.isin(np.arange(len(self._population.ids)), chosen))
+        review = Review.of(self._population, criteria, earlier, carry_verdicts=True)
+        if study is None and _stem(criteria) in self.names():
+            self._read(self.folder / f"{_stem(criteria)}.csv")  # If it cannot be read, it may be this very review.
+        return self._saved(study.path if study else self._new_path(criteria), review)
+
+    def of_selection(self, title: str, patients: Ints) -> Study:
+        """The review of just these patients so far, or else a new one."""
+        listed = np.isin(np.arange(len(self._population.ids)), patients)
+        for name in self.names_for(None):
+            with suppress(CaueError):  # The folder may hold any other table.
+                if np.array_equal((study := self.open(name)).review.listed, listed):
+                    return study
+        return self._saved(self._new_path(title), Review(self._population, None, listed))
+
+    def _saved(self, path: Path, review: Review) -> Study:
         if not review.listed.any():
             raise CaueError("There is nobody to review.")
-        stem = textwrap.shorten(re.sub(r"[^\w-]+", " ", title), NAME_CHARACTERS, placeholder="") or "Review"
-        for name in (f"{stem} ({number})" if number > 1 else stem for number in count(1)):
-            if not (path := self.folder / f"{name}.csv").exists():
-                break
-            if review.answer and not earlier and self._read(path).criteria == review.answer.criteria:
-                return self.open(name)
-        study = self._open[name] = Study(path, review, earlier)
-        study.save(study.table)
+        study = Study(path, review)
+        study.save()
+        self._open[path.stem] = study
         return study
+
+    def _new_path(self, title: str) -> Path:
+        stem = _stem(title)
+        paths = (self.folder / (f"{stem} ({number}).csv" if number > 1 else f"{stem}.csv") for number in count(1))
+        return next(path for path in paths if not path.exists())
 
     def _read(self, path: Path) -> PatientList:
         return read_list(path, self._population.corpus.patients, "utf-8")
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
-    return (path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None
+def _stem(title: str) -> str:
+    return textwrap.shorten(re.sub(r"[^\w-]+", " ", title), NAME_CHARACTERS, placeholder="") or "Review"
+
+
+@lru_cache(1024)
+def _question_in(path: Path, _: Stamp) -> tuple[str, ...]:
+    with suppress(CaueError):
+        for table in read_batches(path, TableLayout((Column(CRITERIA.name),))):
+            if stated := table[CRITERIA.name].drop_null():
+                return question_of(stated[0].as_py())
+    return question_of(None)

@@ -11,6 +11,8 @@ from caue_ehr.config.build import is_text_encoding
 class CohortConfig(Settings):
     encoding: str = "utf-8"
     """Of the file given as --seeds or --cohort."""
+    cohort_definition_id: int | None = None
+    """Chooses one cohort, if that file is OMOP's COHORT."""
 
     def __post_init__(self) -> None:
         self.require("encoding", is_text_encoding(self.encoding), "an encoding such as utf-8, cp1252 or utf-16")

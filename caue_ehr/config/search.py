@@ -12,6 +12,8 @@ class SearchConfig(Settings):
     """How many concepts and words are named for each result. With 0 no note is read."""
     encoding: str = "utf-8"
     """Of the files given as --note, --seeds and --exclude."""
+    cohort_definition_id: int | None = None
+    """Chooses one cohort, if --seeds is OMOP's COHORT."""
 
     def __post_init__(self) -> None:
         self.require("reasons", self.reasons >= 0, "at least 0")

@@ -5,7 +5,6 @@ from typing import Any
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 
-from caue_ehr.cohorts.review_table import review_table
 from caue_ehr.cohorts.subgroups import find_subgroups
 from caue_ehr.explorer import requests
 from caue_ehr.explorer.downloads import sheet_response
@@ -30,7 +29,7 @@ def add_cohort_routes(routes: APIRouter, bench: Workbench) -> None:
 
     @routes.post("/api/listed-file")
     def listed_file(asked: requests.AskedFile) -> Response:
-        return sheet_response(review_table(bench.review_of(asked.criteria), 0, None), asked.ending)
+        return sheet_response(bench.listed_table(asked.criteria), asked.ending)
 
     @routes.post("/api/patient")
     def patient(asked: requests.ToRead) -> JSONResponse:
@@ -50,10 +49,13 @@ def add_cohort_routes(routes: APIRouter, bench: Workbench) -> None:
 
     @routes.post("/api/start")
     def start(new: requests.NewStudy) -> JSONResponse:
-        chosen = new.asked.criteria if new.asked else bench.selected(new.selection)
-        title = chosen if isinstance(chosen, str) else bench.telling(chosen)["title"]
         with studies.lock:
-            return JSONResponse({"study": studies.start(title, chosen, new.verdicts_of).path.stem})
+            if new.asked:
+                own = studies.of_criteria(new.asked.criteria, new.verdicts_of)
+            else:
+                patients = bench.selected(new.selection)
+                own = studies.of_selection(bench.telling(patients)["title"], patients)
+            return JSONResponse({"study": own.path.stem})
 
     @routes.post("/api/study")
     def study(asked: requests.StudyPatient) -> JSONResponse:
@@ -63,9 +65,23 @@ def add_cohort_routes(routes: APIRouter, bench: Workbench) -> None:
     @routes.post("/api/verdict")
     def verdict(given: requests.Judgement) -> JSONResponse:
         with studies.lock:
-            own = studies.open(given.study)
-            own.judge(int(population.rows([given.patient])[0]), given.verdict)
+            own, row = studies.open(given.study), int(population.rows([given.patient])[0])
+            if (saved := own.review.verdicts.get(row)) not in (given.before, given.verdict):
+                conflict = f"Not saved: this verdict became {saved or 'empty'} in another window or a spreadsheet."
+                conflict += " Give yours again to replace it."
+                return JSONResponse(bench.progress(own, given.patient) | {"conflict": conflict})
+            own.judge(row, given.verdict)
             return JSONResponse(bench.progress(own))
+
+    @routes.post("/api/undo")
+    def undo(asked: requests.Undoing) -> JSONResponse:
+        with studies.lock:
+            own = studies.open(asked.study)
+            if bench.undoable(own) != asked.patient:
+                conflict = "Nothing was undone: the review has changed in another window or a spreadsheet."
+                return JSONResponse(bench.progress(own) | {"conflict": conflict})
+            own.undo()
+            return JSONResponse(bench.progress(own, asked.patient))
 
     @routes.post("/api/study-subgroups")
     def subgroups(asked: requests.OfStudy) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from pathlib import Path
 import pyarrow as pa
 from fastapi import Response
 
-from caue_ehr.ingest.verdicts import VERDICT, VERDICTS
+from caue_ehr.ingest.review_columns import VERDICT
+from caue_ehr.ingest.verdicts import VERDICTS
 from caue_ehr.storage.sheets import write_sheet
 
 

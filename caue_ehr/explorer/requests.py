@@ -9,6 +9,7 @@ from caue_ehr.criteria.syntax import narrowed
 
 MAX_RESULTS = 1_000
 Ending = Literal["csv", "xlsx"]
+Verdict = Literal["yes", "no", "unsure"]
 
 
 class Narrowing(BaseModel):
@@ -92,7 +93,14 @@ class StudyPatient(OfStudy):
 
 class Judgement(OfStudy):
     patient: str
-    verdict: Literal["yes", "no", "unsure"] | None
+    verdict: Verdict
+    before: Verdict | None = None
+    """The verdict that the page shows."""
+
+
+class Undoing(OfStudy):
+    patient: str
+    """Whose verdict the page offers to take back."""
 
 
 class StudyFile(OfStudy):

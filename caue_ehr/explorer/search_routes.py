@@ -29,7 +29,8 @@ def add_search_routes(routes: APIRouter, index: Index, patient_map: PatientMap) 
 
     @routes.post("/api/similar-file")
     def similar_file(asked: SearchFile) -> Response:
-        return sheet_response(results_table(index.similar(**asked.model_dump(exclude={"ending"}))), asked.ending)
+        results = index.similar(**asked.model_dump(exclude={"ending"}))
+        return sheet_response(results_table(results, index.people.table["patient_id"]), asked.ending)
 
     @routes.post("/api/compare")
     def side_by_side(asked: Pair) -> JSONResponse:

@@ -2,18 +2,23 @@
 
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from caue_ehr.cohorts.exports.export import write_export
 from caue_ehr.cohorts.population import Population
 from caue_ehr.cohorts.review import Review
-from caue_ehr.cohorts.studies import Studies, Study
+from caue_ehr.cohorts.review_table import review_table
+from caue_ehr.cohorts.studies import Studies
+from caue_ehr.cohorts.study import Study
 from caue_ehr.cohorts.subgroups import NAMING_CONCEPTS, Subgroups, find_subgroups
 from caue_ehr.config.cohort_settings import ExportConfig
 from caue_ehr.criteria.answer_summary import meaning_of
@@ -23,7 +28,9 @@ from caue_ehr.explorer.patient_map import PatientMap
 from caue_ehr.explorer.patient_record import FACTS, patient_record
 from caue_ehr.explorer.requests import MapSelection
 from caue_ehr.features.ragged import Ints
+from caue_ehr.ingest.verdicts import YES
 from caue_ehr.search.index import Index
+from caue_ehr.search.result_files import as_review_file
 
 PAGE = 10
 TELLING_CONCEPTS = 10
@@ -48,7 +55,10 @@ class Workbench:
 
     def count(self, criteria: str) -> Document:
         answer = self.answer(criteria)
+        with self._study_of(criteria) as study:
+            review = study and {"cohort": _tally(study.review), "has_verdicts": bool(study.review.verdicts)}
         return {
+            "review": review,
             "criteria": answer.criteria,
             "terms": [
                 {"written": own.written, "meaning": meaning_of(own), "kinds": list(own.found_as.items())}
@@ -59,16 +69,26 @@ class Workbench:
             "notices": answer.notices,
         }
 
-    def review_of(self, criteria: str) -> Review:
-        return Review(self.population, answer := self.answer(criteria), answer.met)
-
     def listed(self, criteria: str, offset: int) -> list[Document]:
-        rows = self.review_of(criteria).waiting(None, 0)[offset : offset + PAGE]
+        rows = self._unread(criteria).waiting(None, 0)[offset : offset + PAGE]
+        with self._study_of(criteria) as study:
+            verdicts = [study and study.review.verdicts.get(row) for row in rows.tolist()]
         facts = self.population.corpus.patients.select(FACTS).take(rows).to_pylist()
         return [
-            own | {"evidence": evidence}
-            for own, evidence in zip(facts, self._evidence(self.answer(criteria), rows), strict=True)
+            own | {"evidence": evidence, "verdict": verdict}
+            for own, evidence, verdict in zip(facts, self._evidence(self.answer(criteria), rows), verdicts, strict=True)
         ]
+
+    def listed_table(self, criteria: str) -> pa.Table:
+        """With the verdicts, if the criteria are under review."""
+        with self._study_of(criteria) as study:
+            if study:
+                return study.table
+        return as_review_file(review_table(self._unread(criteria), 0), self.population.ids)
+
+    def undoable(self, study: Study) -> str | None:
+        """The patient of the last verdict."""
+        return str(self.population.ids[study.changes[-1].patient]) if study.changes else None
 
     def progress(self, study: Study, patient: str | None = None) -> Document:
         """How far a review is, and the patient to read: this one, or else the next."""
@@ -78,7 +98,7 @@ class Workbench:
         judged = list(review.verdicts)[::-1]
         shown = [
             patient_record(self.population.questions, row, review.answer)
-            | {"meets": bool(review.listed[row]), "verdict": review.verdicts.get(row)}
+            | {"meets": bool(review.listed[row]), "again": row in review.again, "verdict": review.verdicts.get(row)}
             | {"evidence": self._evidence(review.answer, rows)[0] if review.answer else []}
             for row in rows.tolist()
         ]
@@ -88,7 +108,8 @@ class Workbench:
             "criteria": review.answer and review.answer.criteria,
             "listed": int(review.listed.sum()),
             "waiting": int(review.listed[waiting].sum()),
-            "members": len(review.members),
+            "cohort": _tally(review),
+            "undoable": self.undoable(study),
             "precision": str(review.precision),
             "judged": list(
                 zip(ids.take(np.array(judged, int)).to_pylist(), map(review.verdicts.get, judged), strict=True)
@@ -134,6 +155,18 @@ class Workbench:
         title = ", ".join(concept.name for concept in concepts[:NAMING_CONCEPTS]) or "Selection"
         return {"patients": len(rows), "title": title, "concepts": list(map(asdict, concepts))}
 
+    def _unread(self, criteria: str) -> Review:
+        return Review(self.population, answer := self.answer(criteria), answer.met)
+
+    @contextmanager
+    def _study_of(self, criteria: str) -> Iterator[Study | None]:
+        """Taking the lock makes the folder, which a mere question should not."""
+        if names := self.studies.names_for(criteria):
+            with self.studies.lock:
+                yield self.studies.open(names[0])
+        else:
+            yield None
+
     def _evidence(self, answer: Answer, rows: Ints) -> list[list[Document]]:
         """For each patient, each term's best sentence, and whether the term goes the way that the criteria want."""
         quotes = best_quotes(answer, self.population.questions.scan, rows)
@@ -147,3 +180,15 @@ class Workbench:
             ]
             for place, row in enumerate(rows.tolist())
         ]
+
+
+def _tally(review: Review) -> str:
+    """How the cohort follows from the list."""
+    listed, members, again = int(review.listed.sum()), len(review.members), len(review.to_read_again)
+    added = sum(verdict == YES and not review.listed[patient] for patient, verdict in review.verdicts.items())
+    parts = [f"{listed:,} listed"]
+    parts += [f"less {listed + added - members:,} rejected or unsure"] * (listed + added > members)
+    parts += [f"plus {added:,} accepted beyond the list"] * bool(added)
+    tally = f"The cohort has {members:,} patient{'s' * (members != 1)}"
+    tally += f": {', '.join(parts)}." if len(parts) > 1 else "."
+    return tally + f" Left out until read again: {again:,}." * bool(again)

@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from caue_ehr.errors import CaueError
+from caue_ehr.ingest.exact_ids import EXACT_ID, refuse_twins
 from caue_ehr.ingest.headers import Column
 from caue_ehr.ingest.table_reader import LINE, parse_times, read_table
 from caue_ehr.ingest.values import refuse_rows
@@ -29,7 +30,7 @@ def read_patient_table(path: Path, patients: pa.Table, column: Column, encoding:
     # A person's number may equal another's visit number, so the two kinds of id are never taken for each other.
     of_people = patients["source_id"].equals(patients["subject_id"])
     own = ("patient_id", *PERSON_IDS, "id") if of_people else (*VISIT_IDS, "patient_id", "id")
-    optional = [Column("own_id", own, required=False)]
+    optional = [Column("own_id", own, required=False), EXACT_ID]
     optional += [INDEX_TIME] if patients["index_time"].null_count < len(patients) else []
     by_place = column.headers[0] == column.name  # A column that the user has named must be found by that name.
     table = read_table(
@@ -73,6 +74,7 @@ def values_by_patient(patients: pa.Table, table: pa.Table, values: NDArray[np.in
 
     unmatched = listed.keys() - set(keys)
     _refuse_lost_zeros({id for id, _ in unmatched}, {key[0] for key in keys if key not in listed}, path)
+    refuse_twins(table, table["patient_id"], listed_as(patients, table))
     if len(unmatched) == len(listed):
         columns = "patient_id and index_time" if timed else "patient_id"
         raise CaueError(f"{path}: no row has the {columns} of a patient of the corpus.")

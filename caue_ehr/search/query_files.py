@@ -1,18 +1,21 @@
 """The files that a search reads: lists of ids, and a note."""
 
 import logging
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from caue_ehr.errors import CaueError
-from caue_ehr.ingest.headers import Column, TableLayout
+from caue_ehr.ingest.exact_ids import refuse_twins
+from caue_ehr.ingest.headers import Column
 from caue_ehr.ingest.patient_tables import INDEX_TIME
+from caue_ehr.ingest.review_columns import CRITERIA, HISTORY, MEETS, NOTE_TIME, READ_AGAIN, VERDICT
 from caue_ehr.ingest.table_reader import LINE, read_whole, reading
-from caue_ehr.ingest.values import cells, refuse_rows, source_of
-from caue_ehr.ingest.verdicts import MEETS, VERDICT, YES, is_member, meets_criteria, parse_verdicts
+from caue_ehr.ingest.values import cells, parse_flags, refuse_rows, source_of
+from caue_ehr.ingest.verdicts import YES, is_member, list_layout, parse_verdicts, read_listed
 from caue_ehr.text.pieces import MAX_TEXT_CHARACTERS
 
 logger = logging.getLogger(__name__)
@@ -21,13 +24,18 @@ PATIENT_HEADERS = ("patient_id", "hadm_id", "visit_id", "visit_occurrence_id", "
 PERSON_HEADERS = ("subject_id", "person_id")
 ANY_ID = Column("patient_id", PATIENT_HEADERS + PERSON_HEADERS)
 NAMES_PATIENTS = Column("names_patients", PATIENT_HEADERS, required=False)
-CRITERIA = Column("criteria", required=False)
+LIST_COLUMNS = (ANY_ID, NAMES_PATIENTS, INDEX_TIME)
 LINES_SHOWN = 5
+
+
+def question_of(criteria: str | None) -> tuple[str, ...]:
+    """What stays the same when criteria are typed again in another case or spacing."""
+    return tuple(re.findall(r"\w+|\S", (criteria or "").casefold()))
 
 
 @dataclass(frozen=True)
 class PatientList:
-    """A user's list. One without a `verdict` column accepts all that it names."""
+    """A review, or a bare list, which accepts all that it names."""
 
     table: pa.Table
     """As it was read, with the further columns."""
@@ -35,20 +43,40 @@ class PatientList:
     """Each known patient that it names, to its row of the table."""
     verdicts: list[str | None]
     meets: list[bool]
+    """Whether criteria list the row. In a user's own table, those without a verdict are the ones to read."""
+    again: list[bool]
+    """Whether the row was accepted for other criteria, and fails these."""
+    criteria: str | None
+    """The question that the verdicts answer."""
 
     @property
     def is_review(self) -> bool:
         return VERDICT.name in self.table.column_names
 
     @property
-    def criteria(self) -> str | None:
-        """The criteria of the run that wrote it."""
-        return next(iter(cells(self.table, CRITERIA.name).drop_null().to_pylist()), None)
-
-    @property
     def members(self) -> list[str]:
-        member = is_member(pa.array(self.verdicts, pa.string()), pa.array(self.meets, pa.bool_())).to_pylist()
+        member = is_member(self.table, pa.array(self.verdicts, pa.string())).to_pylist()
         return [patient for patient, row in self.rows.items() if member[row]]
+
+    def answers(self, criteria: str) -> bool:
+        """A user's own list states no question, so it answers the one that it is given with."""
+        is_own = self.criteria is None and MEETS.name not in self.table.column_names
+        return is_own or question_of(self.criteria) == question_of(criteria)
+
+    def carried_to(self, criteria: str, meeting: set[str]) -> "PatientList":
+        """As verdicts on other criteria, which these patients meet. The accepted who do not are to be read again."""
+        met = {row for patient, row in self.rows.items() if patient in meeting}
+        fails = [verdict == YES and row not in met for row, verdict in enumerate(self.verdicts)]
+        outdated = {INDEX_TIME.name, NOTE_TIME.name, HISTORY.name} & set(self.table.column_names)
+        return replace(
+            self,
+            table=self.table.drop_columns(list(outdated)),
+            verdicts=[None if own else verdict for own, verdict in zip(fails, self.verdicts, strict=True)],
+            again=[
+                own or (self.again[row] and row not in met and not self.verdicts[row]) for row, own in enumerate(fails)
+            ],
+            criteria=criteria,
+        )
 
     def rows_of(self, patient_ids: pa.Array | pa.ChunkedArray) -> pa.Array:
         """Null for a patient that it does not name."""
@@ -63,11 +91,28 @@ class PatientList:
         return self
 
 
-def read_list(path: Path, patients: pa.Table, encoding: str) -> PatientList:
+def read_list(path: Path, patients: pa.Table, encoding: str, cohort_definition_id: int | None = None) -> PatientList:
+    """A file for `--seeds` or `--cohort`."""
+    table = read_listed(path, list_layout(LIST_COLUMNS, encoding, header_optional=True), cohort_definition_id)
+    rows, verdicts = _known_rows(table, patients), parse_verdicts(table)
+    return PatientList(
+        table,
+        rows,
+        verdicts.to_pylist(),
+        meets=pc.coalesce(parse_flags(table, MEETS.name), verdicts.is_null()).to_pylist(),
+        again=parse_flags(table, READ_AGAIN.name).fill_null(False).to_pylist(),
+        criteria=_criteria(table, rows, verdicts),
+    )
+
+
+def read_ids(path: Path, patients: pa.Table, encoding: str) -> list[str]:
+    """All the patients that a file names, whatever it says of them."""
+    return list(_known_rows(read_whole(path, list_layout(LIST_COLUMNS, encoding, header_optional=True)), patients))
+
+
+def _known_rows(table: pa.Table, patients: pa.Table) -> dict[str, int]:
     """Under a header such as `subject_id`, a row names all admissions of a person."""
-    columns = (ANY_ID, NAMES_PATIENTS, INDEX_TIME, VERDICT, MEETS, CRITERIA)
-    table = read_whole(path, TableLayout(columns, encoding, header_optional=True, keeps_others=True))
-    ids = table["patient_id"]
+    path, ids = source_of(table), table["patient_id"]
     refuse_rows(table, ids.is_null(), "the id is empty.")
     # A person's number may equal another's visit number, so the header decides which kind is looked for.
     kinds = ("patient_id", "source_id") if NAMES_PATIENTS.name in table.column_names else ("subject_id",)
@@ -89,13 +134,25 @@ def read_list(path: Path, patients: pa.Table, encoding: str) -> PatientList:
         logger.warning(
             "%s: %d of %d ids are unknown, and are passed over (line %s).", path, len(lines), len(ids), shown
         )
+    refuse_twins(table, ids, known)
     row = pc.coalesce(*(pc.index_in(patients[kind], ids.combine_chunks()) for kind in kinds))
-    rows = dict(
+    return dict(
         zip(patients["patient_id"].filter(row.is_valid()).to_pylist(), row.drop_null().to_pylist(), strict=True)
     )
-    if VERDICT.name not in table.column_names:
-        return PatientList(table, rows, [YES] * len(table), [False] * len(table))
-    return PatientList(table, rows, parse_verdicts(table).to_pylist(), meets_criteria(table).to_pylist())
+
+
+def _criteria(table: pa.Table, rows: dict[str, int], verdicts: pa.Array) -> str | None:
+    """The first that the file states. Verdicts on any others, as in two reviews pasted together, are refused."""
+    stated = cells(table, CRITERIA.name)
+    first, *others = stated.drop_null().unique().to_pylist() or [None]
+    others = [own for own in others if question_of(own) != question_of(first)]
+    is_known = pc.is_in(pa.array(range(len(table))), pa.array(rows.values(), pa.int64()))
+    refuse_rows(
+        table,
+        pc.and_(pc.is_in(stated, pa.array(others, pa.string())), pc.and_(is_known, verdicts.is_valid())),
+        "this verdict answers other criteria than the first row's. Keep each question in its own file.",
+    )
+    return None if first is None else str(first)
 
 
 def _loosely(ids: pa.Array) -> pa.Array:

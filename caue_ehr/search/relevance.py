@@ -1,9 +1,10 @@
 """What a reviewer's verdicts teach: a direction to rank by, and how precise the list has been."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import betaincinv
 
 from caue_ehr.features.ragged import Floats, Ints
 from caue_ehr.ingest.verdicts import NO, UNSURE, YES
@@ -11,7 +12,8 @@ from caue_ehr.ingest.verdicts import NO, UNSURE, YES
 BACKGROUND = 1_000
 """All patients together count as at most this many who are neither accepted nor rejected."""
 RIDGE = 10.0
-Z_95 = 1.959964
+LEAST_SAMPLE = 10
+"""The verdicts of yes or no on random patients that an estimate of precision needs."""
 
 
 class Relevance:
@@ -38,7 +40,11 @@ class Relevance:
 
 @dataclass(frozen=True)
 class Precision:
-    """Of the patients whom the criteria list. `low` and `high` are Wilson's 95% interval."""
+    """Of the patients whom the criteria list.
+
+    `value` is the share accepted in the random sample, or None while that is too small. `low` and `high` are the exact
+    (Clopper-Pearson) 95% interval.
+    """
 
     accepted: int
     rejected: int
@@ -49,24 +55,36 @@ class Precision:
     accepted_beyond: int
     """Accepted, though the criteria do not list them."""
     rejected_beyond: int
+    sampled: int
+    """The verdicts of yes or no in the random sample."""
 
     @classmethod
-    def of(cls, verdicts: Iterable[str | None], meets: Iterable[bool]) -> "Precision":
-        rows = list(zip(verdicts, meets, strict=True))
-        yes, no, unsure = (rows.count((verdict, True)) for verdict in (YES, NO, UNSURE))
-        total = yes + no + Z_95**2
-        centre, reach = (yes + Z_95**2 / 2) / total, Z_95 * (yes * no / (yes + no or 1) + Z_95**2 / 4) ** 0.5 / total
-        value = yes / (yes + no) if yes + no else None
-        beyond = rows.count((YES, False)), rows.count((NO, False))
-        return cls(yes, no, unsure, value, max(centre - reach, 0), min(centre + reach, 1), *beyond)
+    def of(cls, listed: Sequence[str], beyond: Sequence[str], sample: Iterable[str], is_whole: bool) -> "Precision":
+        """From the verdicts on listed patients, on others and on the sample. `is_whole` if that is the whole list."""
+        decided = [verdict == YES for verdict in sample if verdict != UNSURE]
+        yes, no = decided.count(True), decided.count(False)
+        value, low, high = None, 0.0, 1.0
+        if len(decided) >= (1 if is_whole else LEAST_SAMPLE):
+            value = yes / len(decided)
+            low = float(betaincinv(yes, no + 1, 0.025)) if yes else 0.0
+            high = float(betaincinv(yes + 1, no, 0.975)) if no else 1.0
+        accepted, rejected, unsure = map(listed.count, (YES, NO, UNSURE))
+        return cls(accepted, rejected, unsure, value, low, high, beyond.count(YES), beyond.count(NO), len(decided))
 
     def __str__(self) -> str:
-        judged, beyond = self.accepted + self.rejected, self.accepted_beyond + self.rejected_beyond
-        parts = [
-            judged
-            and f"Precision so far: {self.accepted:,} of {judged:,} accepted, {self.value:.0%} "
-            f"(95% interval {self.low:.0%} to {self.high:.0%}).",
-            self.unsure and f"Unsure, and not counted: {self.unsure:,}.",
-            beyond and f"Of {beyond:,} whom no criteria list, {self.accepted_beyond:,} accepted.",
-        ]
-        return " ".join(part for part in parts if part)
+        parts = []
+        if self.value is not None:
+            parts.append(
+                f"Precision: {self.value:.0%} (95% interval {self.low:.0%} to {self.high:.0%}), "
+                f"from a random sample of {self.sampled:,}."
+            )
+        elif self.accepted + self.rejected:
+            parts.append(
+                f"No estimate of precision yet: its random sample has {self.sampled} of the {LEAST_SAMPLE} verdicts "
+                "that it needs. Read the patients in the order given, and skip none."
+            )
+        if self.unsure:
+            parts.append(f"Unsure, and not counted: {self.unsure:,}.")
+        if beyond := self.accepted_beyond + self.rejected_beyond:
+            parts.append(f"Of {beyond:,} whom no criteria list, {self.accepted_beyond:,} accepted.")
+        return " ".join(parts)

@@ -5,14 +5,12 @@ from datetime import datetime
 
 import openpyxl
 import pytest
-from scipy.stats import binomtest
 
 import caue_ehr
 from caue_ehr import CaueError
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.ingest.index_times import read_cohort
-from caue_ehr.search.relevance import Precision
 
 WHERE = "edema or cough"
 
@@ -50,16 +48,12 @@ def test_verdicts_rank_the_rest_and_suggest_those_whom_the_criteria_miss(
     table = found.to_pandas()
     waiting = table[table["verdict"].isna()]
     listed = [own[:4] for own in waiting[waiting["meets_criteria"] == "yes"]["patient_id"]]
-    assert listed == sorted(listed) and {"hear", "lung"} == set(listed)
+    assert {"hear", "lung"} == set(listed)
+    scores = waiting["score"].groupby(waiting["patient_id"].str[:4])
+    assert scores.min()["hear"] > scores.max()["lung"]
     assert [own[:5] for own in waiting[waiting["meets_criteria"] == "no"]["patient_id"]] == ["heart"] * 4
     assert (found.precision.accepted, found.precision.rejected, found.precision.unsure) == (3, 2, 1)
     assert len(found.patient_ids) == len(listed) + 3
-
-
-@pytest.mark.parametrize(("yes", "no"), [(1, 0), (0, 4), (18, 2), (500, 499)])
-def test_the_interval_is_wilsons(yes, no):
-    own = Precision.of(["yes"] * yes + ["no"] * no + ["unsure", None, "yes"], [True] * (yes + no + 2) + [False])
-    assert (own.low, own.high) == pytest.approx(binomtest(yes, yes + no).proportion_ci(method="wilson"), abs=1e-6)
 
 
 @pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet"])
@@ -68,7 +62,9 @@ def test_verdicts_and_comments_outlive_rounds_and_new_criteria(ward_corpus, firs
     filled.write_text(
         filled.read_text() + "gone;gone;;no" + ";" * (filled.read_text().partition("\n")[0].count(";") - 3)
     )
-    caue_ehr.cohort(ward_corpus.folder, "epilepsy", seeds=filled).save(second := tmp_path / f"second.{ending}")
+    caue_ehr.cohort(ward_corpus.folder, f"{WHERE} or epilepsy", seeds=filled, carry_verdicts=True).save(
+        second := tmp_path / f"second.{ending}"
+    )
     table = (
         caue_ehr.cohort(ward_corpus.folder, seeds=second).to_pandas().dropna(subset="verdict").set_index("patient_id")
     )
@@ -76,7 +72,7 @@ def test_verdicts_and_comments_outlive_rounds_and_new_criteria(ward_corpus, firs
         zip([*verdicts, "gone"], ["yes"] * 3 + ["no", "no", "unsure", "no"], strict=True)
     )
     assert {own.lstrip("'") for own in table["comment"].dropna()} == {"=see note"}
-    assert not [name for name in table if name.startswith("edema")]
+    assert "epilepsy_sentence" in table
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
@@ -113,7 +109,7 @@ def test_similar_learns_from_the_same_file_and_hands_it_on(caue, run, first, fil
     )
     found = json.loads(done.stdout)
     assert {match["patient_id"][:5] for match in found["matches"][:8]} == {"heart"}
-    assert found["precision"]["value"] == 0.6
+    assert (found["precision"]["accepted"], found["precision"]["rejected"]) == (3, 2)
     written = {row["patient_id"]: row for row in rows(tmp_path / "next.csv")}
     assert {own for own, row in written.items() if row["verdict"]} == set(verdicts)
     assert {own for own, row in written.items() if row["meets_criteria"] == "yes"} == {

@@ -9,11 +9,7 @@ from click.testing import CliRunner
 
 from caue_ehr import CaueError
 from caue_ehr.cli.main import main
-from caue_ehr.search.query_files import read_list
-
-
-def read_ids(path, people, encoding):
-    return list(read_list(path, people.table, encoding).rows)
+from caue_ehr.search.query_files import read_ids
 
 
 @pytest.fixture
@@ -30,7 +26,7 @@ def similar(run):
 def listed(index, tmp_path):
     def read(content):
         (tmp_path / "ids.csv").write_bytes(content.encode())
-        return set(read_ids(tmp_path / "ids.csv", index.people, "utf-8"))
+        return set(read_ids(tmp_path / "ids.csv", index.people.table, "utf-8"))
 
     return read
 
@@ -80,6 +76,22 @@ def test_a_cohort_is_grown_filtered_and_exported(similar, tmp_path):
     assert [match["reasons"][0]["sentence"] for match in document["matches"]] == table["reason1_sentence"].tolist()
     assert [seed["subject_id"] for seed in document["seeds"]] == ["lung0", "lung1", "lung2"]
     assert "1 of 4 ids are unknown" in done.stderr and "stranger" not in done.stderr
+
+
+def test_seeds_are_a_bare_list_or_have_verdicts(similar, tmp_path):
+    (cases := tmp_path / "cases.csv").write_text("patient_id,is_case\nlung0,1\nheart0,0\n")
+    assert '"is_case" may say who belongs' in similar("--seeds", cases, status=1).stderr
+    assert "holds verdicts" in similar("--query=cough", "--output", cases, "--overwrite", status=1).stderr
+    similar("--query=cough", "--exclude", cases, "-k", 3, "--output", found := tmp_path / "found.csv")
+    assert len(json.loads(similar("--seeds", found, "--json").stdout)["seeds"]) == 3
+    similar("--query=cough", "--output", found, "--overwrite")
+
+
+def test_seeds_are_one_cohort_of_omops_table(similar, tmp_path):
+    (path := tmp_path / "COHORT.csv").write_text("cohort_definition_id,subject_id\n1,lung0\n1,lung1\n2,heart2\n")
+    assert "several cohorts" in similar("--seeds", path, status=1).stderr
+    seeds = json.loads(similar("--seeds", path, "--set=cohort_definition_id=1", "--json").stdout)["seeds"]
+    assert [seed["subject_id"] for seed in seeds] == ["lung0", "lung1"]
 
 
 def test_formulas_are_text_in_csv_and_unchanged_in_parquet(similar, notes, tmp_path):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import zipfile
 
 import httpx
@@ -146,15 +147,25 @@ def test_a_review_by_keyboard_outlives_a_restart_as_a_file_of_seeds(explorer, vi
         page.wait_for_load_state("networkidle")
         while "yes" not in verdicts.values() or len(verdicts) < 3:
             judge(page)
+        first, *_, last = verdicts
+        page.locator("#judged").get_by_role("button", name=first, exact=True).click()
+        expect(page.locator("#case-evidence h3")).to_contain_text(re.compile(f"^{first} "))
+        page.keyboard.press("u")
+        expect(page.locator("#judged li").first).to_have_text(f"{first}unsure")
 
     with explorer(run) as url, visit(url) as page:
         page.get_by_role("button", name="Review", exact=True).click()
         expect(page.locator("#progress-text")).to_contain_text(f"{len(verdicts)} of {len(listed)} reviewed")
-        before = len(verdicts)
+        page.keyboard.press("z")
+        expect(page.locator("#judged li").first).to_have_text(f"{first}{verdicts[first]}")
+        page.keyboard.press("z")
+        del verdicts[last]
+        expect(page.locator("#judged li")).to_have_count(len(verdicts))
+        assert current(page) == last
         while len(verdicts) < len(listed):
             judge(page)
-        rest = list(verdicts.values())[before:]
-        assert rest == sorted(rest, reverse=True) and set(rest) == {"yes", "no"}
+        ranked = [verdict for place, verdict in enumerate(verdicts.values()) if place >= 10 and place % 3]
+        assert ranked == sorted(ranked, reverse=True) and set(ranked) == {"yes", "no"}
         expect(page.locator("#case-evidence .notice")).to_contain_text("does not meet the criteria")
         assert current(page).startswith("heart")
         judge(page)
@@ -168,32 +179,116 @@ def test_a_review_by_keyboard_outlives_a_restart_as_a_file_of_seeds(explorer, vi
     assert [row["patient_id"] for row in table_of(exported.read("matrix.csv"))] == accepted
 
 
-def test_new_criteria_can_keep_the_verdicts(page):
-    ask(page, "asthma")
-    page.locator("#start-review").click()
-    patient = press(page, "n", 1)
+def review_all(page, where, keys):
+    """Starts a review and gives these verdicts. Returns whom they went to."""
+    ask(page, where)
+    page.get_by_role("button", name="Review them").click()
+    return [press(page, key, number) for number, key in enumerate(keys, 1)]
+
+
+def show(page, screen):
+    page.get_by_role("button", name=screen, exact=True).click()
+
+
+def post(url, route, **body):
+    return httpx.post(url.copy_with(path=f"/api/{route}"), json=body, trust_env=False, timeout=60).json()
+
+
+def test_another_question_starts_without_verdicts(page):
+    review_all(page, "asthma", "yy")
     page.get_by_role("button", name="Change").click()
     ask(page, "asthma or wheezing")
-    expect(page.locator("#steps")).to_contain_text("wheezing")
-    page.locator("#start-review").click()
-    expect(page.locator("#study-criteria")).to_have_text("asthma or wheezing")
-    expect(page.locator("#judged li")).to_have_text([f"{patient}no"])
+    expect(page.locator("#carry")).to_contain_text("Do those on asthma hold here too?")
+    ask(page, "tremor")
+    expect(page.locator("#meanings")).to_contain_text("Tremor")
+    page.get_by_role("button", name="Review them").click()
+    expect(page.locator("#study-criteria")).to_have_text("tremor")
+    expect(page.locator("#judged li")).to_have_count(0)
+    show(page, "Ask")
+    expect(page.locator("#list-review")).to_be_visible()
+    expect(page.locator("#carry")).to_be_hidden()
+
+
+def test_after_narrowing_ask_review_and_the_file_agree(page, clinic):
+    wide, narrow = (caue_ehr.cohort(clinic[1], own).patient_ids for own in ("dialysis", "dialysis and not uremia"))
+    verdicts = dict(zip(review_all(page, "dialysis", "yyyyyn"), "yyyyyn", strict=True))
+    again = [own for own, key in verdicts.items() if key == "y" and own not in narrow]
+    cohort = sorted(own for own in narrow if verdicts.get(own) != "n")
+    assert again and set(narrow) < set(wide)
+    page.get_by_role("button", name="Change").click()
+    ask(page, "dialysis and not uremia")
+    expect(page.locator("#meanings")).to_contain_text("uremia")
+    page.get_by_role("button", name="Review with those verdicts").click()
+    expect(page.locator("#progress-text")).to_contain_text(f"The cohort has {len(cohort)} patient")
+    expect(page.locator("#progress-text")).to_contain_text(f"Left out until read again: {len(again)}.")
+    expect(page.locator("#case-evidence .notice")).to_contain_text("Read it again")
+    cohort.append(accepted := press(page, "y", len(verdicts) - len(again) + 1))
+    assert accepted in again
+    expect(page.locator("#progress-text")).to_contain_text(f"The cohort has {len(cohort)} patient")
+    reviewed = downloaded(page, "CSV")
+    assert sorted(row["patient_id"] for row in table_of(reviewed) if row["in_cohort"] == "yes") == sorted(cohort)
+    show(page, "Ask")
+    expect(page.locator("#list-review")).to_contain_text(f"The cohort has {len(cohort)} patient")
+    assert downloaded(page, "CSV") == reviewed
+
+
+def test_a_question_or_a_selection_has_one_review(page, url):
+    review_all(page, "migraine", "y")
+    page.get_by_role("button", name="Change").click()
+    ask(page, "migraine or aura")
+    expect(page.locator("#meanings")).to_contain_text("aura")
+    page.get_by_role("button", name="Review with those verdicts").click()
+    expect(page.locator("#study-criteria")).to_have_text("migraine or aura")
+    press(page, "n", 2)
+    names = post(url, "studies")
+    for retyped in (False, True):
+        page.go_back()
+        if retyped:
+            ask(page, "Migraine  OR aura")
+            expect(page.locator("#meanings dt").first).to_have_text("Migraine")
+        page.get_by_role("button", name="Go on with the review").click()
+        expect(page.locator("#judged li")).to_have_count(2)
+    show(page, "Map")
+    page.locator("#regions button").first.click()
+    page.get_by_role("button", name="Make it a cohort").dblclick()
+    expect(page.locator("#study-criteria")).to_have_text("A selection of patients")
+    assert len(post(url, "studies")) == len(names) + 1
+    assert post(url, "start", selection={"subgroup": 1})["study"] == page.locator("#study").input_value()
+
+
+def test_a_second_window_overwrites_no_verdict_unawares(page, visit, url):
+    review_all(page, "vertigo", "")
+    patient = current(page)
+    with visit(url) as other:
+        show(other, "Review")
+        assert press(other, "n", 1) == patient
+        page.keyboard.press("y")
+        expect(page.locator("#review-status")).to_contain_text("Not saved: this verdict became no in another window")
+        expect(page.locator("#judged li")).to_have_text([f"{patient}no"])
+        assert current(page) == patient
+        page.keyboard.press("y")
+        expect(page.locator("#judged li")).to_have_text([f"{patient}yes"])
+        expect(page.locator("#case-evidence h3")).not_to_contain_text(re.compile(f"^{patient} "))
+        press(page, "y", 2)
+        other.keyboard.press("z")
+        expect(other.locator("#review-status")).to_contain_text("Nothing was undone")
+        expect(other.locator("#judged li")).to_have_count(2)
 
 
 def test_what_a_spreadsheet_wrote_meanwhile_is_kept_and_no_write_passes_without_the_token(url):
-    def post(route, query=url.query, **body):
+    def send(route, query=url.query, **body):
         return httpx.post(url.copy_with(path=f"/api/{route}", query=query), json=body, trust_env=False, timeout=60)
 
-    study = post("start", asked={"where": "epilepsy"}).json()["study"]
-    path = post("study", study=study).json()["file"]
+    study = send("start", asked={"where": "epilepsy"}).json()["study"]
+    path = send("study", study=study).json()["file"]
     table = pd.read_csv(path, dtype=str)
     table.loc[0, ["verdict", "comment"]] = "No", "by phone"
     table.to_csv(path, index=False, sep=";")
     verdict = {"study": study, "patient": table["patient_id"][1], "verdict": "yes"}
-    assert post("verdict", b"token=wrong", **verdict).status_code == post("start", None).status_code == 403
+    assert send("verdict", b"token=wrong", **verdict).status_code == send("start", None).status_code == 403
     assert pd.read_csv(path, sep=";")["verdict"].count() == 1
-    assert post("verdict", **verdict | {"study": f"../{study}"}).status_code == 422
-    assert post("verdict", **verdict).status_code == 200
+    assert send("verdict", **verdict | {"study": f"../{study}"}).status_code == 422
+    assert send("verdict", **verdict).status_code == 200
     saved = pd.read_csv(path, dtype=str).set_index("patient_id").loc[table["patient_id"][:2]].fillna("")
     assert saved[["verdict", "comment"]].to_numpy().tolist() == [["no", "by phone"], ["yes", ""]]
 

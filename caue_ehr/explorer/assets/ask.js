@@ -53,7 +53,7 @@
     const asked = valuesOf(form);
     Object.assign(latest.ask, {asked});
     for (const route of ["count", "listed"]) running[route]?.abort();
-    byId("list-actions").hidden = byId("more-listed").hidden = true;
+    for (const id of ["list-actions", "list-review", "carry", "more-listed"]) byId(id).hidden = true;
     byId("ask-screen").classList.add("stale");
     if (!asked.where) return say("count", "");
     const answer = await ask("count", asked, "count", "");
@@ -66,8 +66,23 @@
     showCounts(answer);
     byId("list-title").textContent = patients(counted.left);
     byId("list-actions").hidden = !counted.left;
-    if (counted.left) await listMore();
-    else say("list", "Nobody is left. The steps show which criterion loses them.");
+    showReview(answer.review);
+    if (!counted.left) return say("list", "Nobody is left. The steps show which criterion loses them.");
+    await listMore();
+  }
+
+  /** Verdicts go to other criteria only by their own button, which names the criteria that they answer. */
+  function showReview(review) {
+    const {refined} = latest.ask;
+    byId("start-review").textContent = review ? "Go on with the review" : "Review them";
+    Object.assign(byId("list-review"), {hidden: !review, textContent: review && `These criteria are under review. ${review.cohort}`});
+    byId("carry").hidden = !refined || !counted.left || Boolean(review?.has_verdicts);
+    byId("carry-from").textContent = refined?.criteria;
+  }
+
+  async function review(verdicts_of) {
+    const state = latest.ask;
+    if (await startReview({asked: counted.asked, verdicts_of}, "list")) delete state.refined;
   }
 
   function showCounts({terms, steps, patients: all}) {
@@ -90,7 +105,7 @@
     const found = await ask("listed", {...counted.asked, offset: list.children.length}, "list", "Reading the notes…");
     if (!found) return;
     list.append(...found.map(patient => element(
-      "li", {}, patientHeading(patient, link("Read", () => go("patient", {patient: patient.patient_id}))), evidenceList(patient.evidence),
+      "li", {}, patientHeading(patient, patient.verdict && element("span", {className: "badge"}, `Verdict: ${patient.verdict}`), link("Read", () => go("patient", {patient: patient.patient_id}))), evidenceList(patient.evidence),
     )));
     byId("more-listed").hidden = list.children.length >= counted.left;
   }
@@ -98,22 +113,21 @@
   /** Enter makes the question a step of the history, so that the browser's button leads back to it. */
   function submit() {
     closeSuggestions();
-    const {submitted, study} = latest.ask, asked = valuesOf(form);
+    const {submitted, refined} = latest.ask, asked = valuesOf(form);
     if (submitted && JSON.stringify(submitted) !== JSON.stringify(asked)) {
       latest.ask.asked = submitted;
-      go("ask", {asked, submitted: asked, study});
+      go("ask", {asked, submitted: asked, refined});
     } else {
       latest.ask.submitted = asked;
       count(true);
     }
   }
 
-  screens.ask = ({asked = {}, study}) => {
-    const keep = byId("keep-verdicts");
-    keep.hidden = !study;
-    keep.firstElementChild.checked = Boolean(study);
+  /** Back from reading a patient the list stays as it was. Anywhere else, verdicts may have been given meanwhile. */
+  screens.ask = ({asked = {}}, from) => {
     fillIn(form, asked);
-    if (JSON.stringify(asked) !== JSON.stringify(counted?.asked) || byId("ask-screen").matches(".stale")) count(true);
+    const isShown = JSON.stringify(asked) === JSON.stringify(counted?.asked) && !byId("ask-screen").matches(".stale");
+    if (!isShown || from !== "patient") count(true);
     where.focus();
   };
 
@@ -138,9 +152,7 @@
     event.preventDefault();
   });
   byId("more-listed").addEventListener("click", listMore);
-  byId("start-review").addEventListener("click", () => {
-    const verdicts_of = byId("keep-verdicts").firstElementChild.checked ? latest.ask.study : null;
-    startReview({asked: counted.asked, verdicts_of}, "list");
-  });
+  byId("start-review").addEventListener("click", () => review(null));
+  byId("carry-verdicts").addEventListener("click", () => review(latest.ask.refined.study));
   offerDownloads("listed", "list", () => [counted.asked, "cohort"]);
 })();

@@ -94,11 +94,12 @@ function go(screen, state = {...latest[screen]}) {
 }
 
 function showVisit(key) {
+  const from = visit?.screen;
   visit = visits.get(key) ?? {screen: hasNotes ? "ask" : "similar", state: {}};
   latest[visit.screen] = visit.state;
   for (const main of document.querySelectorAll("main")) main.hidden = main.id !== `${visit.screen}-screen`;
   for (const tab of document.querySelectorAll("[data-screen]")) tab.ariaCurrent = tab.dataset.screen === visit.screen ? "page" : null;
-  screens[visit.screen](visit.state);
+  screens[visit.screen](visit.state, from);
 }
 
 for (const tab of document.querySelectorAll("[data-screen]")) tab.addEventListener("click", () => go(tab.dataset.screen));

@@ -1,38 +1,38 @@
 "use strict";
 
-// One patient at a time. The server saves each verdict before it answers with the next patient.
+// One patient at a time. The server owns the review: it saves each verdict, and answers with all that is shown here.
 async function startReview(chosen, area) {
   const started = await ask("start", chosen, area, "Starting the review…");
-  if (started) go("review", started);
+  if (started && visit.screen !== "review") go("review", started);
+  return started;
 }
 
 (() => {
   const JUDGED_SHOWN = 200;
-  const undoable = {};
   let shown = null, isBusy = false;
 
   async function request(route, question, waiting = "") {
     isBusy = true;
     const progress = await ask(route, question, "review", waiting);
     isBusy = false;
-    if (progress) show(progress);
-    return progress;
+    if (progress && progress.study === latest.review.study) show(progress);
   }
 
   function show(progress) {
-    const {study, criteria, listed, waiting, members, judged, patient} = shown = progress;
+    const {study, criteria, listed, waiting, cohort, judged, undoable, conflict, patient} = shown = progress;
     byId("progress").hidden = byId("verdicts").hidden = false;
     byId("study").value = study;
     byId("study-criteria").textContent = criteria ?? "A selection of patients";
     byId("change-criteria").hidden = !criteria;
     Object.assign(byId("progress-bar"), {max: listed, value: listed - waiting});
-    byId("progress-text").textContent = `${number(listed - waiting)} of ${number(listed)} reviewed. The cohort has ${patients(members)}${waiting ? ", counting those not yet reviewed" : ""}.`;
+    byId("progress-text").textContent = `${number(listed - waiting)} of ${number(listed)} reviewed. ${cohort}${waiting ? " The listed count until they are read." : ""}`;
     byId("precision").textContent = progress.precision;
     byId("study-file").title = progress.file;
     byId("judged").replaceChildren(...judged.slice(0, JUDGED_SHOWN).map(([id, verdict]) => element(
       "li", {className: verdict}, link(id, () => request("study", {study, patient: id})), element("span", {}, verdict),
     )));
-    byId("undo").disabled = !judged.length && !undoable[study]?.length;
+    Object.assign(byId("undo"), {disabled: !undoable, title: undoable ? `Take back the last verdict, on ${undoable}` : ""});
+    if (conflict) say("review", conflict, "error");
     for (const button of document.querySelectorAll("[data-verdict]")) {
       Object.assign(button, {disabled: !patient, ariaPressed: patient?.verdict === button.dataset.verdict});
     }
@@ -44,8 +44,9 @@ async function startReview(chosen, area) {
     if (!patient) return byId("case-evidence").replaceChildren(element("p", {}, "Everyone has a verdict."));
     const done = waiting ? "" : "All who were listed are reviewed. ";
     const beyond = `${done}This one ${criteria ? "does not meet the criteria" : "was not selected"}, but is like those whom you accepted. Stop when these go wrong.`;
+    const again = "This one was accepted for other criteria, and does not meet these. Read it again.";
     byId("case-evidence").replaceChildren(
-      patientHeading(patient), ...patient.meets ? [] : [element("p", {className: "notice"}, beyond)], evidenceList(patient.evidence),
+      patientHeading(patient), ...patient.meets ? [] : [element("p", {className: "notice"}, patient.again ? again : beyond)], evidenceList(patient.evidence),
     );
     showRecord(byId("whole").ariaPressed === "true");
     byId("case").focus({preventScroll: true});
@@ -60,18 +61,12 @@ async function startReview(chosen, area) {
     if (first) notes.scrollTop = first.offsetTop - notes.clientHeight / 3;
   }
 
-  async function judge(verdict) {
-    const {study, patient: {patient_id: patient, verdict: before}} = shown;
-    if (await request("verdict", {study, patient, verdict})) (undoable[study] ??= []).push({patient, verdict: before});
+  function judge(verdict) {
+    request("verdict", {study: shown.study, patient: shown.patient.patient_id, verdict, before: shown.patient.verdict});
   }
 
-  /** After a restart the page remembers nothing, and takes back the verdict at the top of the list. */
-  async function undo() {
-    const {study, judged} = shown;
-    const last = undoable[study]?.at(-1) ?? {patient: judged[0][0], verdict: null};
-    if (!await request("verdict", {study, ...last})) return;
-    undoable[study]?.pop();
-    await request("study", {study, patient: last.patient});
+  function undo() {
+    request("undo", {study: shown.study, patient: shown.undoable});
   }
 
   screens.review = async state => {
@@ -98,7 +93,7 @@ async function startReview(chosen, area) {
     [...byId("verdicts").children].find(button => button.dataset.key === event.key.toLowerCase())?.click();
   });
   byId("study").addEventListener("change", ({target}) => go("review", {study: target.value}));
-  byId("change-criteria").addEventListener("click", () => go("ask", {asked: {where: shown.criteria}, study: shown.study}));
+  byId("change-criteria").addEventListener("click", () => go("ask", {asked: {where: shown.criteria}, refined: shown.judged.length ? {study: shown.study, criteria: shown.criteria} : null}));
   byId("find-subgroups").addEventListener("click", async () => {
     const found = await ask("study-subgroups", {study: byId("study").value}, "study", "Clustering…");
     if (!found) return;
