@@ -48,11 +48,12 @@ class NotesConfig(Settings):
     """Drop these note types."""
     min_tokens: int | None = None
     """Drop shorter notes. Unset is the paper's 40 for MIMIC, n2c2 and the demo, and 0 for your own notes."""
-    line_separator: str = ""
-    """Put between the rows of a split note."""
+    line_separator: str | None = None
+    """Put between the rows of a split note, or `none` for nothing. Unset or empty, each note's rows decide."""
     columns: ColumnsConfig = field(default_factory=ColumnsConfig)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "line_separator", self.line_separator or None)
         self.require("min_tokens", (self.min_tokens or 0) >= 0, "0 or more")
         self.require("categories", self.categories != (), "null or at least one note type")
 

@@ -3,10 +3,14 @@
 import re
 import textwrap
 from collections import Counter
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from caue_ehr.config.build import BuildConfig
+from caue_ehr.corpus.manifest import CorpusManifest
+from caue_ehr.embed.note_files import read_notes
 from caue_ehr.ingest.markup import plain_text
 from caue_ehr.ingest.split_notes import joined_lines
 
@@ -90,6 +94,16 @@ def test_pieces_of_any_length_are_known_by_their_cut_words():
 def test_a_cut_may_fall_inside_markup(whole, trim):
     for width in (250, 254, 255, 256, 500, 512, 1000, 1024):
         assert plain_text(joined_lines(list(map(trim, cut(whole, width))), None)) == plain_text(whole)
+
+
+def test_one_table_may_hold_both_kinds_by_default_and_under_stored_settings(tmp_path):
+    notes = {"lines": ["chest pain", "Medications", "warfarin"], "pieces": cut(NOTE, 1000)}
+    rows = [(name, name, line, text) for name, texts in notes.items() for line, text in enumerate(texts)]
+    pd.DataFrame(rows, columns=["patient_id", "note_id", "line", "text"]).to_csv(tmp_path / "notes.csv", index=False)
+    stored = CorpusManifest.read(Path(__file__).parents[1] / "formats" / "v2" / "corpus").settings
+    for config in (BuildConfig(), stored):
+        texts = read_notes(tmp_path / "notes.csv", config).notes["text"].to_pylist()
+        assert texts == ["chest pain\nMedications\nwarfarin", NOTE]
 
 
 def test_a_given_separator_is_used_as_it_is():
