@@ -124,7 +124,7 @@ def subgroups(
 
     settings, population = load_config(SubgroupsConfig, config, overrides), Population.open(corpus, model)
     file = ListOutput(output, overwrite, [population.corpus.folder, model, cohort]) if output else None
-    found = find_subgroups(population, population.chosen(cohort, where, settings.encoding)[0], groups, settings.seed)
+    found = find_subgroups(population, population.chosen(cohort, where, settings)[0], groups, settings.seed)
     if file:
         file.write(with_exact_ids(found.table, population.ids))
     return Result(str(found) + f"\n\nWrote {len(found.table):,} rows to {output}." * bool(file), found.document())

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caue_ehr.cohorts.holdings import Holdings
+from caue_ehr.config.cohort_settings import CohortConfig
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.criteria.questions import Questions
 from caue_ehr.criteria.sightings import as_times
@@ -62,7 +63,7 @@ class Population:
             raise CaueError(f"None of the {len(self.ids):,} patients has this id.")
         return np.asarray(rows, np.int64)
 
-    def chosen(self, cohort: Path | None, where: str | None, encoding: str) -> tuple[Ints, pa.Array]:
+    def chosen(self, cohort: Path | None, where: str | None, config: CohortConfig) -> tuple[Ints, pa.Array]:
         """The members of a cohort's file who meet the criteria, in order. Without either, all.
 
         Also when each enters: at the file's index time, or else when the criteria were first met, at the corpus's
@@ -76,7 +77,7 @@ class Population:
         ]
         is_member = np.full(len(self.ids), cohort is None)
         if cohort:
-            listed = read_list(cohort, self.corpus.patients, encoding)
+            listed = read_list(cohort, self.corpus.patients, config.encoding, config.cohort_definition_id)
             is_member[self.rows(listed.members)] = True
             times.insert(0, parse_times(listed.table, INDEX_TIME.name).take(listed.rows_of(self.ids)))
         if not len(rows := np.flatnonzero(is_member & kept)):

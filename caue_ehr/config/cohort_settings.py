@@ -12,7 +12,7 @@ class CohortConfig(Settings):
     encoding: str = "utf-8"
     """Of the file given as --seeds or --cohort."""
     cohort_definition_id: int | None = None
-    """Chooses one cohort, if that file is OMOP's COHORT."""
+    """Chooses one cohort, if that file is OMOP's COHORT. An export gives its own cohort this id, or else 1."""
 
     def __post_init__(self) -> None:
         self.require("encoding", is_text_encoding(self.encoding), "an encoding such as utf-8, cp1252 or utf-16")
@@ -31,11 +31,10 @@ class SubgroupsConfig(CohortConfig):
 class ExportConfig(CohortConfig):
     columns: int = 1000
     """How many of the commonest concepts the wide matrix has."""
-    cohort_definition_id: int = 1
     undated: date | None = None
     """In COHORT, the date of patients whose notes have none. Without it they are left out."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require("columns", 1 <= self.columns < 16_384, "from 1 to 16383, which is what a spreadsheet shows")
-        self.require("cohort_definition_id", 0 <= self.cohort_definition_id < 2**31, "from 0 to 2147483647")
+        self.require("cohort_definition_id", 0 <= (self.cohort_definition_id or 0) < 2**31, "from 0 to 2147483647")

@@ -45,9 +45,9 @@ def select_notes(rows: pa.Table, source: str, config: BuildConfig, cohort: Path 
     windows = None
     if cohort is not None:
         index_times = read_cohort(cohort, config)
-        windows = index_times.windows(
-            rows["key"].equals(rows["subject_id"]), pc.any(rows["has_offset"], min_count=0).as_py()
-        )
+        are_per_person = rows["key"].equals(rows["subject_id"])
+        index_times.refuse_lost_zeros(are_per_person, pc.unique(rows["key"]))
+        windows = index_times.windows(are_per_person, pc.any(rows["has_offset"], min_count=0).as_py())
         dropped.update(index_times.dropped)
         for notice in index_times.notices:
             logger.warning(notice)

@@ -298,6 +298,8 @@ class Build:
         windows, labels, records = source.windows, source.labels, None
         has_own_ids = False
         if cohort:
+            padded = notes.select("key").where(F.col("key").startswith("0")).distinct().toArrow()["key"]
+            cohort.refuse_lost_zeros(survey.per_person, padded.cast(pa.string()))
             table = cohort.windows(survey.per_person, survey.has_offsets)
             windows = self.inputs.spark.createDataFrame(table, spark_schema(WINDOW_ROWS))
             self.dropped += cohort.dropped

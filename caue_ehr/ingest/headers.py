@@ -135,6 +135,8 @@ def read_columns(header: Sequence[str], source: str, layout: TableLayout, may_be
                 advice = f" Without one, a row holds just {' and '.join(one.name for one in layout.required)}."
             raise CaueError(f'{source}: no column "{column.headers[0]}"; {found}.{advice}')
     for place, cell in enumerate(header if layout.keeps_others else ()):
-        if cell.strip() and place not in places.values():
-            places.setdefault(f"{OTHER}{cell.strip()}{OTHER}", place)
+        if place not in places.values() and (place or cell.strip()):  # pandas and R put row numbers first, unnamed.
+            name = cell.strip() or f"Unnamed: {place}"
+            is_repeat = f"{OTHER}{name}{OTHER}" in places
+            places[f"{OTHER}{name}{f'.{place}' * is_repeat}{OTHER}"] = place
     return places

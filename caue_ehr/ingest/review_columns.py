@@ -35,8 +35,9 @@ NAMES_REMARKS = re.compile("comment|note|remark")
 
 
 def further_columns(table: pa.Table) -> dict[str, pa.ChunkedArray]:
-    """Those that the layout does not name, by their headers."""
-    return {name.strip(OTHER): table[name] for name in table.column_names if name.startswith(OTHER)}
+    """Those that the layout does not name, by their headers. A spreadsheet's empty columns without one are left out."""
+    further = {name.strip(OTHER): table[name] for name in table.column_names if name.startswith(OTHER)}
+    return {name: own for name, own in further.items() if own.null_count < len(own) or not name.startswith("Unnamed: ")}
 
 
 def users_columns(table: pa.Table) -> dict[str, pa.ChunkedArray]:

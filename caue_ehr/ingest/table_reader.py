@@ -248,7 +248,7 @@ def read_delimited(lines: Iterator[str], source: str, layout: TableLayout) -> It
                             f"{source}: line {number}: {len(row)} cells where {width} are expected. "
                             "The file is cut off, or a cell with a separator or a line break lacks its quotes."
                         )
-                    yield number, sum(map(len, row)), row
+                    yield number, sum(map(len, row)), row + [""] * (len(header) - len(row))
                 number = start + read + 1
         except csv.Error as error:
             raise CaueError(f"{source}: line {number}: {_explain(error, layout)}") from None

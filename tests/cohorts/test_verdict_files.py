@@ -11,6 +11,7 @@ from caue_ehr import CaueError
 from caue_ehr.cli.main import main
 from caue_ehr.cohorts.population import Population
 from caue_ehr.config.build import BuildConfig
+from caue_ehr.config.cohort_settings import CohortConfig
 from caue_ehr.embed.note_files import read_notes
 from caue_ehr.ingest.index_times import read_cohort
 
@@ -45,7 +46,7 @@ def members(request, clinic, population, file):
         if request.param == "seeds":
             return caue_ehr.cohort(clinic, seeds=path).patient_ids
         if request.param == "cohort":
-            return population.ids.take(population.chosen(path, None, "utf-8")[0]).to_pylist()
+            return population.ids.take(population.chosen(path, None, CohortConfig())[0]).to_pylist()
         return read_cohort(path, BuildConfig()).rows["patient_id"].to_pylist()
 
     return read
@@ -76,6 +77,14 @@ def test_a_verdict_beside_the_empty_column_is_refused(members, column, rows):
     assert column in str(refusal.value)
 
 
+def test_a_column_without_a_name_of_its_own_is_not_overlooked(members):
+    assert members("patient_id,,", "1,,", "2") == ["1", "2"]
+    with pytest.raises(CaueError, match='"Unnamed: 2" may say who belongs'):
+        members("patient_id,", "1,yes", "2,no")
+    with pytest.raises(CaueError, match=r'"JS\.5" seems to hold a verdict'):
+        members("patient_id,verdict,meets_criteria,JS,JS", "1,yes,yes,,", "2,,yes,,no")
+
+
 def test_a_review_may_record_other_things(members):
     header = "patient_id,verdict,meets_criteria,smoker,comment,Verdict (JS)"
     assert members(header, "1,yes,yes,no,,no", "2,,yes,yes,unclear,", "3,no,yes,yes,,yes") == ["1", "2"]
@@ -89,7 +98,7 @@ def test_a_verdict_that_is_none_is_refused(members, cell):
 
 def test_an_unread_row_of_a_users_own_table_joins_no_cohort(population, file):
     path = file("patient_id,index_time,verdict\n1,2022-01-01,yes\n2,2022-01-01,\n")
-    for read in (lambda: population.chosen(path, None, "utf-8"), lambda: read_cohort(path, BuildConfig())):
+    for read in (lambda: population.chosen(path, None, CohortConfig()), lambda: read_cohort(path, BuildConfig())):
         with pytest.raises(CaueError, match="line 3: verdict is empty"):
             read()
 
@@ -118,10 +127,10 @@ def test_what_the_product_wrote_is_a_list_and_can_be_replaced(ward_corpus, tmp_p
     assert (
         CliRunner().invoke(main, ["subgroups", f"--corpus={corpus}", "--groups=2", f"--output={path}"]).exit_code == 0
     )
-    assert len(population.chosen(path, None, "utf-8")[0]) == len(population.ids)
+    assert len(population.chosen(path, None, CohortConfig())[0]) == len(population.ids)
     for _ in range(2):
         found.save(path, overwrite=True)
-    assert len(population.chosen(path, None, "utf-8")[0]) == len(found.patient_ids)
+    assert len(population.chosen(path, None, CohortConfig())[0]) == len(found.patient_ids)
 
 
 @pytest.fixture(scope="module")
@@ -152,11 +161,33 @@ def test_a_spreadsheet_moves_no_verdict_to_a_twin(twins, tmp_path):
         through_a_spreadsheet("asthma")
 
 
+def test_no_index_time_goes_to_a_twin(file):
+    notes = file("patient_id,time,text\n77,2020-01-01,Gout.\n0077,2020-01-01,Asthma.\n", "notes.csv")
+    with pytest.raises(CaueError, match="line 2: this id may have lost its leading zeros"):
+        read_notes(notes, BuildConfig(), file("patient_id,index_time\n77,2021-01-01\n"))
+    assert list(read_notes(notes, BuildConfig(), file("patient_id,index_time\n0077,2021-01-01\n")).subjects) == ["0077"]
+
+
+@pytest.mark.slow
+def test_nor_does_it_in_a_build(caue, file, tmp_path):
+    notes = file("patient_id,time,text\n77,2020-01-01,Gout.\n0077,2020-01-01,Asthma.\n", "notes.csv")
+    arguments = ["--input", notes, "--cohort", file("patient_id,index_time\n77,2021-01-01\n")]
+    done = caue("build", "--source=notes", *arguments, "--output", tmp_path / "corpus", status=1)
+    assert "may have lost its leading zeros" in done.stderr
+
+
+def test_an_export_takes_one_cohort_and_keeps_its_id(clinic, file, rows, tmp_path):
+    arguments = [f"--corpus={clinic}", f"--cohort={file(OMOP_COHORT)}", f"--output={tmp_path / 'export'}"]
+    assert CliRunner().invoke(main, ["export", *arguments, "--set=cohort_definition_id=2"]).exit_code == 0
+    written = [list(row.values())[:3] for row in rows(tmp_path / "export" / "COHORT.csv")]
+    assert written == [["2", "2", "2020-03-01"], ["2", "3", "2020-03-01"]]
+
+
 def test_one_cohort_of_omops_table_is_chosen(clinic, population, file):
     path = file(OMOP_COHORT)
     for read in (
         lambda: caue_ehr.cohort(clinic, seeds=path),
-        lambda: population.chosen(path, None, "utf-8"),
+        lambda: population.chosen(path, None, CohortConfig()),
         lambda: read_cohort(path, BuildConfig()),
     ):
         with pytest.raises(CaueError, match=r"several cohorts; its cohort_definition_id is 1, 2\. Choose one"):
@@ -197,7 +228,7 @@ def test_an_accepted_patient_who_fails_the_new_criteria_is_read_again(clinic, po
         first = [rows(path)[0][name] for name in ("patient_id", "verdict", "read_again", "comment")]
         assert first == ["3", "", "yes", "seen"]
         assert sorted(row["patient_id"] for row in rows(path) if row["in_cohort"] == "yes") == cohort
-        assert population.ids.take(population.chosen(path, None, "utf-8")[0]).to_pylist() == cohort
+        assert population.ids.take(population.chosen(path, None, CohortConfig())[0]).to_pylist() == cohort
         assert sorted(read_cohort(path, BuildConfig()).rows["patient_id"].to_pylist()) == cohort
     assert caue_ehr.cohort(clinic, seeds=fill(third, {"3": "yes"})).patient_ids == sorted([*cohort, "3"])
 

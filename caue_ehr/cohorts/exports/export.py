@@ -44,7 +44,7 @@ def write_export(
 ) -> Exported:
     questions = population.questions
     output = NewFolderOutput(folder, [population.corpus.folder, cohort, athena])
-    patients, starts = population.chosen(cohort, where, config.encoding)
+    patients, starts = population.chosen(cohort, where, config)
     hierarchy, vocabulary = questions.hierarchy, questions.lookup.vocabulary
     counts = questions.scan.each_shard(
         lambda shard: np.bincount(questions.scan.read(shard).concept, minlength=len(hierarchy)), patients
@@ -62,7 +62,8 @@ def write_export(
         rows = write_concept_tables(questions, patients, result.local, config.columns)
         omop = OmopTables(questions, patients, result.local)
         omop.write_note_nlp(mapped)
-        omop.write_cohort(starts.to_pylist(), config.cohort_definition_id, config.undated)
+        number = 1 if config.cohort_definition_id is None else config.cohort_definition_id
+        omop.write_cohort(starts.to_pylist(), number, config.undated)
         pairs = [
             (row, *pair)
             for row in named[np.argsort(-mentions_C[named], kind="stable")].tolist()
