@@ -26,7 +26,11 @@ class ArrowRows(Rows):
     def batchwise(
         self, convert: Callable[[Iterable[pa.Table]], Iterable[pa.Table]], schema: pa.Schema, by: str | None = None
     ) -> Self:
-        return self.of(convert([self.table.sort_by(by) if by else self.table]), schema)
+        """Keys stay in the order of their first rows, which is that of the vectors that `embed` returns."""
+        table = self.table
+        if by:
+            table = table.take(pc.sort_indices(table[by].combine_chunks().dictionary_encode().indices))
+        return self.of(convert([table]), schema)
 
     def where(self, column: str, *values: str) -> Self:
         return type(self)(self.table.filter(pc.is_in(self.table[column], pa.array(values, pa.string()))))

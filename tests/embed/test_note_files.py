@@ -1,5 +1,7 @@
 """Which notes a patient gets. A build applies the same code to each shard."""
 
+import json
+
 import pytest
 
 from caue_ehr.config.build import BuildConfig
@@ -7,6 +9,7 @@ from caue_ehr.config.load import with_values
 from caue_ehr.embed.note_files import read_notes
 from caue_ehr.errors import CaueError
 from caue_ehr.ingest import selection
+from caue_ehr.ingest.local_notes import file_rows
 
 OMOP = """note_id,person_id,visit_occurrence_id,note_date,note_datetime,note_title,note_text
 1,p,v1,2024-01-01,2024-01-01 09:00:00,Progress ,morning
@@ -136,3 +139,10 @@ def test_a_table_saved_as_txt_is_not_taken_for_one_note(tmp_path):
     (tmp_path / "export.txt").write_text("Patient ID\tText\r\n1\tcough\r\n")
     notes = read_notes(tmp_path / "export.txt", BuildConfig()).notes
     assert notes.select(["patient_id", "text"]).to_pylist() == [{"patient_id": "1", "text": "cough"}]
+
+
+def test_the_patients_of_a_fhir_export_stay_in_the_order_of_their_first_notes(tmp_path):
+    report = {"resourceType": "DiagnosticReport", "conclusion": "Normal."}
+    lines = (json.dumps(report | {"id": id, "subject": {"reference": f"Patient/{id}"}}) for id in "cab")
+    (tmp_path / "reports.ndjson").write_text("\n".join(lines))
+    assert file_rows(tmp_path, BuildConfig())["key"].to_pylist() == list("cab")
