@@ -94,7 +94,8 @@ def similar(
     file = ListOutput(output, overwrite, inputs) if output else None
     people, known = index.people.table, None
     if seeds:
-        known = read_list(seeds, people, settings.encoding, settings.cohort_definition_id).require_verdicts()
+        known = read_list(seeds, people, settings.encoding, settings.cohort_definition_id, index.registers)
+        known.require_verdicts()
     left_out = read_ids(exclude, people, settings.encoding) if exclude else []
     results = index.similar(
         patient=patient,

@@ -14,7 +14,6 @@ from caue_ehr.config.cohort_settings import CohortConfig
 from caue_ehr.criteria.answer_summary import answer_lines
 from caue_ehr.criteria.questions import ResolvedTerm, Step
 from caue_ehr.errors import CaueError
-from caue_ehr.search.query_files import read_list
 from caue_ehr.search.relevance import Precision
 from caue_ehr.search.result_files import ListOutput, as_review_file
 from caue_ehr.text.terminal import printable
@@ -46,7 +45,7 @@ class Cohort:
         self._population, self._seeds, self._k = population, seeds, k
         earlier = None
         if seeds:
-            earlier = read_list(seeds, population.corpus.patients, config.encoding, config.cohort_definition_id)
+            earlier = population.read_list(seeds, config.encoding, config.cohort_definition_id)
             earlier.require_verdicts()
         self._review = Review.of(population, where, earlier, carry_verdicts)
 

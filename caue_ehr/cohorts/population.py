@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from caue_ehr.cohorts.holdings import Holdings
 from caue_ehr.config.cohort_settings import CohortConfig
 from caue_ehr.corpus.reader import Corpus
+from caue_ehr.corpus.register import Register
 from caue_ehr.criteria.questions import Questions
 from caue_ehr.criteria.sightings import as_times
 from caue_ehr.errors import CaueError
@@ -18,7 +19,7 @@ from caue_ehr.ingest.patient_tables import INDEX_TIME
 from caue_ehr.ingest.values import parse_times
 from caue_ehr.search.index import Index
 from caue_ehr.search.loading import load_index
-from caue_ehr.search.query_files import read_list
+from caue_ehr.search.query_files import PatientList, read_list
 from caue_ehr.search.relevance import Relevance
 from caue_ehr.storage.home import home
 
@@ -57,6 +58,10 @@ class Population:
     def relevance(self) -> Relevance:
         return Relevance(self.vectors)
 
+    def read_list(self, path: Path, encoding: str, cohort_definition_id: int | None = None) -> PatientList:
+        registers = self._index.registers if self._index else [Register.of(self.corpus.folder)]
+        return read_list(path, self.corpus.patients, encoding, cohort_definition_id, registers)
+
     def rows(self, patient_ids: list[str]) -> Ints:
         rows = pc.index_in(pa.array(patient_ids, pa.string()), self.ids)
         if rows.null_count:
@@ -77,7 +82,7 @@ class Population:
         ]
         is_member = np.full(len(self.ids), cohort is None)
         if cohort:
-            listed = read_list(cohort, self.corpus.patients, config.encoding, config.cohort_definition_id)
+            listed = self.read_list(cohort, config.encoding, config.cohort_definition_id)
             is_member[self.rows(listed.members)] = True
             times.insert(0, parse_times(listed.table, INDEX_TIME.name).take(listed.rows_of(self.ids)))
         if not len(rows := np.flatnonzero(is_member & kept)):

@@ -18,7 +18,7 @@ from caue_ehr.features.ragged import Ints
 from caue_ehr.ingest.headers import Column, TableLayout
 from caue_ehr.ingest.review_columns import CRITERIA
 from caue_ehr.ingest.table_reader import read_batches
-from caue_ehr.search.query_files import PatientList, question_of, read_list
+from caue_ehr.search.query_files import PatientList, question_of
 from caue_ehr.search.result_files import may_hold_verdicts
 
 NAME_CHARACTERS = 60
@@ -84,7 +84,7 @@ class Studies:
         return next(path for path in paths if not path.exists())
 
     def _read(self, path: Path) -> PatientList:
-        return read_list(path, self._population.corpus.patients, "utf-8")
+        return self._population.read_list(path, "utf-8")
 
 
 def _stem(title: str) -> str:

@@ -84,11 +84,14 @@ class Register:
         """Which ids, of something that was made from this corpus, are a removed person's."""
         return self._among(patient_ids, self.patients)
 
+    def had_people(self, subject_ids: Sequence[str]) -> NDArray[np.bool_]:
+        return self._among(subject_ids, self.people)
+
     def excludes(self, keys: Sequence[str], subjects: Sequence[str | None]) -> NDArray[np.bool_]:
         """Which rows of any source are a removed person's, by the id of their notes and, if known, their person."""
         people = [subject or key for key, subject in zip(keys, subjects, strict=True)]
         may_be_visit = np.array([key != subject for key, subject in zip(keys, subjects, strict=True)], bool)
-        return self._among(people, self.people) | may_be_visit & self._among(keys, self.patients - self.people)
+        return np.asarray(self.had_people(people) | may_be_visit & self._among(keys, self.patients - self.people))
 
     def _among(self, ids: Sequence[str], removed: frozenset[int]) -> NDArray[np.bool_]:
         return np.isin(self.hashes(ids), np.fromiter(removed, np.uint64)) if removed else np.zeros(len(ids), bool)

@@ -25,6 +25,7 @@ from caue_ehr.storage.scratch import libraries_in_scratch, scratch_root
 DEFAULTS = {
     "spark.app.name": "caue build",
     "spark.rdd.compress": "true",
+    "spark.executorEnv.TZ": "UTC",  # Some JDBC drivers move a time that the machine's zone skips in spring.
     "spark.sql.parquet.compression.codec": "zstd",
     "spark.sql.inMemoryColumnarStorage.batchSize": "64",  # Rows hold whole notes, and the heap may be 1 GB.
     "spark.sql.inMemoryColumnarStorage.compressed": "false",  # It would hash each note, in the hope of repeats.

@@ -19,8 +19,7 @@ from caue_ehr.evaluate.scored_patients import Mask, ScoredPatients
 from caue_ehr.evaluate.scores import Scores
 from caue_ehr.ingest.headers import Column
 from caue_ehr.ingest.patient_tables import UNLISTED, listed_as, read_patient_table, values_by_patient
-from caue_ehr.ingest.table_reader import parse_flags
-from caue_ehr.ingest.values import refuse_rows
+from caue_ehr.ingest.values import parse_flags, refuse_rows
 
 CALIBRATION_BINS = 10
 

@@ -1,7 +1,6 @@
 """What the screens for asking, reviewing and the map's selections show."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -31,6 +30,7 @@ from caue_ehr.features.ragged import Ints
 from caue_ehr.ingest.verdicts import YES
 from caue_ehr.search.index import Index
 from caue_ehr.search.result_files import as_review_file
+from caue_ehr.storage.scratch import scratch_folder
 
 PAGE = 10
 TELLING_CONCEPTS = 10
@@ -119,8 +119,8 @@ class Workbench:
 
     def export(self, study: Study) -> bytes:
         """What `caue export` writes, with the review's own file, as a zip."""
-        with tempfile.TemporaryDirectory(prefix="caue-download-") as scratch:
-            folder = Path(scratch, "export")
+        with scratch_folder() as scratch:
+            folder = scratch / "export"
             done = write_export(self.population, study.path, None, self._athena, folder, ExportConfig())
             (folder / "summary.txt").write_text(f"{done}\n", encoding="utf-8")
             shutil.copy(study.path, folder / "review.csv")

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from caue_ehr.errors import CaueError
-from caue_ehr.features.content import Content, distinct, look_up
+from caue_ehr.features.content import Content, distinct
 from caue_ehr.features.ragged import Ints, owners
 
 MIN_PEOPLE = 3
@@ -18,8 +18,8 @@ SCHEMA = pa.schema([("word", pa.string()), ("person", pa.int32())])
 def witnesses(content: Content, forms: list[str], people: dict[str, int]) -> pa.Table:
     """For each form that a shard's words take, up to MIN_PEOPLE people who have it. `people` is by patient id."""
     words, form = distinct(pa.chunked_array([forms], pa.string()))
-    numbers, person = np.unique(look_up(content.patient_ids, people), return_inverse=True)
-    token_person = np.repeat(person[content.patient].astype(np.int32), content.sentences.lengths)
+    numbers, patient_person = np.unique(np.array([people[own] for own in content.patient_ids]), return_inverse=True)
+    token_person = np.repeat(patient_person[content.patient].astype(np.int32), content.sentences.lengths)
     word, person = _first_people(form.take(content.sentences.values), token_person, len(words))
     return pa.table([pa.array(words, pa.string()).take(word), numbers[person]], SCHEMA.names).cast(SCHEMA)
 

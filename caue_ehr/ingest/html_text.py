@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from caue_ehr.ingest.check_boxes import EMPTY, TICKED, drawn, one_kind_of_box
 from caue_ehr.ingest.html_tags import BLOCKS, PARAGRAPHS, STRUCK, Tag, Text, names, tags_and_text
-from caue_ehr.ingest.page import LINE, PARAGRAPH, Lines, MarkupError, Page
+from caue_ehr.ingest.page_layout import LINE, PARAGRAPH, Lines, MarkupError, Page
 from caue_ehr.ingest.style_sheets import Marks, StyleSheet
 from caue_ehr.ingest.traced_text import Run
 

@@ -7,11 +7,8 @@ from typing import NamedTuple
 from caue_ehr.ingest.check_boxes import filled_in
 from caue_ehr.ingest.html_tags import KNOWN
 from caue_ehr.ingest.html_text import html_runs
-from caue_ehr.ingest.page import MarkupError
 from caue_ehr.ingest.rtf_text import RTF_START, rtf_runs
 from caue_ehr.ingest.traced_text import Run, Traced
-
-__all__ = ["REWRITTEN", "Converted", "MarkupError", "PlainText", "plain_text"]
 
 
 class Converted(StrEnum):

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from caue_ehr.errors import CaueError
 from caue_ehr.ingest.exact_ids import EXACT_ID, refuse_twins
 from caue_ehr.ingest.headers import Column
-from caue_ehr.ingest.table_reader import LINE, parse_times, read_table
-from caue_ehr.ingest.values import refuse_rows
+from caue_ehr.ingest.table_reader import read_table
+from caue_ehr.ingest.values import LINE, parse_times, refuse_rows
 
 logger = logging.getLogger(__name__)
 

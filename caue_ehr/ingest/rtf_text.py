@@ -8,7 +8,7 @@ from typing import NamedTuple
 from striprtf.striprtf import charset_map, destinations, specialchars
 
 from caue_ehr.ingest.check_boxes import EMPTY, TICKED, drawn, one_kind_of_box
-from caue_ehr.ingest.page import MAX_TABLES, PARAGRAPH, Line, MarkupError, Page
+from caue_ehr.ingest.page_layout import MAX_TABLES, PARAGRAPH, Line, MarkupError, Page
 from caue_ehr.ingest.traced_text import Run
 
 RTF_START = re.compile(r"\{\\rtf\d?\s*+[\\{]")

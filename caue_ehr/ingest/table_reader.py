@@ -28,13 +28,9 @@ from caue_ehr.ingest.values import (
     PASSED_OVER,
     SOURCE,
     UNKNOWN,
-    parse_flags,
-    parse_times,
     refuse_rows,
 )
 from caue_ehr.ingest.workbooks import sheet_lines
-
-__all__ = ["LINE", "parse_flags", "parse_times", "read_table"]
 
 logger = logging.getLogger(__name__)
 

@@ -56,7 +56,7 @@ class FewWords:
 
     def stems_in_notes(self, wishes: Wishes) -> frozenset[str]:
         """Of the wanted words that any patient has."""
-        had = compress(wishes.words, self._postings.counts(wishes.words).any(axis=1))
+        had = compress(wishes.words, map(np.any, self._postings.counts(wishes.words)))
         return frozenset(name_in(term) for group in had for term in group)
 
     def wishes(self, query: AnnotatedNotes) -> Wishes:

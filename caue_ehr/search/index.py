@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.reader import AnnotatedNotes, Corpus
+from caue_ehr.corpus.register import Register
 from caue_ehr.criteria.answer_summary import meaning_of
 from caue_ehr.criteria.questions import Questions
 from caue_ehr.embed.bulk import corpus_postings, read_alike
@@ -52,9 +53,13 @@ class Index:
         model: SavedModel | None,
         corpus: Corpus | None,
         postings: Postings | None = None,
+        registers: Sequence[Register] = (),
     ) -> None:
-        """Without postings, the first search by a few words makes them from the corpus."""
-        self._postings = postings
+        """Without postings, the first search by a few words makes them from the corpus.
+
+        The registers are those of the model's corpus and of the one that is searched.
+        """
+        self._postings, self.registers = postings, registers
         self.name, self.people, self.model, self.corpus = name, people, model, corpus
         self.vectors = nearest.to_unit_length(vectors)
 

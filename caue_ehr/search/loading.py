@@ -66,7 +66,8 @@ def load_index(run: Path, corpus_folder: Path | None = None, embeddings_file: Pa
     people = People(embeddings.patient_ids, corpus.patients if corpus else None)
     is_stored = embeddings_file is None and not is_other_corpus and POSTINGS in (manifest.parts or ())
     postings = Postings.open(run / POSTINGS, kept) if is_stored else None
-    return Index(embeddings.name, people, embeddings.vectors, model, corpus, postings)
+    registers = [register, Register.of(corpus.folder)] if corpus else [register]
+    return Index(embeddings.name, people, embeddings.vectors, model, corpus, postings, registers)
 
 
 def _own_corpus(record: CorpusRecord, embeddings: Embeddings) -> Corpus | None:

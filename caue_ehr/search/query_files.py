@@ -2,19 +2,21 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from caue_ehr.corpus.register import Register
 from caue_ehr.errors import CaueError
 from caue_ehr.ingest.exact_ids import refuse_twins
 from caue_ehr.ingest.headers import Column
 from caue_ehr.ingest.patient_tables import INDEX_TIME
 from caue_ehr.ingest.review_columns import CRITERIA, HISTORY, MEETS, NOTE_TIME, READ_AGAIN, VERDICT
-from caue_ehr.ingest.table_reader import LINE, read_whole, reading
-from caue_ehr.ingest.values import cells, parse_flags, refuse_rows, source_of
+from caue_ehr.ingest.table_reader import read_whole, reading
+from caue_ehr.ingest.values import LINE, cells, parse_flags, refuse_rows, source_of
 from caue_ehr.ingest.verdicts import YES, is_member, list_layout, parse_verdicts, read_listed
 from caue_ehr.text.pieces import MAX_TEXT_CHARACTERS
 
@@ -91,9 +93,17 @@ class PatientList:
         return self
 
 
-def read_list(path: Path, patients: pa.Table, encoding: str, cohort_definition_id: int | None = None) -> PatientList:
-    """A file for `--seeds` or `--cohort`."""
+def read_list(
+    path: Path,
+    patients: pa.Table,
+    encoding: str,
+    cohort_definition_id: int | None = None,
+    registers: Sequence[Register] = (),
+) -> PatientList:
+    """A file for `--seeds` or `--cohort`, without the rows of the people that the registers have as removed."""
     table = read_listed(path, list_layout(LIST_COLUMNS, encoding, header_optional=True), cohort_definition_id)
+    for register in registers:
+        table = _without_removed(table, patients, register)
     rows, verdicts = _known_rows(table, patients), parse_verdicts(table)
     return PatientList(
         table,
@@ -108,6 +118,20 @@ def read_list(path: Path, patients: pa.Table, encoding: str, cohort_definition_i
 def read_ids(path: Path, patients: pa.Table, encoding: str) -> list[str]:
     """All the patients that a file names, whatever it says of them."""
     return list(_known_rows(read_whole(path, list_layout(LIST_COLUMNS, encoding, header_optional=True)), patients))
+
+
+def _without_removed(table: pa.Table, patients: pa.Table, register: Register) -> pa.Table:
+    """Other unknown rows are carried on with their verdicts. These quote someone who has opted out."""
+    if not register.has_removals:
+        return table
+    ids, are_patients = table["patient_id"].fill_null(""), NAMES_PATIENTS.name in table.column_names
+    removed = (register.had_patients if are_patients else register.had_people)(ids.to_pylist())
+    removed &= ~pc.is_in(ids, patients["patient_id" if are_patients else "subject_id"].combine_chunks()).to_numpy()
+    if len(table) and removed.all():
+        raise CaueError(f"{source_of(table)}: all whom it names were removed from the corpus.")
+    if removed.any():
+        logger.warning("%s: passes over %d who were removed from the corpus.", source_of(table), removed.sum())
+    return table.filter(~removed)
 
 
 def _known_rows(table: pa.Table, patients: pa.Table) -> dict[str, int]:

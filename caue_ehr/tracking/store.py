@@ -2,6 +2,7 @@
 
 import logging
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -101,8 +102,9 @@ def _connect(uri: str, folder: Path) -> "MlflowClient":
 
     logging.getLogger("mlflow").setLevel(logging.WARNING)
     with _lock(folder):
-        if uri == _own_uri(folder) and not (database := folder / DATABASE).exists():
+        database = folder / DATABASE
+        if uri == _own_uri(folder) and (not database.exists() or database.stat().st_mode & stat.S_IROTH):
             database.touch()
-            restrict(database)
             make_folder(folder / ARTIFACTS)
+            restrict(database, folder / ARTIFACTS)
         return MlflowClient(uri)

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import stat
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from openpyxl.worksheet._writer import WorksheetWriter
 from caue_ehr import CaueError
 from caue_ehr.storage.outputs import FileOutput, NewFolderOutput
 from caue_ehr.storage.sheets import write_sheet
+from caue_ehr.tracking.store import open_store
 
 HOLD_SCRATCH = """
 import sys
@@ -115,3 +117,12 @@ def test_a_full_disk_is_reported_with_the_output(tmp_path, error):
     ):
         raise error
     assert not list(tmp_path.iterdir())
+
+
+def test_a_store_that_was_left_open_is_closed_on_its_next_use(demo_run, caue_home, tmp_path, monkeypatch):
+    store = [shutil.copy(caue_home / "mlflow.db", tmp_path / "mlflow.db"), tmp_path / "mlflow-artifacts"]
+    store[0].chmod(0o644)
+    store[1].mkdir()
+    monkeypatch.setenv("CAUE_HOME", str(tmp_path))
+    with open_store():
+        assert modes(*store) == {(True, 0o700), (False, 0o600)}

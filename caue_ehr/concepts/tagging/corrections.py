@@ -14,7 +14,8 @@ from caue_ehr.concepts.tagging.sense_rules import SenseRule
 from caue_ehr.concepts.vocabularies.merging import FAMILIES
 from caue_ehr.concepts.vocabularies.vocabulary import Concept, Vocabulary
 from caue_ehr.errors import CaueError
-from caue_ehr.ingest.table_reader import LINE, read_table
+from caue_ehr.ingest.table_reader import read_table
+from caue_ehr.ingest.values import LINE
 from caue_ehr.text.sections import SECTIONS
 
 MAX_ROWS = 10_000

@@ -21,8 +21,6 @@ from caue_ehr.evaluate.paper.render import Cell, Gain, Table
 from caue_ehr.evaluate.score_summary import design_sentence, figure
 from caue_ehr.evaluate.tasks import Tasks
 
-__all__ = ["Table", "paper_tables"]
-
 COLUMNS = {
     "map": "Phenotype MAP",
     "mortality_f1": "Mortality F1",

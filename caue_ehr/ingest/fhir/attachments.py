@@ -78,7 +78,7 @@ def _text(content_type: str | None, data: bytes, encoding: str) -> str | Dropped
         return Dropped.UNDECODED
     if "\0" in text:  # UTF-16 decodes as UTF-8 without an error.
         return Dropped.UNDECODED
-    return _cda_text(cda_body(text), encoding) if kind == CDA else "<html>" * ("html" in kind) + text
+    return _cda_text(cda_body(text), encoding) if kind == CDA else text + "</html>" * ("html" in kind)
 
 
 def _cda_text(body: CdaBody | None, encoding: str) -> str | Dropped:

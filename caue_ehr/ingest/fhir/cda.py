@@ -31,7 +31,7 @@ def cda_body(document: str | bytes) -> CdaBody | None:
             return None
         if (body := root.find("{*}component/{*}nonXMLBody/{*}text")) is None:
             sections = root.findall("{*}component/{*}structuredBody//{*}section")
-            return CdaBody("text/html; charset=utf-8", "".join(map(_section, sections)).encode())
+            return CdaBody("text/html; charset=utf-8", (REWRITTEN + "".join(map(_section, sections))).encode())
         content_type, text = body.get("mediaType", "text/plain"), "".join(body.itertext())
         if not text.strip() or body.get("compression"):
             return None

@@ -23,6 +23,7 @@ from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.embed.finishing import corpus_embeddings
 from caue_ehr.errors import CaueError
+from caue_ehr.evaluate.leaks import without_leaks
 from caue_ehr.evaluate.tasks import quick_scores
 from caue_ehr.jobs.ray.cluster import Workers, work_in
 from caue_ehr.jobs.ray.ranks import Address, own_device, process_group
@@ -77,6 +78,7 @@ def run_trial(
 
 def _train(trial: Trial, corpus: Corpus, validation: NDArray[np.bool_]) -> None:
     prepare_once(corpus, trial.config, trial.work)
+    patients = without_leaks(corpus)
     with _rank_zero(trial) as trainer:
         reports = trial.reports[: trainer.epoch]
         _replay(reports)
@@ -84,7 +86,7 @@ def _train(trial: Trial, corpus: Corpus, validation: NDArray[np.bool_]) -> None:
         unscored = trainer.history[len(reports) :] if trial.config.epochs else [{}]
         for losses in chain(unscored, trainer.train(Checkpoints(trial.work))):
             embeddings = corpus_embeddings((trial.work / PREPARED).local, trainer.model.weights(), corpus, trial.config)
-            scores = quick_scores(embeddings, corpus.patients, validation)
+            scores = quick_scores(embeddings, patients, validation)
             reports.append({"epoch": trainer.epoch} | losses | {VALIDATION + name: scores[name] for name in scores})
             trial.keep_reports(reports)
             tune.report({"report": reports[-1]})
