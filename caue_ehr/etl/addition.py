@@ -1,5 +1,6 @@
 """Change one shard of a corpus so that it equals a fresh build of the old input and the new together."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -85,7 +86,7 @@ class ShardAdder(ShardBuilder):
 
     def build(self, number: int, rows: dict[str, pa.Table]) -> BuiltShard:
         before = {name: read_ledger(self.corpus, number, name) for name in ("notes", "labels")}
-        old, removed_before = self.without_removed(before)
+        old, removed_before = self.without_removed(_without_withdrawn(before, rows))
         new, removed_now = self.without_removed(
             {"notes": NOTE_ROWS.empty_table(), "labels": LABEL_ROWS.empty_table()} | rows
         )
@@ -165,6 +166,24 @@ class ShardAdder(ShardBuilder):
         at = {note[:2]: note.text for note in stored}
         pool.add(read, stand_ins := [at[key] for key in _keys(read.notes)])
         return {own.strip(): text.strip() for own, text in zip(stand_ins, read.notes["text"].to_pylist(), strict=True)}
+
+
+def _without_withdrawn(ledger: dict[str, pa.Table], rows: dict[str, pa.Table]) -> dict[str, pa.Table]:
+    """A note that is also sent again stays, to be replaced and counted as that."""
+    notes, labels = ledger["notes"], ledger["labels"]
+    if "withdrawn_notes" in rows:
+        gone = set(_note_ids(rows["withdrawn_notes"])) - set(_note_ids(rows["notes"]))
+        notes = notes.filter(pa.array([note not in gone for note in _note_ids(notes)], pa.bool_()))
+    if "withdrawn_labels" in rows:
+        had, lost = (
+            Counter(tuple(row.items()) for row in own.to_pylist()) for own in (labels, rows["withdrawn_labels"])
+        )
+        labels = pa.Table.from_pylist(list(map(dict, (had - lost).elements())), LABEL_ROWS)
+    return {"notes": notes, "labels": labels}
+
+
+def _note_ids(notes: pa.Table) -> list[tuple[str, str]]:
+    return list(zip(notes["key"].to_pylist(), notes["note_id"].to_pylist(), strict=True))
 
 
 def _keys(notes: pa.Table) -> list[tuple[str, int]]:

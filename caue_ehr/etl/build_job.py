@@ -31,7 +31,7 @@ from caue_ehr.etl.session import share, shared, spark_session
 from caue_ehr.etl.shard import ShardBuilder
 from caue_ehr.etl.sources.database import Database
 from caue_ehr.etl.sources.exports import read_notes, read_omop
-from caue_ehr.etl.sources.fhir_export import read_fhir
+from caue_ehr.etl.sources.fhir_export import read_fhir, with_fhir_ledger
 from caue_ehr.etl.sources.mimic import read_mimic3, read_mimic4
 from caue_ehr.etl.sources.n2c2 import read_n2c2
 from caue_ehr.etl.sources.source import Request, Source
@@ -103,6 +103,7 @@ def build_corpus(
         target = LocalPlace.at(local) if local else HadoopPlace(spark, str(output))
         folder = folder or staged(target)
         spark_inputs = SparkInputs(spark, unpacker)
+        stack.callback(spark_inputs.release)
         build = Build(source, paths, config, tagger, spark_inputs, folder, target, scratch, database, earlier)
         manifest = build.run()
         unpacker.clear()
@@ -176,8 +177,10 @@ class Build:
         """Write everything but the manifest, and return that."""
         config, earlier = self.config, self.earlier
         cohort = read_cohort(self._fetch(self.paths.cohort), config) if self.paths.cohort else None
-        request, source = self._read()
         logger.info("Reading the notes.")
+        request, source = self._read()
+        source = with_fhir_ledger(source, request)
+        self.notices += source.notices
         with pipeline.kept_on_disk(source.notes) as notes:
             survey = self._survey(notes)
             self.dropped += survey.dropped
@@ -196,6 +199,9 @@ class Build:
                 ledger = next_ledger(earlier, survey.text_bytes, config)
                 link_files(earlier.folder, Path(str(self.staging)))
                 builder = ShardAdder(**vars(builder), corpus=earlier.folder, addition=ledger.additions)
+                rows |= {f"withdrawn_{name}": table for name, table in source.withdrawn.items()}
+            if source.ledger and builder.keeps_ledger:
+                source.ledger.write(Path(str(self.staging)), builder.removed)
             numbers = self.inputs.spark.range(ledger.shards, numPartitions=1).select(
                 F.col("id").cast("int").alias("shard")
             )
@@ -216,14 +222,14 @@ class Build:
         config, tables = self.config, CodeTables(self.config, self._fetch)
         if self.database:
             self.inputs.read[self.database.name] = {"files": 0, "bytes": 0}
-            return Request(self.database.name, [], config, self.inputs, tables), Source(
+            return Request(self.database.name, [], config, self.inputs, tables, self.earlier), Source(
                 self.database.notes(self.inputs.spark, config)
             )
         if self.earlier and not self.paths.input:
             nothing = self.inputs.spark.createDataFrame(NOTE_ROWS.empty_table(), spark_schema(NOTE_ROWS))
-            return Request(str(self.earlier.folder), [], config, self.inputs, tables), Source(nothing)
+            return Request(str(self.earlier.folder), [], config, self.inputs, tables, self.earlier), Source(nothing)
         path = self.paths.input or self._generate()
-        request = Request(path, self.inputs.files(path), config, self.inputs, tables)
+        request = Request(path, self.inputs.files(path), config, self.inputs, tables, self.earlier)
         return request, READERS[_reader_of(self.source, config)](request)
 
     def _survey(self, notes: DataFrame) -> pipeline.Survey:
@@ -248,16 +254,17 @@ class Build:
             min_tokens,
             self._share_tagger(),
             is_plain and isinstance(self.staging, LocalPlace),
-            self._removed(rows),
+            self._removed(source, rows),
         )
 
-    def _removed(self, rows: dict[str, DataFrame]) -> frozenset[str]:
+    def _removed(self, source: Source, rows: dict[str, DataFrame]) -> frozenset[str]:
         """The keys to leave out. The register goes on from that of the corpus that is added to or replaced."""
         register, keys = Register.of(self.target), frozenset[str]()
         if register.has_removals:
             logger.info("%s remembers people who were removed from it, and they stay out.", self.target)
         if self.paths.remove or register.has_removals:
             named = [rows[name] for name in ("notes", "patients", "windows") if name in rows]
+            named += [source.ledger.identities()] if source.ledger else []
             known = known_ids(named, self.earlier and self.earlier.patients)
             if self.paths.remove:
                 register = with_list(register, self._fetch(self.paths.remove), self.config.encoding, known)

@@ -8,7 +8,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from caue_ehr.concepts.metamap.exchange import RECORDS, parse_records
-from caue_ehr.etl.spark_inputs import SparkInputs, Streams
+from caue_ehr.etl.spark_inputs import SparkInputs
+from caue_ehr.ingest.engine import Streams
 from caue_ehr.ingest.input_files import File
 from caue_ehr.ingest.table_reader import BATCH_ROWS, reading, text_lines
 

@@ -150,11 +150,13 @@ def _describe(patient: Patient, selection: Selection, labels: dict[str, list[str
     What the source does not say of a patient comes from the last of its notes that does.
     """
     rows = [patient.facts, *(selection.notes[place] for place in reversed(patient.notes))]
-    age, birth, sex, last_time = (
-        next((row[name] for row in rows if row.get(name) is not None), None) for name in ("age", "birth", "sex", "time")
+    age, birth, sex, death, last_time = (
+        next((row[name] for row in rows if row.get(name) is not None), None)
+        for name in ("age", "birth", "sex", "death", "time")
     )
     if age is None and birth and (now := patient.index_time or last_time):
         age = (now - birth).days / DAYS_PER_YEAR
+    is_no_outcome = death and patient.index_time and death <= patient.index_time
     return {
         "patient_id": patient.patient_id,
         "subject_id": patient.subject_id or patient.source_id,
@@ -162,7 +164,7 @@ def _describe(patient: Patient, selection: Selection, labels: dict[str, list[str
         "age": age,
         "sex": sex,
         "labels": labels.get(patient.source_id, []),
-        "died": patient.facts["died"],
+        "died": None if is_no_outcome else patient.facts["died"],
         "index_time": patient.index_time,
         "note_count": len(patient.notes),
         "last_note_time": last_time,

@@ -17,7 +17,7 @@ from pyspark.sql.types import StructType
 
 from caue_ehr.etl.hadoop import HadoopPlace, LineStream, local_path
 from caue_ehr.ingest.archives import Unpacker
-from caue_ehr.ingest.engine import Streams as Streams
+from caue_ehr.ingest.engine import Streams
 from caue_ehr.ingest.headers import TableLayout
 from caue_ehr.ingest.input_files import File, input_files, opened
 from caue_ehr.ingest.table_reader import COMPRESSIONS, read_batches, read_stream, read_typed, reading, table_format

@@ -11,7 +11,8 @@ from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus import schema
 from caue_ehr.errors import CaueError
 from caue_ehr.ingest.local_notes import file_rows
-from caue_ehr.ingest.markup import MarkupError, plain_text
+from caue_ehr.ingest.markup import plain_text
+from caue_ehr.ingest.page_layout import MarkupError
 from caue_ehr.ingest.site_notes import notes_layout, table_notes
 from caue_ehr.ingest.source_rows import note_rows
 from caue_ehr.ingest.table_reader import read_frame

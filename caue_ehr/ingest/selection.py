@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 
 from caue_ehr.corpus import schema
 from caue_ehr.errors import CaueError
-from caue_ehr.ingest.markup import MarkupError, plain_text
+from caue_ehr.ingest.markup import plain_text
+from caue_ehr.ingest.page_layout import MarkupError
 from caue_ehr.ingest.source_rows import Dropped
 from caue_ehr.ingest.split_notes import joined_lines
 from caue_ehr.ingest.table_reader import MAX_CELL_CHARACTERS

@@ -29,6 +29,7 @@ NOTE_ROWS = pa.schema(
         ("birth", TIME),
         ("sex", pa.string()),
         ("died", pa.bool_()),
+        ("death", TIME),  # The earliest moment at which it may have been
         ("replaces", pa.list_(pa.string())),  # The ids of earlier notes of the same key
         ("dropped", pa.string()),
     ]

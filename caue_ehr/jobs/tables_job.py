@@ -12,8 +12,8 @@ from caue_ehr.corpus.reader import Corpus
 from caue_ehr.errors import CaueError
 from caue_ehr.evaluate.alignment import check_embeddings
 from caue_ehr.evaluate.comparison import prepare_tasks
-from caue_ehr.evaluate.paper.render import write_tables
-from caue_ehr.evaluate.paper.table_layout import Table, only_mortality, paper_tables
+from caue_ehr.evaluate.paper.render import Table, write_tables
+from caue_ehr.evaluate.paper.table_layout import only_mortality, paper_tables
 from caue_ehr.jobs.ray.cluster import ray_session
 from caue_ehr.jobs.ray.working_copy import refuse_temporary_copy
 from caue_ehr.jobs.resume import is_done

@@ -3,15 +3,19 @@
 import base64
 import gzip
 import json
+import shutil
 from datetime import datetime
 from itertools import permutations
 
+import pyarrow.parquet as pq
 import pytest
 
 from caue_ehr import CaueError
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.config.load import with_values
+from caue_ehr.corpus.reader import Corpus
 from caue_ehr.embed.note_files import read_notes
+from caue_ehr.etl.build_job import build_corpus
 from caue_ehr.ingest.local_notes import file_rows
 from caue_ehr.ingest.source_rows import Dropped
 
@@ -476,6 +480,117 @@ def test_a_build_and_this_process_read_the_same_and_only_what_holds_is_a_label(b
     }
     conditions = {Dropped.UNCONFIRMED: 2, Dropped.REFUTED: 2, Dropped.DELETED_CONDITION: 1}
     assert corpus.manifest.dropped == here.dropped | conditions
+    assert corpus.manifest.notices[0] == "Resources of these types are not read: Observation (1)."
+
+
+def test_a_death_before_the_index_time_is_no_outcome(build, tmp_path):
+    deaths = {"earlier": {"deceasedDateTime": "2019-06-01"}, "later": {"deceasedDateTime": "2021-06-01"}, "never": {}}
+    deaths |= {"same-day": {"deceasedDateTime": "2020-01-01"}, "undated": {"deceasedBoolean": True}}
+    notes = [document(id, "Well.", date="2019-01-01", **of(f"Patient/{id}")) for id in deaths]
+    export = saved(tmp_path / "export", [*(patient(id, **fields) for id, fields in deaths.items()), *notes])
+    (tmp_path / "cohort.csv").write_text(
+        "patient_id,index_time\n" + "".join(f"{id},2020-01-01 08:00\n" for id in deaths)
+    )
+    corpus = build("fhir", export, cohort=tmp_path / "cohort.csv")
+    assert corpus.patients["died"].to_pylist() == [None, True, False, None, None]
+
+
+def add(corpus, path=None, **files):
+    build_corpus("fhir", path, corpus.folder, corpus.manifest.settings, add=True, **files)
+    return Corpus(corpus.folder)
+
+
+def all_stored(corpus):
+    return str([pq.ParquetFile(path).read().to_pylist() for path in corpus.folder.glob("[!t]*/**/*.parquet")]).lower()
+
+
+def coded(id, code, status="confirmed", **fields):
+    return condition("icd-10-cm", code, status) | {"id": id} | fields
+
+
+@pytest.mark.slow
+def test_additions_correct_delete_and_merge_as_a_fresh_build_of_all_exports(build, tmp_path):
+    january = [
+        patient("p", gender="male", **updated(1)),
+        encounter("v", end="2020-01-09"),
+        encounter("wrong"),
+        binary("b", "old binary") | updated(1),
+        binary("unchanged", "unchanged binary"),
+        document("deleted", "Zebrawood deleted."),
+        document("corrected", "old", **updated(1)),
+        document("kept", "kept", **updated(2)),
+        document("moved", "moved"),
+        document("of-wrong", "Zebrawood visit.", **during("wrong")),
+        document("merged", "merged", **of("Patient/old")),
+        document("of-deleted", "Zebrawood patient.", **of("Patient/deleted")),
+        document("revived", "revived"),
+        document("replacer", "Zebrawood replacer.", relatesTo=replacing("revived")),
+        linking("linked", "Binary/b"),
+        linking("relinked", "Binary/unchanged", **updated(1)),
+        linking("file", "attachments/1.txt"),
+        coded("refuted", "I10"),
+        coded("deleted", "J45.909"),
+        coded("one-of-two", "E11.9"),
+        coded("two-of-two", "E11.9"),
+        coded("merged", "N18.3", **of("Patient/old")),
+    ]
+    february = [
+        patient("p", gender="female", **updated(2), **link("replaces", "Patient/old")),
+        encounter("wrong", **WRONG),
+        binary("b", "new binary") | updated(2),
+        document("corrected", "new", **updated(2)),
+        document("kept", "stale", **updated(1)),
+        document("moved", "moved", **updated(2), **WRONG),
+        document("moved-on", "moved", **of("Patient/q")),
+        document("new", "of an earlier visit", subject=None, **during("v")),
+        linking("relinked", "Binary/unchanged", date="2020-02-02T10:00:00Z", **updated(2)),
+        coded("refuted", "I10", "refuted"),
+    ]
+    gone = "DocumentReference/deleted", "DocumentReference/replacer", "Patient/deleted"
+    march = [deletion(*gone, "Condition/deleted", "Condition/one-of-two")]
+    april = [document("deleted", "Zebrawood deleted."), document("late", "Zebrawood late.", **of("Patient/deleted"))]
+    (saved(tmp_path / "all" / "1", january) / "attachments").mkdir()
+    (tmp_path / "all" / "1" / "attachments" / "1.txt").write_text("file")
+    corpus = build("fhir", tmp_path / "all" / "1", {"shard_megabytes": 0.0005})
+    for name, resources in (("2", february + march), ("3", april)):
+        corpus = add(corpus, saved(tmp_path / "all" / name, resources))
+
+    texts = {name: sorted(own) for name, own in texts_of(corpus.notes_of(["p", "q"]).notes).items()}
+    expected = ["file", "kept", "merged", "new", "new binary", "of an earlier visit", "revived", "unchanged binary"]
+    assert texts == {"p": expected, "q": ["moved"]}
+    assert corpus.patients.select(["sex", "labels"]).to_pydict() == {"sex": ["F", None], "labels": [["158", "49"], []]}
+    assert corpus.fingerprint == build("fhir", tmp_path / "all").fingerprint
+    assert "zebrawood" not in all_stored(corpus)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("unit", ["person", "visit"])
+def test_a_person_who_is_removed_by_any_id_leaves_the_kept_resources_too(build, tmp_path, unit):
+    theirs = [
+        patient("zebrawood", **link("replaces", "Patient/zebrawood-old")),
+        encounter("zebrawood-visit", **of("Patient/zebrawood")),
+        linking("1", "Binary/b", **during("zebrawood-visit"), **of("Patient/zebrawood")),
+        binary("b", "Zebrawood rash."),
+        coded("c", "I10", **of("Patient/zebrawood")),
+    ]
+    corpus = build(
+        "fhir", saved(tmp_path / "1", [*theirs, document("2", "Well.", **during("v"))]), {"notes.unit": unit}
+    )
+    (tmp_path / "out.csv").write_text("person_id\nzebrawood-old\n")
+    assert "zebrawood" not in all_stored(corpus := add(corpus, remove=tmp_path / "out.csv"))
+    assert "zebrawood" not in all_stored(corpus := add(corpus, saved(tmp_path / "2", theirs)))
+    assert corpus.patients["subject_id"].to_pylist() == ["p"]
+
+
+@pytest.mark.slow
+def test_a_corpus_without_its_resources_takes_no_export(build, tmp_path):
+    corpus = build("fhir", saved(tmp_path / "export", [document("1", "Well.")]))
+    shutil.rmtree(corpus.folder / "ledger" / "fhir")
+    manifest = json.loads((corpus.folder / "manifest.json").read_text())
+    parts = {name: part for name, part in manifest["parts"].items() if not name.startswith("ledger/fhir")}
+    (corpus.folder / "manifest.json").write_text(json.dumps(manifest | {"parts": parts}))
+    with pytest.raises(CaueError, match="Build it again from all exports"):
+        add(corpus, tmp_path / "export")
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ from caue_ehr.concepts.annotate import annotate
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.text import TextConfig
 from caue_ehr.corpus import schema
-from caue_ehr.ingest.markup import REWRITTEN, Converted, MarkupError, plain_text
+from caue_ehr.ingest.markup import REWRITTEN, Converted, plain_text
+from caue_ehr.ingest.page_layout import MarkupError
 from caue_ehr.ingest.traced_text import places_as_given
 
 

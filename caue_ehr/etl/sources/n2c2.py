@@ -17,7 +17,7 @@ from caue_ehr.config.build import NotesConfig
 from caue_ehr.errors import CaueError
 from caue_ehr.etl.labels import label_rows
 from caue_ehr.etl.sources.source import PAPER_MIN_TOKENS, Request, Source
-from caue_ehr.etl.spark_inputs import Streams
+from caue_ehr.ingest.engine import Streams
 from caue_ehr.ingest.site_notes import file_id, read_document
 from caue_ehr.ingest.source_rows import LABEL_ROWS, NOTE_ROWS, note_rows
 from caue_ehr.ingest.table_reader import reading

@@ -7,6 +7,8 @@ from xml.etree.ElementTree import Element
 
 from defusedxml import ElementTree
 
+from caue_ehr.ingest.markup import REWRITTEN
+
 HTML_TAGS = {
     **{name: name for name in ("table", "thead", "tbody", "tfoot", "tr", "th", "td", "sub", "sup")},
     "paragraph": "p",
