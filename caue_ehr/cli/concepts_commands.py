@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import asdict
+from datetime import datetime
 from pathlib import Path
 
 import click
@@ -31,11 +32,17 @@ def concepts() -> None:
 @click.argument("file", type=PATH)
 @vocabulary_option
 @click.option("--model", type=PATH, help="A folder from `caue concepts fit`, in place of a vocabulary.")
+@click.option("--day", type=click.DateTime(["%Y-%m-%d"]), help='The note\'s day, from which "3 weeks ago" counts.')
 @config_options
 def tag(
-    file: Path, vocabulary: Path | None, model: Path | None, config: str | None, overrides: tuple[str, ...]
+    file: Path,
+    vocabulary: Path | None,
+    model: Path | None,
+    day: datetime | None,
+    config: str | None,
+    overrides: tuple[str, ...],
 ) -> Result:
-    """Find the concepts, times, doses and values in a note, and their relations."""
+    """Find the concepts in a note, and its facts: statuses, values, doses and dates."""
     from caue_ehr.concepts.printing import reading_text
     from caue_ehr.concepts.tagger import Tagger
     from caue_ehr.config.concepts import TagConfig
@@ -44,7 +51,7 @@ def tag(
 
     settings = load_config(TagConfig, config, _with_paths(overrides, vocabulary=vocabulary, model=model)).concepts
     text = read_note(file, settings.encoding)
-    reading = Tagger.compile(settings).read(text)
+    reading = Tagger.compile(settings).read(text, day.date() if day else None)
     return Result(reading_text(reading, text), asdict(reading))
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from tabulate import tabulate
 
+from caue_ehr.concepts.facts.fact import Fact
 from caue_ehr.concepts.mention import Mention
-from caue_ehr.concepts.quantities import Quantity
 from caue_ehr.concepts.reading import Reading
 
 
@@ -15,11 +15,15 @@ def reading_text(reading: Reading, text: str) -> str:
         (_span(m), one_line(m.text), one_line(m.concept_id), one_line(m.name), m.section, _flags(m, text))
         for m in reading.mentions
     ]
-    quantities = [(_span(quantity), one_line(quantity.text), quantity.kind) for quantity in reading.quantities]
-    relations = [(one_line(link.source.text), link.kind, one_line(link.target.text)) for link in reading.relations]
+    facts = [(_span(own), one_line(own.name), own.status, _amount(own), _days(own)) for own in reading.facts]
+    relations = [
+        (one_line(link.source.text), link.kind, one_line(link.target.text))
+        for link in reading.relations
+        if link.kind in ("treats", "time")
+    ]
     tables: dict[tuple[str, ...], Sequence[Sequence[str | None]]] = {
         ("span", "text", "concept", "name", "section", "flags"): mentions,
-        ("span", "text", "quantity"): quantities,
+        ("span", "fact", "status", "amount", "when"): facts,
         ("mention", "relation", "to"): relations,
     }
     printed = [tabulate(rows, headers, disable_numparse=True) for headers, rows in tables.items() if rows]
@@ -41,8 +45,22 @@ def scores_text(scores: Mapping[str, Any]) -> str:
     )
 
 
-def _span(found: Mention | Quantity) -> str:
+def _span(found: Mention | Fact) -> str:
     return f"{found.start}-{found.end}"
+
+
+def _amount(fact: Fact) -> str:
+    low, high = (None if side is None else f"{side:.10g}" for side in (fact.low, fact.high))
+    bound = f"{'<' if low is None else '>'}{'' if fact.exclusive else '='} {low or high}"
+    size = low if low == high else f"{low} to {high}" if low and high else bound
+    unit = None if fact.unit == "1" else f"({fact.unit})" if fact.unit_inferred else fact.unit
+    often = "as needed" if fact.as_needed else fact.per_day and f"{fact.per_day:.3g} a day"
+    parts = " ".join(filter(None, (size, unit))), fact.route, often, fact.days and f"for {fact.days:g} days"
+    return one_line(", ".join(part for part in parts if part))
+
+
+def _days(fact: Fact) -> str:
+    return " to ".join(dict.fromkeys(str(day) for day in (fact.first_day, fact.last_day) if day))
 
 
 def _flags(mention: Mention, text: str) -> str:

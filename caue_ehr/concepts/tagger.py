@@ -1,36 +1,45 @@
-"""From text to mentions of concepts."""
+"""From text to mentions of concepts, and to facts."""
 
 import gc
 import hashlib
+import json
 import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
+from datetime import date
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from caue_ehr.concepts.facts.fact import Fact
+from caue_ehr.concepts.facts.fact_reader import FactReader, Measured
+from caue_ehr.concepts.facts.fact_status import FactStatus
+from caue_ehr.concepts.facts.measures import convert
+from caue_ehr.concepts.facts.written_dates import unplaced_times
 from caue_ehr.concepts.mention import CueSpan, Mention
 from caue_ehr.concepts.normalizer.normalizer_manifest import NormalizerManifest
 from caue_ehr.concepts.reading import Reading, complete
 from caue_ehr.concepts.status.flagging import StatusReader, status_reader
 from caue_ehr.concepts.status.reach import Spans
-from caue_ehr.concepts.tagging.corrections import Correction, cues_of, read_corrections, sense_rules_of
-from caue_ehr.concepts.tagging.dictionary import ENTRIES, Dictionary, make_entries
+from caue_ehr.concepts.tagging.corrections import Correction, cues_of, read_corrections, sense_rules_of, site_measures
+from caue_ehr.concepts.tagging.dictionary import ENTRIES, Dictionary, Matches, make_entries
 from caue_ehr.concepts.tagging.finder import Finder
 from caue_ehr.concepts.tagging.keys import key_rules
 from caue_ehr.concepts.vocabularies.builtin import builtin_versions, builtin_vocabulary
 from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
 from caue_ehr.concepts.vocabularies.vocabulary_files import read_vocabulary
+from caue_ehr.concepts.wordlists import RuleTables, builtin_tables
 from caue_ehr.config.concepts import ConceptsConfig
 from caue_ehr.errors import CaueError
 from caue_ehr.storage.damage import stored_file
 from caue_ehr.storage.fingerprints import fingerprint
 from caue_ehr.storage.home import home
-from caue_ehr.storage.manifests import Manifest
+from caue_ehr.storage.manifests import Manifest, typed
 from caue_ehr.storage.outputs import FolderOutput
 from caue_ehr.storage.places import LocalPlace
 from caue_ehr.text.identifiers import blank_identifiers, mark_dates
@@ -43,11 +52,14 @@ logger = logging.getLogger(__name__)
 TAGGER_FOLDER = "tagger"
 VOCABULARY_FILE = "vocabulary.parquet"
 DICTIONARY_FILE = "dictionary.npy"
+TABLES_FILE = "tables.json"
+READING_RULES = 1
+"""Raise it with any change to what code reads from a note, or to the layout of a table of RuleTables."""
 INSTALLED_HOME = Path(sys.prefix, "share", "caue-ehr")
 """`make install` and the Dockerfile compile the built-in tagger into this home."""
 _COMPILED_FROM = (
     "text/pieces.py text/stems.py text/phrases.py concepts/tables/* concepts/roles.py concepts/vocabularies/*.py "
-    "concepts/tagging/dictionary.py concepts/tagging/keys.py concepts/tagging/lab_results.py "
+    "concepts/tagging/dictionary.py concepts/tagging/keys.py concepts/tagging/lab_findings.py "
     "concepts/tagging/sense_rules.py"
 )
 
@@ -59,17 +71,33 @@ class TaggerManifest(Manifest):
     fingerprint: str
     versions: dict[str, str]
     key_rules: str | None = None
+    reading_rules: int | None = None
     corrections: list[Correction] = field(default_factory=list)
+
+
+class Tagged(NamedTuple):
+    mentions: pa.Table
+    """As `Tagger.find` gives them."""
+    facts: pa.Table
+    """FACT_ROWS."""
 
 
 class Tagger:
     def __init__(
-        self, vocabulary: Vocabulary, dictionary: Dictionary, fingerprint: str, corrections: Sequence[Correction] = ()
+        self,
+        vocabulary: Vocabulary,
+        dictionary: Dictionary,
+        fingerprint: str,
+        corrections: Sequence[Correction] = (),
+        tables: RuleTables | None = None,
     ) -> None:
+        """Without the tables that the fingerprint covers, it reads with this release's."""
         self.vocabulary = vocabulary
         self.fingerprint = fingerprint
         self.corrections = tuple(corrections)
-        self._dictionary = dictionary
+        self.reads_as_saved = tables is not None
+        """False for a tagger that was saved under other rules. What it finds must not be mixed with what it found."""
+        self._dictionary, self._tables = dictionary, tables or builtin_tables()
 
     @classmethod
     def compile(cls, config: ConceptsConfig | None = None) -> "Tagger":
@@ -112,26 +140,38 @@ class Tagger:
         weights = (np.diff(concepts, prepend=-1) > 0).astype(np.float32)
         dictionary = Dictionary(make_entries(names.to_pylist(), concepts, weights, vocabulary.roles[concepts]))
         digest = hashlib.sha256(dictionary.entries.tobytes()).hexdigest()
-        content = [vocabulary.digest(), digest, *map(asdict, corrections)]
-        return cls(vocabulary, dictionary, fingerprint(content), corrections)
+        rules = [READING_RULES, key_rules(), asdict(builtin_tables())]
+        content = [vocabulary.digest(), digest, *map(asdict, corrections), rules]
+        return cls(vocabulary, dictionary, fingerprint(content), corrections, builtin_tables())
 
     @cached_property
     def _finder(self) -> Finder:
-        return Finder(self.vocabulary, self._dictionary, sense_rules_of(self.corrections))
+        return Finder(self.vocabulary, self._dictionary, sense_rules_of(self.corrections), self._tables)
+
+    @cached_property
+    def _facts(self) -> FactReader:
+        return FactReader(self.vocabulary, self._tables, site_measures(self.corrections, self.vocabulary))
 
     @property
     def status(self) -> StatusReader:
-        return status_reader(cues_of(self.corrections))
+        return status_reader(cues_of(self.corrections), self._tables)
+
+    def convert(self, value: float, unit: str, to: str, concept_id: str) -> float | None:
+        """A value of this concept in another UCUM unit, or None if there is no way there."""
+        return convert(value, unit, to, self._facts.measures.by_id.get(concept_id))
 
     def save(self, folder: Path | str) -> None:
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         self.vocabulary.write(folder / VOCABULARY_FILE)
         np.save(folder / DICTIONARY_FILE, self._dictionary.entries)
+        if self.reads_as_saved:
+            (folder / TABLES_FILE).write_text(json.dumps(asdict(self._tables)), encoding="utf-8")
         TaggerManifest(
             fingerprint=self.fingerprint,
             versions=self.vocabulary.versions,
             key_rules=key_rules(),
+            reading_rules=READING_RULES if self.reads_as_saved else None,
             corrections=list(self.corrections),
         ).write(folder)
 
@@ -143,45 +183,74 @@ class Tagger:
 
     def tag(self, text: str) -> list[Mention]:
         """The mentions in one text, in order."""
-        return self._sentences_and_mentions(text)[1]
+        check_length(len(text))
+        pieces = Pieces([mark_dates(text)])
+        return self._records(text, self.find(pieces, sentence_starts(pieces)))
 
-    def read(self, text: str) -> Reading:
-        """The mentions, and also sentences, times, doses, values and relations."""
-        return complete(blank_identifiers(text), *self._sentences_and_mentions(text), self.vocabulary)
-
-    def _sentences_and_mentions(self, text: str) -> tuple[list[tuple[int, int]], list[Mention]]:
+    def read(self, text: str, day: date | None = None) -> Reading:
+        """The mentions, sentences, facts, quantities and relations. "3 weeks ago" counts from the note's day."""
         check_length(len(text))
         pieces = Pieces([mark_dates(text)])
         sentences = sentence_starts(pieces)
-        found = self.find(pieces, sentences)
+        measured, spans, found = self._found(pieces, sentences)
+        rows, dates = self._facts.facts(measured, spans, found, [day], [None])
+        facts = [
+            Fact(**row | {"status": FactStatus(row["status"])}) for row in rows.drop_columns("text_id").to_pylist()
+        ]
+        shift = int(pieces.text_starts[0])
+        times = [(own.start, own.end) for own in dates] + unplaced_times(measured.page.text)
+        times = [(start - shift, end - shift) for start, end in times]
+        sides = pieces.starts[sentences], pieces.ends[np.roll(sentences, -1) - 1]
+        bounds = list(zip(*((side - shift).tolist() for side in sides), strict=True))
+        return complete(blank_identifiers(text), bounds, self._records(text, found), facts, times, self.vocabulary)
+
+    def _records(self, text: str, found: pa.Table) -> list[Mention]:
         found = found.append_column("name", self.vocabulary.preferred_names.take(found["concept"]))
         found = found.append_column("types", self.vocabulary.column("types").take(found["concept"]))
         blanked = blank_identifiers(text)
-        mentions = [
+        return [
             Mention(**row | {"types": tuple(row["types"]), "text": blanked[row["start"] : row["end"]], "cues": cues})
             for row in found.drop_columns(["concept", "text_id"]).to_pylist()
             for cues in [tuple(CueSpan(**cue) for cue in row["cues"])]
         ]
-        sides = pieces.starts[sentences], pieces.ends[np.roll(sentences, -1) - 1]
-        return list(zip(*((side - pieces.text_starts[0]).tolist() for side in sides), strict=True)), mentions
 
     def find(self, pieces: Pieces, sentences: Ints) -> pa.Table:
         """The mentions in a batch: Mention's fields but `name` and `types`, the concept's row, and `text_id`."""
+        return self._found(pieces, sentences)[2]
+
+    def find_facts(
+        self, pieces: Pieces, sentences: Ints, days: Sequence[date | None], births: Sequence[date | None] | None = None
+    ) -> Tagged:
+        """The mentions and the facts of a batch, given each text's day. A birth date goes before an age in the text."""
+        births = births or [None] * len(days)
+        years = [(day - born).days / 365.25 if day and born else np.nan for day, born in zip(days, births, strict=True)]
+        measured, spans, found = self._found(pieces, sentences, np.array(years, float))
+        return Tagged(found, self._facts.facts(measured, spans, found, days, births)[0])
+
+    def _found(
+        self, pieces: Pieces, sentences: Ints, years: np.typing.NDArray[np.float64] | None = None
+    ) -> tuple[Measured, Matches, pa.Table]:
         layout = Layout(pieces, sentences)
-        firsts, stops, concepts, _ = self._finder.find(layout)
+        spans = self._finder.find(layout)
+        measured = self._facts.measure(layout, spans, years)
+        firsts, stops, concepts, _ = spans = self._finder.findings.measured(measured, spans)
         text_ids, starts, ends = pieces.text_ids[firsts], pieces.starts[firsts], pieces.ends[stops - 1]
         first_sentences = np.searchsorted(sentences, pieces.first_pieces)
-        return pa.table(
-            {
-                "text_id": text_ids,
-                "concept": concepts,
-                "concept_id": self.vocabulary.column("concept_id").take(concepts),
-                "start": starts - pieces.text_starts[text_ids],
-                "end": ends - pieces.text_starts[text_ids],
-                "text": pieces.slices(starts, ends),
-                "sentence": layout.sentence_ids[firsts] - first_sentences[text_ids],
-                **self.status.columns(layout, Spans(firsts, stops, self.vocabulary.roles[concepts])),
-            }
+        return (
+            measured,
+            spans,
+            pa.table(
+                {
+                    "text_id": text_ids,
+                    "concept": concepts,
+                    "concept_id": self.vocabulary.column("concept_id").take(concepts),
+                    "start": starts - pieces.text_starts[text_ids],
+                    "end": ends - pieces.text_starts[text_ids],
+                    "text": pieces.slices(starts, ends),
+                    "sentence": layout.sentence_ids[firsts] - first_sentences[text_ids],
+                    **self.status.columns(layout, Spans(firsts, stops, self.vocabulary.roles[concepts])),
+                }
+            ),
         )
 
 
@@ -196,11 +265,17 @@ def configured_vocabulary(config: ConceptsConfig) -> Vocabulary:
 def _load(folder: Path, fingerprint: str) -> Tagger:
     manifest = TaggerManifest.open(folder)
     vocabulary = Vocabulary.read(folder / VOCABULARY_FILE, manifest.versions)
+    if (manifest.reading_rules, manifest.key_rules) != (READING_RULES, key_rules()):
+        logger.info("%s was saved by another release. It keeps its names, and reads by this release's rules.", folder)
     if manifest.key_rules != key_rules():  # Another release or stemmer made the keys, but names last.
         return Tagger(vocabulary, Tagger.of(vocabulary)._dictionary, fingerprint, manifest.corrections)
     with stored_file(folder / DICTIONARY_FILE) as path:
         entries = np.load(path, allow_pickle=False).astype(ENTRIES, casting="equiv", copy=False)
-    return Tagger(vocabulary, Dictionary(entries), fingerprint, manifest.corrections)
+    tables = None
+    if manifest.reading_rules == READING_RULES:
+        with stored_file(folder / TABLES_FILE) as path:
+            tables = typed(RuleTables, json.loads(path.read_bytes()))
+    return Tagger(vocabulary, Dictionary(entries), fingerprint, manifest.corrections, tables)
 
 
 @contextmanager

@@ -1,21 +1,47 @@
 """The project's own word lists, which lie in tables/."""
 
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 TABLES = Path(__file__).with_name("tables")
 
 
+@dataclass(frozen=True)
+class RuleTables:
+    """The text of each table that a tagger reads notes with. A saved tagger carries its own."""
+
+    between: str
+    cues: str
+    dosing: str
+    everyday: str
+    levels: str
+    measures: str
+    senses: str
+    things: str
+    units: str
+
+
 @cache
-def table_rows(name: str) -> list[list[str]]:
+def builtin_tables() -> RuleTables:
+    paths = {path.stem: path for path in TABLES.iterdir()}
+    return RuleTables(**{name: paths[name].read_text(encoding="utf-8") for name in RuleTables.__annotations__})
+
+
+@cache
+def rows_of(table: str) -> list[list[str]]:
     """The cells of each line, parted by semicolons. Lines that start with # are comments."""
-    lines = (TABLES / f"{name}.txt").read_text(encoding="utf-8").splitlines()
+    lines = table.splitlines()
     return [[cell.strip() for cell in line.split(";")] for line in lines if line.strip() and not line.startswith("#")]
 
 
 @cache
-def word_list(name: str) -> str:
-    return " ".join(line for (line,) in table_rows(name))
+def words_of(table: str) -> str:
+    return " ".join(line for (line,) in rows_of(table))
+
+
+def table_rows(name: str) -> list[list[str]]:
+    return rows_of((TABLES / f"{name}.txt").read_text(encoding="utf-8"))
 
 
 @cache

@@ -127,8 +127,7 @@ class Pieces:
     def among(self, words: str) -> Flags:
         """Whether each piece, in lower case, is one of these words, which spaces part."""
         if words not in self._among:
-            number_of, form_numbers, numbers = self._lowered_numbers
-            wanted = [number_of[word] for word in words.split() if word in number_of]
+            (_, form_numbers, numbers), wanted = self._lowered_numbers, self._numbers_of(words)
             if len(wanted) > FEW_WORDS:
                 found = np.isin(form_numbers, wanted).take(self.form_ids)
             else:
@@ -138,6 +137,19 @@ class Pieces:
             found.flags.writeable = False
             self._among[words] = found
         return self._among[words]
+
+    def among_at(self, words: str, at: Ints, step: Ints | int = 0) -> Flags:
+        """As `among`, for the pieces so many places after these. One outside their own text holds no word."""
+        (number_of, _, numbers), there = self._lowered_numbers, at + step
+        is_wanted = np.zeros(len(number_of), bool)
+        is_wanted[self._numbers_of(words)] = True
+        found = is_wanted.take(numbers.take(there, mode="clip")) & (there >= 0) & (there < len(self))
+        found[found] = self.text_ids[there[found]] == self.text_ids.take(at[found], mode="clip")
+        return np.asarray(found)
+
+    def _numbers_of(self, words: str) -> list[int]:
+        number_of = self._lowered_numbers[0]
+        return [number_of[word] for word in words.split() if word in number_of]
 
     @cached_property
     def _lowered_numbers(self) -> tuple[dict[str, int], Ints, Ints]:

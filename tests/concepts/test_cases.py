@@ -23,5 +23,4 @@ def test_a_mention_is_read_as_a_clinician_would(tagger, case):
         assert found == []
     else:
         flags = set(flags_of(max(found, key=lambda mention: mention.end - mention.start)))
-        assert flags - {"historical"} == {case["want"]} - {"present", "historical"}
-        assert case["want"] != "historical" or "historical" in flags
+        assert flags == {case["want"], *case.get("also", ())} - {"present"}

@@ -28,6 +28,13 @@ def test_tag_counts_offsets_in_the_file_as_written(medic, tmp_path):
     assert (mention["concept_id"], mention["start"], mention["negated"]) == ("D7", 9, True)
 
 
+def test_tag_shows_the_facts_as_of_the_notes_day(tagger, tmp_path):
+    (tmp_path / "note.txt").write_text("Stroke 3 weeks ago. EF <40%. Aspirin 81 mg daily.")
+    command = "tag", tmp_path / "note.txt", "--day", "2023-06-15"
+    assert all(words in run(*command).stdout for words in ("2023-05-25", "< 40 %", "81 mg, 1 a day"))
+    assert json.loads(run(*command, "--json").stdout)["facts"][0]["first_day"] == "2023-05-25"
+
+
 def test_fit_link_and_score_chain(medic, pubtator, tmp_path):
     source = pubtator(("Renal stones and xqzzy.", [("Renal stones", "D8"), ("xqzzy", "D1")]))
     run("fit", "--vocabulary", medic, "--output", tmp_path / "model")

@@ -90,3 +90,29 @@ def test_a_bad_row_is_refused_with_its_line(medic, tmp_path, row, cause):
     with pytest.raises(CaueError, match=r"fixes\.csv: line 3: ") as error:
         compiled(tmp_path / "fixes.csv", f"action,text,meaning,where\nadd,HF,D5,\n{row}\n", vocabulary=str(medic))
     assert cause in str(error.value)
+
+
+MEASURES = "action,text,meaning,unit,least,most\n"
+
+
+def test_a_site_adds_a_measure(medic, tmp_path):
+    table = f"{MEASURES}measure,Zorvex,new test,ng/mL,1,50\nmeasure,frailty,new test,{{score}},1,9\n"
+    compiled(tmp_path / "fixes.csv", table, vocabulary=str(medic)).save(tmp_path / "tagger")
+    tagger = Tagger.load(tmp_path / "tagger")
+    facts = tagger.read("Zorvex was 12. Zorvex 400. Frailty 6/9.").facts
+    assert [(fact.low, fact.unit) for fact in facts] == [(12, "ng/mL"), (None, None), (6, "{score}")]
+    assert tagger.convert(12, "ng/mL", "ug/dL", "SITE:zorvex") == 1.2
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("measure,Zorvex,new test,ng per ml,1,50", "the unit must be in UCUM"),
+        ("measure,Zorvex,new test,,1,50", "the unit must be in UCUM"),
+        ("measure,Zorvex,new test,ng/mL,50,", "the smallest and the largest number"),
+        ("add,Zorvex,new test,ng/mL,1,50", 'only a "measure" takes a unit'),
+    ],
+)
+def test_a_bad_measure_is_refused(medic, tmp_path, row, cause):
+    with pytest.raises(CaueError, match=rf"fixes\.csv: line 2: .*{cause}"):
+        compiled(tmp_path / "fixes.csv", f"{MEASURES}{row}\n", vocabulary=str(medic))

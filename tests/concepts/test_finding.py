@@ -2,8 +2,9 @@
 
 import pytest
 
-from caue_ehr.concepts.tagging.lab_results import levels
-from caue_ehr.concepts.tagging.sense_rules import OPEN, RELATIONS, builtin_sense_rules
+from caue_ehr.concepts.tagging.lab_findings import levels
+from caue_ehr.concepts.tagging.sense_rules import OPEN, RELATIONS, sense_rules
+from caue_ehr.concepts.wordlists import builtin_tables
 from caue_ehr.text.sections import SECTIONS
 
 
@@ -107,9 +108,14 @@ def test_an_abnormal_value_leaves_its_test_and_their_relation(tagger):
 
 
 def test_the_tables_name_only_what_exists(tagger):
-    rules = builtin_sense_rules()
+    rules = sense_rules(builtin_tables().senses)
     meanings = [rule.meaning for rule in rules if rule.meaning not in (None, OPEN)]
-    meanings += [names.split("|")[0] for level in levels() for names in (level.test, level.high, level.low) if names]
+    meanings += [
+        names.split("|")[0]
+        for level in levels(builtin_tables().levels)
+        for names in (level.test, level.high, level.low)
+        if names
+    ]
     assert [name for name, row in zip(meanings, tagger.vocabulary.rows_by_name(meanings), strict=True) if row < 0] == []
     conditions = {condition for rule in rules for condition in rule.conditions}
     assert {relation for relation, _ in conditions} <= set(RELATIONS)

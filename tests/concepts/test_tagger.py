@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from caue_ehr.concepts.annotate import annotate
 from caue_ehr.concepts.tagger import DICTIONARY_FILE, Tagger
 from caue_ehr.concepts.tagging.keys import KEY_RULES, name_keys
+from caue_ehr.concepts.wordlists import builtin_tables
 from caue_ehr.config.concepts import ConceptsConfig
 from caue_ehr.config.text import TextConfig
 from caue_ehr.corpus import schema
@@ -140,6 +142,20 @@ def test_a_tagger_that_was_keyed_under_other_rules_is_keyed_anew(saved):
     np.save(saved / DICTIONARY_FILE, entries)
     change_manifest(saved, key_rules="earlier", parts=None)
     assert names(Tagger.load(saved), "renal stones") == {"renal stones": "Kidney Calculi"}
+
+
+def test_a_saved_tagger_reads_by_its_own_tables_and_its_fingerprint_covers_them(medic, saved, monkeypatch):
+    edited = replace(builtin_tables(), cues=builtin_tables().cues.replace("no|without|w/o|with out|", "with out|"))
+    monkeypatch.setattr("caue_ehr.concepts.tagger.builtin_tables", lambda: edited)
+    old, new = Tagger.load(saved), Tagger.compile(ConceptsConfig(vocabulary=str(medic)))
+    assert [tagger.tag("No hypertension.")[0].negated for tagger in (old, new)] == [True, False]
+    assert old.reads_as_saved and old.fingerprint != new.fingerprint
+
+
+def test_a_tagger_of_other_rules_says_so_also_after_it_is_saved_again(saved, tmp_path):
+    change_manifest(saved, reading_rules=None)
+    Tagger.load(saved).save(tmp_path / "again")
+    assert not Tagger.load(saved).reads_as_saved and not Tagger.load(tmp_path / "again").reads_as_saved
 
 
 def test_keys_change_only_together_with_their_version():

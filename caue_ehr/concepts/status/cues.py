@@ -8,7 +8,6 @@ import yaml
 
 from caue_ehr.concepts.mention import FLAGS
 from caue_ehr.concepts.roles import Role
-from caue_ehr.concepts.wordlists import TABLES
 from caue_ehr.text.phrases import spelled_out
 
 STATUSES = (*FLAGS, "present", "own")
@@ -62,8 +61,8 @@ class Rules:
 
 
 @cache
-def builtin_rules() -> Rules:
-    table = yaml.safe_load((TABLES / "cues.yaml").read_text(encoding="utf-8"))
+def cue_rules(text: str) -> Rules:
+    table = yaml.safe_load(text)
 
     def phrases(row: dict[str, Any]) -> list[str]:
         pattern = "|".join(row["phrases"].strip().splitlines())

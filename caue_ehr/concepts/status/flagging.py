@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from caue_ehr.concepts.mention import FLAGS
 from caue_ehr.concepts.roles import Role
-from caue_ehr.concepts.status.cues import STATUSES, Cue, builtin_rules
+from caue_ehr.concepts.status.cues import STATUSES, Cue, Rules, cue_rules
 from caue_ehr.concepts.status.forms import follows_its_term, is_answer, is_sign
 from caue_ehr.concepts.status.reach import REACH, Reach, Spans
 from caue_ehr.concepts.status.scopes import Marks, Scopes, lanes
+from caue_ehr.concepts.wordlists import RuleTables, builtin_tables
 from caue_ehr.text.layout import Layout
 from caue_ehr.text.phrases import Found, Phrases
 from caue_ehr.text.pieces import DIGIT, Flags, Ints, covered, earliest, expand, previous
@@ -51,9 +52,8 @@ class _Table:
 
 
 class StatusReader:
-    def __init__(self, own_cues: Sequence[Cue]) -> None:
+    def __init__(self, rules: Rules, own_cues: Sequence[Cue]) -> None:
         """A user's cue takes the place of any built-in one with the same phrase."""
-        rules = builtin_rules()
         replaced = {cue.phrase.lower() for cue in own_cues}
         cues = [*own_cues, *(cue for cue in rules.cues if cue.phrase not in replaced)]
         self._sections, self._results = rules.sections, rules.results
@@ -172,8 +172,8 @@ class StatusReader:
 
 
 @lru_cache(maxsize=4)
-def status_reader(own_cues: tuple[Cue, ...] = ()) -> StatusReader:
-    return StatusReader(own_cues)
+def status_reader(own_cues: tuple[Cue, ...] = (), tables: RuleTables | None = None) -> StatusReader:
+    return StatusReader(cue_rules((tables or builtin_tables()).cues), own_cues)
 
 
 def _statements_with(layout: Layout, cues: Found) -> Flags:

@@ -8,29 +8,29 @@ from numpy.typing import NDArray
 from caue_ehr.concepts.tagging.dictionary import CASED, LOWERED, REORDERED, Candidates, Matches, span_leaders
 from caue_ehr.concepts.tagging.keys import STOP_WORDS
 from caue_ehr.concepts.tagging.sense_rules import NOTHING, UNDECIDED
-from caue_ehr.concepts.wordlists import equivalents, word_list
+from caue_ehr.concepts.wordlists import RuleTables, equivalents, words_of
 from caue_ehr.text.layout import Layout
 from caue_ehr.text.pieces import DIGIT, LOWER, MARK, Flags, Ints, Pieces, counts_before, expand
 
 MEASURE_WORDS = "level levels concentration mg mcg units poisoning toxicity supplement supplements tablet tablets"
 
 
-def best_matches(layout: Layout, candidates: Candidates, meanings: Ints) -> Matches:
+def best_matches(layout: Layout, candidates: Candidates, meanings: Ints, tables: RuleTables) -> Matches:
     """The best senses of the longest spans, in order. `meanings` is what sense rules say of each candidate's span."""
     matches = candidates.matches
     spans = span_leaders(matches)
     meant = matches.concepts == meanings
     kept = (meanings != NOTHING) & (meant | ~np.isin(spans, spans[meant]))
-    kept &= (meanings != UNDECIDED) | ~_everyday(layout, matches)
+    kept &= (meanings != UNDECIDED) | ~_everyday(layout, matches, tables)
     kept &= ~layout.personal_names[matches.firsts] & (matches.firsts >= layout.sections.around(matches.firsts).bodies)
-    kept &= ~names_a_thing(layout, matches.stops)
+    kept &= ~names_a_thing(layout, matches.stops, tables)
     kept &= ~((matches.closeness == REORDERED) & qualifies_next_word(layout.pieces, matches.stops))
     matches = matches._replace(closeness=np.maximum(matches.closeness, LOWERED))
     return _longest(_best_senses(matches.take(kept), candidates.weights[kept]))
 
 
-def names_a_thing(layout: Layout, stops: Ints) -> Flags:
-    thing = np.append(layout.pieces.among(word_list("things")), False)
+def names_a_thing(layout: Layout, stops: Ints, tables: RuleTables) -> Flags:
+    thing = np.append(layout.pieces.among(words_of(tables.things)), False)
     thing[layout.sentences] = False
     return np.asarray(thing[stops])
 
@@ -50,14 +50,14 @@ def _adjectives() -> str:
 
 
 @cache
-def _everyday_words() -> str:
-    return " ".join(word + plural for word in word_list("everyday").split() for plural in ("", "s", "es"))
+def _everyday_words(table: str) -> str:
+    return " ".join(word + plural for word in words_of(table).split() for plural in ("", "s", "es"))
 
 
-def _everyday(layout: Layout, matches: Matches) -> Flags:
+def _everyday(layout: Layout, matches: Matches, tables: RuleTables) -> Flags:
     """Matches of an everyday word that its context does not support, as "ALL" among lower case or "lead level" do."""
     pieces = layout.pieces
-    suspect = pieces.among(_everyday_words())[matches.firsts] & (matches.stops - matches.firsts == 1)
+    suspect = pieces.among(_everyday_words(tables.everyday))[matches.firsts] & (matches.stops - matches.firsts == 1)
     at, closeness = matches.firsts[suspect], matches.closeness[suspect]
     start, stop = layout.sentence_around(at)
     lower_before = counts_before(pieces.initial_kinds == LOWER)

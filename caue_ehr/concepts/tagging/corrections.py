@@ -1,4 +1,4 @@
-"""A site's own corrections to the tagger: names to add or drop, senses of short forms, and cues."""
+"""A site's own corrections to the tagger: names to add or drop, senses of short forms, cues and measures."""
 
 import difflib
 from collections import defaultdict
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from caue_ehr.concepts.facts.measures import Measure, Plausible, is_ucum
 from caue_ehr.concepts.mention import FLAGS
 from caue_ehr.concepts.roles import Role
 from caue_ehr.concepts.status.cues import STATUSES, Cue, Effect
@@ -20,7 +21,8 @@ from caue_ehr.text.sections import SECTIONS
 
 MAX_ROWS = 10_000
 MAX_CHARACTERS = 200
-ACTIONS = ("add", "drop", "sense", "cue")
+ACTIONS = ("add", "drop", "sense", "cue", "measure")
+COLUMNS = ("action", "text", "meaning", "where", "unit", "least", "most")
 CUE_MEANINGS = (*FLAGS, "present", "end", "ignore")
 DIRECTIONS = ("before", "after")
 NEW = "new "
@@ -34,6 +36,10 @@ class Correction:
     """For `add` and `sense`, a concept's id. For `cue`, one of CUE_MEANINGS."""
     where: str
     """For `add` and `sense`, a section or nothing. For `cue`, whether it stands before or after its mentions."""
+    unit: str = ""
+    least: str = ""
+    most: str = ""
+    """For `measure`, its unit in UCUM and the numbers that are plausible in it."""
 
 
 class _RowError(Exception):
@@ -43,7 +49,7 @@ class _RowError(Exception):
 def read_corrections(path: Path, vocabulary: Vocabulary, encoding: str) -> tuple[Vocabulary, list[Correction]]:
     """The table's rows, checked, and the vocabulary with the names and concepts that they add."""
     table = read_table(
-        path, ["action", "text"], ["meaning", "where"], encoding=encoding, encoding_setting="concepts.encoding"
+        path, ["action", "text"], list(COLUMNS[2:]), encoding=encoding, encoding_setting="concepts.encoding"
     )
     if len(table) > MAX_ROWS:
         raise CaueError(f"{path}: has over {MAX_ROWS:,} rows, the limit. A list of that size is a vocabulary.")
@@ -51,7 +57,7 @@ def read_corrections(path: Path, vocabulary: Vocabulary, encoding: str) -> tuple
     lines: dict[tuple[bool, str, str], tuple[int, Correction]] = {}
     for row in table.to_pylist():
         try:
-            cells = (" ".join((row.get(name) or "").split()) for name in ("action", "text", "meaning", "where"))
+            cells = (" ".join((row.get(name) or "").split()) for name in COLUMNS)
             new = _checked(Correction(*cells), concepts)
             line, old = lines.setdefault((new.action == "cue", new.text.lower(), new.where), (row[LINE], new))
             if old.meaning != new.meaning:
@@ -71,6 +77,10 @@ def _checked(row: Correction, concepts: "_Concepts") -> Correction:
         _require_one_of("meaning of a cue", row.meaning.lower(), CUE_MEANINGS)
         _require_one_of('"where" of a cue', where or "before", DIRECTIONS)
         return Correction(action, row.text, row.meaning.lower(), where or "before")
+    if action != "measure" and (row.unit or row.least or row.most):
+        raise _RowError('only a "measure" takes a unit, a least and a most')
+    if action == "measure":
+        _check_measure(row)
     if where:
         _require_one_of('"where" of a name', where, SECTIONS)
     if action == "drop":
@@ -79,7 +89,20 @@ def _checked(row: Correction, concepts: "_Concepts") -> Correction:
         return Correction(action, row.text, "", where)
     if not can_be_found(row.text):
         raise _RowError('the tagger finds names of 2 characters to 12 words, with a letter and without "history of"')
-    return Correction(action, row.text, concepts.add_name(row.text, row.meaning), where)
+    return replace(row, action=action, meaning=concepts.add_name(row.text, row.meaning), where=where)
+
+
+def _check_measure(row: Correction) -> None:
+    if row.where:
+        raise _RowError('a "measure" holds in every section, and takes no "where"')
+    if not is_ucum(row.unit):
+        raise _RowError('the unit must be in UCUM, such as "mg/dL" or "mm[Hg]". For a score write "{score}"')
+    try:
+        is_range = float(row.least) < float(row.most)
+    except ValueError:
+        is_range = False
+    if not is_range:
+        raise _RowError('"least" and "most" must be the smallest and the largest number that a patient can show')
 
 
 def _require_one_of(what: str, value: str, allowed: Sequence[str]) -> None:
@@ -134,6 +157,22 @@ def sense_rules_of(corrections: Sequence[Correction]) -> list[SenseRule]:
         SenseRule(own.text, own.meaning or None, (("section", own.where) if own.where else ("always", ""),))
         for own in corrections
         if own.action != "cue"
+    ]
+
+
+def site_measures(corrections: Sequence[Correction], vocabulary: Vocabulary) -> list[Measure]:
+    rows = [own for own in corrections if own.action == "measure"]
+    concepts = vocabulary.rows([own.meaning for own in rows]).tolist()
+    return [
+        Measure(
+            vocabulary.preferred_names[concept].as_py(),
+            (Plausible((own.unit,), float(own.least), float(own.most)),),
+            (own.text.lower(),),
+            traits={"scale": ""} if own.unit == "{score}" else {},
+            concept_id=own.meaning,
+        )
+        for own, concept in zip(rows, concepts, strict=True)
+        if concept >= 0
     ]
 
 

@@ -9,19 +9,22 @@ from caue_ehr.concepts.tagging.best_matches import best_matches, names_a_thing
 from caue_ehr.concepts.tagging.dictionary import STEMS, Dictionary, Matches
 from caue_ehr.concepts.tagging.joining import Joiner
 from caue_ehr.concepts.tagging.keys import Words, name_keys
-from caue_ehr.concepts.tagging.lab_results import ResultReader
+from caue_ehr.concepts.tagging.lab_findings import LabFindings
 from caue_ehr.concepts.tagging.refine import ENDINGS, add_by_endings, drop_repeated_labels, follow_definitions
-from caue_ehr.concepts.tagging.sense_rules import NOTHING, UNDECIDED, SenseRule, SenseRules, builtin_sense_rules
+from caue_ehr.concepts.tagging.sense_rules import NOTHING, UNDECIDED, SenseRule, SenseRules, sense_rules
 from caue_ehr.concepts.tagging.senses import SenseChooser
 from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
+from caue_ehr.concepts.wordlists import RuleTables, words_of
 from caue_ehr.text.layout import Layout
 
 
 class Finder:
-    def __init__(self, vocabulary: Vocabulary, dictionary: Dictionary, own_rules: Sequence[SenseRule]) -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, dictionary: Dictionary, own_rules: Sequence[SenseRule], tables: RuleTables
+    ) -> None:
         """A site's own rules name their concepts by id, and go before the built-in ones."""
-        self._dictionary, self._roles = dictionary, vocabulary.roles
-        rules = [*own_rules, *builtin_sense_rules()]
+        self._dictionary, self._roles, self._tables = dictionary, vocabulary.roles, tables
+        rules = [*own_rules, *sense_rules(tables.senses)]
         meanings = [rule.meaning or "" for rule in rules]
         rows = np.concatenate(
             [vocabulary.rows(meanings[: len(own_rules)]), vocabulary.rows_by_name(meanings[len(own_rules) :])]
@@ -30,8 +33,8 @@ class Finder:
         self._rules = SenseRules(rules, concepts)
         self._corrected_names = name_keys([rule.name for rule in own_rules])[0]["lowered"]
         self._senses = SenseChooser(vocabulary)
-        self._results = ResultReader(vocabulary)
-        self._joiner = Joiner(dictionary, self._roles)
+        self.findings = LabFindings(vocabulary, tables)
+        self._joiner = Joiner(dictionary, self._roles, words_of(tables.between))
         self._endings = dict(zip(ENDINGS, vocabulary.rows_by_name(list(ENDINGS.values())).tolist(), strict=True))
 
     def find(self, layout: Layout) -> Matches:
@@ -43,11 +46,10 @@ class Finder:
         # A name's rules hold for its other forms too, unless these have their own.
         keys = np.where(self._rules.covers(candidates.written), candidates.written, candidates.named)
         meanings = self._rules.meanings(layout, firsts, stops, keys, is_site)
-        matches = self._senses.choose(words, best_matches(layout, candidates, meanings))
-        matches = self._results.described(layout, add_by_endings(layout.pieces, matches, self._endings))
+        matches = self._senses.choose(words, best_matches(layout, candidates, meanings, self._tables))
+        matches = self.findings.described(layout, add_by_endings(layout.pieces, matches, self._endings))
         matches = follow_definitions(layout.pieces, self._joiner.join(layout, words, matches), self._roles)
-        matches = drop_repeated_labels(layout, self._without_dropped(layout, words, matches))
-        return self._results.measured(layout, matches)
+        return drop_repeated_labels(layout, self._without_dropped(layout, words, matches))
 
     def _without_dropped(self, layout: Layout, words: Words, matches: Matches) -> Matches:
         """Remove the spans that a rule drops.
@@ -58,6 +60,6 @@ class Finder:
         late = matches.take(rows)
         keys = words.keys(*(words.before[side] for side in (late.firsts, late.stops)))["lowered"]
         dropped = self._rules.meanings(layout, late.firsts, late.stops, keys, late.firsts < 0) == NOTHING
-        dropped |= names_a_thing(layout, late.stops)
+        dropped |= names_a_thing(layout, late.stops, self._tables)
         dropped &= (late.closeness >= STEMS) | np.isin(keys, self._corrected_names)
         return matches.take(np.delete(np.arange(len(matches.firsts)), rows[dropped]))

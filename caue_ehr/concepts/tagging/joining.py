@@ -6,7 +6,6 @@ from caue_ehr.concepts.roles import Role
 from caue_ehr.concepts.tagging.best_matches import qualifies_next_word
 from caue_ehr.concepts.tagging.dictionary import REORDERED, Dictionary, Matches
 from caue_ehr.concepts.tagging.keys import Keys, Words
-from caue_ehr.concepts.wordlists import word_list
 from caue_ehr.text.layout import Layout
 from caue_ehr.text.pieces import MARK, Flags, Ints, counts_before, covered, following
 
@@ -15,8 +14,8 @@ MAX_TURNED = 2
 
 
 class Joiner:
-    def __init__(self, dictionary: Dictionary, roles: Ints) -> None:
-        self._dictionary = dictionary
+    def __init__(self, dictionary: Dictionary, roles: Ints, between: str) -> None:
+        self._dictionary, self._between = dictionary, between
         self._roles = roles
         self._preferred = np.append(dictionary.preferred_stems(len(roles)), np.uint64(0))
 
@@ -26,7 +25,7 @@ class Joiner:
     def _neighbours(self, layout: Layout, words: Words, matches: Matches) -> Matches:
         """A mention and the next mention or word become one if their names together are a name."""
         pieces = layout.pieces
-        is_other = ~pieces.among(word_list("between")).take(words.positions)
+        is_other = ~pieces.among(self._between).take(words.positions)
         others, others_before = np.append(np.flatnonzero(is_other), -1), counts_before(is_other)
         first, stop = words.before[matches.firsts], words.before[matches.stops]
         beside = others[np.concatenate([others_before[first] - 1, others_before[stop]])]

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from caue_ehr.concepts.tagging.keys import Keys, name_keys
-from caue_ehr.concepts.wordlists import table_rows
+from caue_ehr.concepts.wordlists import rows_of
 from caue_ehr.text.layout import Layout
 from caue_ehr.text.pieces import DIGIT, Flags, Ints, earliest, expand, latest
 from caue_ehr.text.sections import SECTIONS
@@ -31,9 +31,9 @@ class SenseRule:
 
 
 @cache
-def builtin_sense_rules() -> list[SenseRule]:
+def sense_rules(table: str) -> list[SenseRule]:
     rules = []
-    for names, meaning, *cells in table_rows("senses"):
+    for names, meaning, *cells in rows_of(table):
         conditions = tuple(
             (relation, word) for relation, *words in map(str.split, cells or ["always"]) for word in words or [""]
         )

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from caue_ehr.concepts.tagging.lab_results import levels
-from caue_ehr.concepts.tagging.sense_rules import OPEN, builtin_sense_rules
+from caue_ehr.concepts.tagging.lab_findings import levels
+from caue_ehr.concepts.tagging.sense_rules import OPEN, sense_rules
 from caue_ehr.concepts.vocabularies.merging import cede_title, family, is_abbreviation, merge_keys
 from caue_ehr.concepts.vocabularies.vocabulary import Concept
-from caue_ehr.concepts.wordlists import table_rows
+from caue_ehr.concepts.wordlists import builtin_tables, table_rows
 from caue_ehr.text.phrases import spelled_out
 
 TERM_TABLES = ("problems", "findings", "drugs", "tests", "procedures", "organisms", "anatomy")
@@ -26,7 +26,7 @@ def with_own_terms(concepts: list[Concept]) -> list[Concept]:
     ours = _place(terms, concepts, key_of)
     concepts = _take_names(concepts, ours, key_of)
     by_name = {concept.names[0].lower(): concept for concept in reversed(concepts)}
-    for rule in builtin_sense_rules():
+    for rule in sense_rules(builtin_tables().senses):
         if rule.meaning and rule.meaning != OPEN:
             by_name[rule.meaning.lower()].names.append(rule.name)
     return concepts
@@ -55,7 +55,7 @@ def _level_terms() -> list[Concept]:
     """
     return [
         Concept("", [*spelled_out(names), *spelled_out(f"{{{words}}} {level.test}")], ["finding"])
-        for level in levels()
+        for level in levels(builtin_tables().levels)
         for words, names in (("increased|high", level.high), ("decreased|low", level.low))
         if names
     ]
