@@ -60,7 +60,7 @@ INSTALLED_HOME = Path(sys.prefix, "share", "caue-ehr")
 _COMPILED_FROM = (
     "text/pieces.py text/stems.py text/phrases.py concepts/tables/* concepts/roles.py concepts/vocabularies/*.py "
     "concepts/tagging/dictionary.py concepts/tagging/keys.py concepts/tagging/lab_findings.py "
-    "concepts/tagging/sense_rules.py"
+    "concepts/tagging/sense_rules.py concepts/facts/measures.py"
 )
 
 

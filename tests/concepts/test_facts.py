@@ -57,6 +57,10 @@ def test_a_number_is_read_as_a_clinician_would(tagger, case):
         ("ECOG 1, NYHA class III", {"ECOG performance status": 1, "NYHA class": 3}),
         ("GCS 14. MMSE 24/30.", {"Glasgow coma scale": 14, "Mini-mental state examination": 24}),
         ("She is 5 feet 4 inches and 150 pounds.", {"Body height": 64, "Body weight": 150}),
+        ("ABG 7.46/25/79", {"pH": 7.46, "Carbon dioxide pressure": 25, "Oxygen pressure": 79}),
+        ("Lactate dipped overnight somewhat to 2.9 mM", {"Lactate": 2.9}),
+        ("BMI is 31-1/2.", {"Body mass index": 31.5}),
+        ("Blood sugars one and a half hours after meals", {}),
         ("O2 sat on room air is 95%", {"Oxygen saturation": 95}),
         ("A1c goal <7%, currently 8.2%", {"Hemoglobin A1c": 8.2}),
         ("Urinalysis: pH 6. Glucose 250.", {"Urine pH": 6, "Urine glucose": 250}),
@@ -111,7 +115,7 @@ def test_units_convert_with_each_analytes_own_factor(tagger, name, value, unit, 
 
 def test_the_measures_name_only_concepts_and_units_that_exist(tagger):
     measures = [own for own in measures_of(builtin_tables().measures) if own.plausible]
-    names = [own.name for own in measures] + [name for own in measures if (name := own.traits.get("given", "-")) != "-"]
+    names = [own.name for own in measures] + [own.traits["given"] for own in measures if "given" in own.traits]
     assert [name for name, row in zip(names, tagger.vocabulary.rows_by_name(names), strict=True) if row < 0] == []
     units = {unit for measure in measures for own in measure.plausible for unit in own.units}
     assert {unit for unit in units if not is_ucum(unit)} == {"[pH]"}  # The library has no logarithms.

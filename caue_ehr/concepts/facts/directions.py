@@ -44,6 +44,7 @@ _SKIPPED = one_of(
     f"{PLAIN} take takes taken given in the at with and every each on sig inject inhale before food total"
 )
 _ENDS = one_of("but max maximum not until then because was were is are will he she we i which who if followed also has")
+_COMMON = "a and all as at after before by if in on the to when with left right time under via both"
 _ONE_DAY = ("this ", "that ", "last ", "next ", "following ", "tomorrow ", "yesterday ")
 
 
@@ -75,8 +76,9 @@ class DirectionReader:
             for phrase in spelled_out(phrases)
             for form in (phrase, phrase.replace(".", ""), phrase.rstrip("."))
         }
-        self.openers = " ".join({re.split(r"[. /-]", phrase)[0] for phrase in self._phrases} | {*_TIMES, "half"})
-        """The words that directions without a number start with."""
+        words = {word for phrase in self._phrases for word in re.split(r"[. /-]", phrase)}
+        self.telling = " ".join((words | {*_TIMES, "half"}) - set(_COMMON.split()))
+        """Directions without a number have one of these words."""
         self._word = re.compile(
             rf"(?:[\s,.()\[\]:*-]|# ?\d+)*+(?:{'|'.join(_NUMBERED)}|(?P<phrase>{any_of(self._phrases)})(?![a-z])"
             rf"|(?P<skipped>{_SKIPPED}|[\d.,]+ ?[a-z]+ total|/(?:act\w*|puff|spray|dose|tab)\b)"

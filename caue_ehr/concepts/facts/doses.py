@@ -10,9 +10,9 @@ from caue_ehr.concepts.facts.directions import MAX_WORDS, PLAIN, DirectionReader
 from caue_ehr.concepts.facts.fact import Detail
 from caue_ehr.concepts.facts.numerals import DIGITS, NUMBER, Amount, AmountReader, Page, number, one_of
 from caue_ehr.concepts.tagging.dictionary import Matches
-from caue_ehr.text.pieces import Ints
+from caue_ehr.text.pieces import Ints, earliest
 
-NEAR, NEAR_BEFORE = 22, 8  # In pieces, to a number
+NEAR, NEAR_BARE, NEAR_BEFORE = 24, 6, 8  # In pieces, to a number with a unit and without
 MAX_LEAD, MAX_BEFORE = 160, 50  # In characters
 MAX_STEPS = 6
 _UNITS = {own: own for own in ("g", "mg", "ug", "ng", "meq", "mmol", "mL", "L", "[iU]")} | {"U": "[iU]"}
@@ -23,13 +23,14 @@ _LINKS = one_of(
     "increased decreased reduced raised lowered tapered titrated uptitrated changed adjusted up down back started "
     "initiated begun given administered prescribed continued resumed restarted added then now currently also further "
     "gradually about approximately around only just low high loading maintenance starting daily weekly take takes "
-    "taking in form strength nasal spray with_a with_an again subsequently long short acting beginning tapering diskus "
+    "taking in form strength nasal spray with_a with_an continuous again subsequently long short acting beginning "
+    "tapering diskus "
     "drops odt target supplementation"
 )
 _LEAD = re.compile(
     r"(?:[ \t,:=®*|)\]]++|\([a-z][^()\d]{0,90}\)|[(\[](?:[a-z-]{2,12},)?|-? ?(?:alpha|alfa|beta|α|β)?-?\d[ab]\b|-"
     r"|\r?\n(?!\s*\d+[.)] )|\.{2,}|[\d.]{1,5} ?%|24 ?hr?\b|70/30|75/25|#\d\b"
-    rf"|from {NUMBER}(?: ?[a-z]{{1,5}})?(?: [a-z.]{{2,8}}){{0,3}}? (?=(?:up |down )?to )|{_LINKS}"
+    rf"|from {NUMBER}(?: ?[a-z]{{1,5}})?(?: [a-z.]{{2,8}}){{0,3}}? (?=(?:up |down )?to )|(?<=creased )from |{_LINKS}"
     rf"|(?!{one_of('and or for but on by per x no not as if so max q')})[a-z]{{1,3}}(?= \d)){{0,30}}+"
 )
 _FAR = re.compile(
@@ -98,12 +99,14 @@ class DoseReader:
 
     def _candidates(self, page: Page, drugs: Matches, mentions: Ints) -> list[Drug]:
         pieces, (firsts, stops) = page.pieces, drugs[:2]
-        ends = np.minimum(stops + NEAR, page.layout.sentence_around(firsts)[1] + 2)
-        is_near = page.next_number(stops) < ends
-        for step in range(3):
-            is_near |= pieces.among_at(self._directions.openers, stops - 1, step + 1) & (stops + step < ends)
         glued = pieces.kinds[pieces.ends[page.numbers] - 1] != pieces.initial_kinds[page.numbers]
-        with_unit = page.numbers[glued | pieces.among_at(self._unit_words, page.numbers, 1)]
+        has_unit = glued | pieces.among_at(self._unit_words, page.numbers, 1)
+        with_unit = page.numbers[has_unit | pieces.among_at("million", page.numbers, 1)]
+        ends = page.layout.sentence_around(firsts)[1]
+        is_near = page.next_number(stops) < np.minimum(stops + NEAR_BARE, ends + 2)
+        is_near |= earliest(with_unit, stops, len(pieces)) < np.minimum(stops + NEAR, ends)
+        for step in range(4):
+            is_near |= pieces.among_at(self._directions.telling, stops - 1, step + 1) & (stops + step < ends)
         after_unit = page.follows(with_unit, firsts, NEAR_BEFORE)
         starts, text_ends = pieces.starts[firsts], page.text_spans(firsts)[1]
         limits = np.minimum(np.append(starts[1:], len(page.text))[: len(starts)], text_ends)

@@ -111,9 +111,14 @@ class FactReader:
         for dose in self._doses.read(page, spans.take(is_drug), np.flatnonzero(is_drug)):
             if (concept := self._as_drug.get(dose.concept)) is None:
                 yield dose
-            elif concept >= 0 and (dose.low or dose.route):
+            elif concept >= 0 and self._is_given(dose):
                 is_over = mentions.status[dose.mention] == CODES[FactStatus.HISTORICAL]
                 yield dose._replace(concept=concept, status=FactStatus.STOPPED if is_over else None)
+
+    def _is_given(self, dose: Detail) -> bool:
+        """Not "glucose 120 mg", which only lacks its "/dL"."""
+        is_result = f"{dose.unit}/dL" in self.measures.by_concept[dose.concept].units_for(dose.low or 0)
+        return bool(dose.route or (dose.low and (dose.per_day or not is_result)))
 
     def _of_the_person(self, measured: Measured, spans: Matches, mentions: FactRows) -> Iterator[Detail]:
         page, ages = measured.page, measured.ages

@@ -74,8 +74,7 @@ class MeasureNames:
         }
         self._glued = f"^(?:{'|'.join(name for name in self._single if name.isalpha())})[0-9]+$"
         self._anywhere = np.array(["anywhere" in own[0].traits for own in self._measures])
-        self._height = self.by_name["body height"]
-        self._is_height = np.array([own[0] is self._height for own in self._measures])
+        self._is_height = np.array([own[0].name == "Body height" for own in self._measures])
         self._roles = vocabulary.roles
 
     def find(self, page: Page, mentions: Matches) -> list[Name]:
@@ -87,18 +86,18 @@ class MeasureNames:
         glued = np.setdiff1d(page.matching(self._glued), np.concatenate([found.firsts, found.stops - 1]))
         letters = [word.rstrip(digits) for word in pieces.lowered_forms.take(pieces.form_ids[glued]).to_pylist()]
         lengths = np.array(list(map(len, letters)), np.int64)
-        heights, weights = self._unnamed(page, found)
-        unnamed = np.concatenate([heights, weights])
+        unnamed = self._unnamed(page, found)
+        starts = np.concatenate(list(unnamed.values()))
 
         measures = [self._measures[phrase] for phrase in phrases.tolist()]
         measures += [(self.by_concept.get(concept, UNLISTED),) for concept in others.concepts.tolist()]
         measures += [self._measures[self._single[word]] for word in letters]
-        measures += [(self._height,)] * len(heights) + [(self.by_name["body weight"],)] * len(weights)
+        measures += [self._measures[self._single[name]] for name, own in unnamed.items() for _ in own]
         parts = (
             (firsts, pieces.ends[stops - 1], self._uses[phrases], -1),
             (others.firsts, pieces.ends[others.stops - 1], FULL, others.concepts),
             (glued, pieces.starts[glued] + lengths, np.where(lengths > 1, FULL, SHORT), -1),
-            (unnamed, pieces.starts[unnamed], FULL, -1),
+            (starts, pieces.starts[starts], FULL, -1),
         )
         at, ends, uses, concepts = np.concatenate([np.stack(np.broadcast_arrays(*own)) for own in parts], axis=1)
         sections, order = page.layout.sections.around(at), np.argsort(at, kind="stable")
@@ -149,8 +148,8 @@ class MeasureNames:
             is_told |= among("/ per", numbers, step) & among("l dl ml ul µl μl liter litre mm3 mcl", numbers + step + 1)
         return others.take(is_free & is_told & (numbers < others.stops + NEAR_UNLISTED))
 
-    def _unnamed(self, page: Page, found: Found) -> tuple[Ints, Ints]:
-        """The numbers that their units tell: "is 5 feet 4 inches and 150 pounds", "a 70 kg man"."""
+    def _unnamed(self, page: Page, found: Found) -> dict[str, Ints]:
+        """By a name, the numbers that their units tell: "is 5 feet 4 inches", "a 70 kg man", "140/74 mmHg"."""
         among, at = page.pieces.among_at, page.numbers
         feet = at[among("4 5 6", at) & among("feet foot ft '", at, 1)]
         has_inches = np.any([among('inches inch " ”', feet, step) for step in (3, 4, 5)], axis=0)
@@ -158,4 +157,6 @@ class MeasureNames:
         steps = 1 + among("-", at, 1)
         is_told = among(PEOPLE, at, steps + 1) | (among("inches tall", at, -2) & among("and ,", at, -1))
         weights = at[among("kg lb lbs pound pounds", at, steps) & is_told & ~page.pieces.attached[at]]
-        return feet[has_inches & ~is_named], weights
+        pairs = at[among("/", at, 1) & (page.pieces.lengths[at] == 3) & ~page.follows(found.firsts, at, NEAR_SHORT)]
+        pairs = pairs[among("mmhg", pairs, 3) & page.layout.sections.around(pairs).among(("examination",))]
+        return {"height": feet[has_inches & ~is_named], "weight": weights, "bp": pairs}

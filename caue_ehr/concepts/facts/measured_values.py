@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from caue_ehr.concepts.facts.fact import Detail
 from caue_ehr.concepts.facts.fact_status import FactStatus
-from caue_ehr.concepts.facts.measure_names import LATER, SHORT, UNLISTED, MeasureNames, Name
+from caue_ehr.concepts.facts.measure_names import FULL, LATER, SHORT, UNLISTED, MeasureNames, Name
 from caue_ehr.concepts.facts.measures import Measure, is_count
-from caue_ehr.concepts.facts.numerals import NUMBER, Amount, AmountReader, Page
+from caue_ehr.concepts.facts.numerals import DIGITS, NUMBER, Amount, AmountReader, Page, number
 from caue_ehr.concepts.facts.result_amounts import CLOSES, Item, ResultAmounts
 from caue_ehr.concepts.facts.value_context import ValueContext
-from caue_ehr.concepts.facts.value_wording import GOES_ON, JOINS, LEAD, ROW, TIGHT, lead_of
+from caue_ehr.concepts.facts.value_wording import FAR_LEAD, GOES_ON, JOINS, LEAD, ROW, TIGHT, lead_of
 
 MAX_LEAD, MAX_JOINT, BESIDE = 160, 50, 25  # In characters
 MAX_LISTED = 20
@@ -28,6 +28,7 @@ _IN_FLUID = re.compile(
     r"|(?P<other>ascitic|pleural|synovial))"
 )
 _FOR = re.compile(r"(?<!significant )(?<!notable )(?<!remarkable )\bfor (?:an? |any )?$")
+_FROM = re.compile(rf" from ({DIGITS})")
 _ALSO_UNITS = ("hr", "k", "t", "p", "r", "mg")
 
 
@@ -110,10 +111,10 @@ class ValueWalk:
             amount = self._amounts.amount(measure, found.start(), name.start)
             if not amount or not _BEFORE_NAME.fullmatch(text, amount.end, name.start):
                 continue
-            if amount.unit is None and measure.unit == "%" and "body" not in measure.traits:  # "44 segs, 34 lymphs"
-                unit = "%" if amount.size <= 100 else None
-                return self._keep(name, measure, amount._replace(unit=unit), is_inferred=bool(unit))
             self._context.move(name.sentence_start, name.text_start, amount.start)
+            if amount.unit is None and measure.unit == "%" and "body" not in measure.traits:  # "44 segs, 34 lymphs"
+                unit = None if amount.size > 100 else "/uL" if self._context.fluid else "%"
+                return self._keep(name, measure, amount._replace(unit=unit), is_inferred=bool(unit))
             # "10-20 WBCs" are never of the blood.
             is_counted = measure.unit[0] == "{" or (is_count(measure.unit) and self._context.fluid)
             return bool(amount.unit or is_counted) and self._keep(name, measure, amount)
@@ -142,24 +143,43 @@ class ValueWalk:
         return end - 3 if self._text.startswith(("at least ", "at most "), end - 3) else end
 
     def _read_forward(self, name: Name) -> None:
+        count = len(self._results)
         if (at := self._lead_end(name)) is None:
             return
+        if not self._read_from(name, at) and name.uses & FULL and name.measures[0].unit not in ("kg", "cm", ""):
+            far = FAR_LEAD.match(self._text, name.end, min(self._next_start, name.sentence_end))
+            amount = far and far.end() > at and self._units.at(self._text, far.end(), name.text_end)
+            if (
+                far
+                and amount
+                and amount.unit not in (None, "%")
+                and self._amounts.item(name.measures, far.end(), name.text_end)
+            ):
+                self._read_from(name, far.end())
+        if len(self._results) > count + len(name.measures):
+            self._share_unit(count)
+
+    def _read_from(self, name: Name, at: int) -> bool:
+        """Read the name's results. False if no amount starts here."""
         words = self._text[name.end : at]
         lead = lead_of(words)
         if not (item := self._amounts.item(name.measures, at, name.text_end, lead.is_trend)):
-            return
+            return False
         first = item[0][1]
-        if lead.stops_short and not (words.endswith("the ") and first.low != first.high):  # "In the 140s"
-            return
-        if self._is_no_name(name) or (item[-1][1].unit is None and not self._needs_no_unit(name, words, item)):
-            return
+        # "In the 140s" and "down 10.9 from 17.3" are results after all.
+        is_change = lead.stops_short and (
+            first.low == first.high if words.endswith("the ") else not _is_trend(self._text, first)
+        )
+        if is_change or self._is_no_name(name):
+            return True
+        if item[-1][1].unit is None and not self._needs_no_unit(name, words, item):
+            return True
         item, count, is_earlier = self._as_in_a_table(name, words, item), len(self._results), lead.is_earlier
         while item and len(self._results) < count + MAX_LISTED:
             kept = [self._keep(name, measure, amount, is_earlier) for measure, amount in item]
             self._context.earlier = False
             item, is_earlier = self._later_item(name) if all(kept) else ([], False)
-        if len(self._results) > count + len(name.measures):
-            self._share_unit(count)
+        return True
 
     def _is_no_name(self, name: Name) -> bool:
         """The "hr" of "24 hr" and of "mL/hr" is none, and "Pt" is the patient."""
@@ -327,6 +347,12 @@ class ValueWalk:
             )
         if context.goal or (context.order and amount.low != amount.high):
             return True
-        if context.change and not re.search(r"\b(?:to|from)\b", text[name.end : amount.start]):
+        if context.change and not re.search(r"\b(?:to|from)\b|\(", text[name.end : amount.start]):
             return True
         return bool(_ONLY_AIMED.match(text, amount.end, name.text_end))
+
+
+def _is_trend(text: str, amount: Amount) -> bool:
+    """In "down 2 from 12" the first number is a change, and in "down 10.9 from 17.3" a result."""
+    earlier = _FROM.match(text, amount.end)
+    return bool(earlier and amount.size > number(earlier[1]) / 2)

@@ -57,6 +57,7 @@ BOUND = (
     r"|(?P<above>>=?|≥|(?:greater|more|higher) than(?: or equal to)?|over\b|above\b|at least|in excess of|exceeding))"
 )
 _POWER = r"(?:[x*] ?10 ?(?:\^|\*\*?|e)? ?|10(?:\^|\*\*?|e))\(?(?P<power>[3-9]|12)\)?(?!\d)"
+_HALF = re.compile(r"[ -]1/2(?![\d/])| and a half")
 _INCLUSIVE = ("=", "≤", "≥", "to", "at least", "at most", "no more than")
 
 
@@ -110,7 +111,7 @@ class AmountReader:
         self._unit = re.compile(rf"(?: ?{_POWER})?(?:[ -]?(?P<top>{top}))?(?P<per>(?:{per}){{0,3}})")
         self._numbers = re.compile(
             rf"(?:{BOUND} ?|(?P<between>between ))?(?P<one>{NUMBER})(?P<tens>'?s\b)?"
-            rf"(?:(?:%(?= ?-| to ))?(?: ?[-~] ?|(?P<to> to )|(?(between) and |(?!)))(?P<other>{NUMBER})(?:'?s\b)?"
+            rf"(?:(?:%(?= ?-| to | and ))?(?: ?[-~] ?|(?P<to> to )|(?(between) and |(?!)))(?P<other>{NUMBER})(?:'?s\b)?"
             rf"(?!-\d))?"
         )
         self._codes: dict[str, str | None] = {}
@@ -125,7 +126,9 @@ class AmountReader:
         below, above, _, one, tens, to, other = found.groups()
         low = high = number(one)
         end = found.end()
-        if other and not (is_trend and to) and (last := number(other)) > low:
+        if half := _HALF.match(text, found.end("one"), limit):
+            low, high, end = low + 0.5, high + 0.5, half.end()
+        elif other and not (is_trend and to) and (last := number(other)) > low:
             high = last
         elif other:
             end = found.end("one")
@@ -168,8 +171,9 @@ class Page:
         self.written = self.pieces.joined
         self.text = self.written.replace("İ", "i").lower()
         """In lower case, with one kind of space, dash and so on. Offsets are those of `written`."""
+        wide = set(map(chr, np.unique(self.pieces.codes[self.pieces.codes > 127]).tolist()))
         for plain, others in _PLAIN.items():
-            for other in others:
+            for other in wide.intersection(others):
                 self.text = self.text.replace(other, plain)
 
     @cached_property

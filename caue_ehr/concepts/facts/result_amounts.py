@@ -4,11 +4,11 @@ import re
 from math import inf
 from typing import NamedTuple
 
-from caue_ehr.concepts.facts.measures import Measure, is_count
+from caue_ehr.concepts.facts.measures import Measure, is_concentration, is_count
 from caue_ehr.concepts.facts.numerals import DIGITS, NUMBER, PERIOD, Amount, AmountReader, Page, number, one_of
 
 Item = list[tuple[Measure, Amount]]
-"""One result, or the two of a pair."""
+"""One result, or those of a pair."""
 
 _COUNTS_OTHERS = re.compile(
     rf"[ -]?(?:{PERIOD}|(?:x|times)\b(?! ?\d)|"
@@ -68,6 +68,9 @@ class ResultAmounts:
 
     def item(self, measures: tuple[Measure, ...], at: int, limit: int, is_trend: bool = False) -> Item:
         text, is_pair = self._text, len(measures) > 1
+        if len(measures) > 2:
+            amounts = self.parts(list(measures), at, limit)
+            return list(zip(measures, amounts, strict=True)) if len(amounts) == len(measures) else []
         if not (one := self.amount(measures[0], at, limit, is_trend, is_pair)):
             return []
         if not is_pair:
@@ -114,7 +117,7 @@ class ResultAmounts:
             return None
         if measure.unit in ("cm", "kg"):
             amount = self._of_body(amount, measure.unit, limit)
-        elif amount.unit == "g" and measure.unit == "g/dL":  # "Hemoglobin 9 g"
+        elif amount.unit == "g" and "g/dL" in measure.units_for(amount.size):  # "Hemoglobin 9 g"
             return amount._replace(unit=None)
         elif amount.unit and amount.unit != measure.unit:
             amount = self._respelled(amount, measure.unit)
@@ -129,6 +132,8 @@ class ResultAmounts:
         is_name = unit in ("10*3", "mg") and _NAMES_NEXT.match(self._text, amount.end)
         if is_name or (written == "L" and usual != "L"):
             return amount._replace(unit=None, end=amount.number_end)
+        if (written == "mM" and is_concentration(usual)) or (unit == "uL" and is_count(usual)):
+            return amount._replace(unit="mmol/L" if written == "mM" else "/uL")
         if is_count(usual) and written == "G/L":
             return amount._replace(unit="10*9/L")
         if is_count(usual) and unit.startswith("10*") and "/" not in unit:
@@ -148,7 +153,7 @@ class ResultAmounts:
         if amount.unit == "[lb_av]" and rest and rest[0].endswith(("oz", "ounce", "ounces")):
             total, unit = amount.size + number(rest["rest"]) / 16, amount.unit
         elif unit == "[ft_i]" or (unit is None and text.startswith(("'", " '"), end)):
-            rest = rest if rest and number(rest["rest"]) < 12 else None
+            rest = rest if rest and (number(rest["rest"]) < 12 or not amount.size) else None
             total, unit = amount.size * 12 + (number(rest["rest"]) + 0.5 * bool(rest["half"]) if rest else 0), "[in_i]"
         else:
             return amount

@@ -27,7 +27,7 @@ _LINKS = one_of(
     "left right arm manual equal equals mid upper lower within limits preserved improving increasing decreasing "
     "rising falling dropping trending worsened recovered normalized normalised regular irregular and_was but here "
     "visually respectively valued rated test activity percentage functional fc sum controlled well all both "
-    "unchanged varied varying hovered kept elevating minimally"
+    "unchanged varied varying hovered kept always mostly prolonged dramatically elevating minimally"
 )
 _REFERENCE = (
     r"(?:(?:latest )?(?:ref(?:erence)?\b\.?|goal|target|normal(?= range| values?))(?: range| interval| values?)?"
@@ -47,6 +47,11 @@ LEAD = re.compile(
     rf"(?:{_REFERENCE}|(?:at|above|below) (?:goal|target)|{_WHEN}|{_ASIDE}|{_LINKS}(?:(?<=est)\.|(?<=approx)\.)?)"
     r"|\((?:[a-z][^()\d]{0,40}|[a-z]{1,6}\d[a-z]?)(?<! to)\)|[,(\[®]|-(?!>)|\.{2,}){0,40}+"
 )
+FAR_LEAD = re.compile(
+    r"\)?(?: (?!(?:and|or|but|with|by|for|than|goal|target|range|limits?|normal)\b)[a-z][a-z-]*+){1,9}?"
+    r"(?: (?:was|were|is|are|to|at|of) | \()(?=[<>\d]|(?:more|less|greater) than)"
+)
+"""Any words may lead to a number whose unit only the measure can have."""
 _STOPS_SHORT = re.compile(
     rf"(?<!was )(?<! is )\b(?:increased|decreased) $|\b(?!increased|decreased){one_of(f'{_MOVES} in on a an the')}\s*$"
 )

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from caue_ehr.concepts.facts.measures import measures_of
 from caue_ehr.concepts.tagging.lab_findings import levels
 from caue_ehr.concepts.tagging.sense_rules import OPEN, sense_rules
 from caue_ehr.concepts.vocabularies.merging import cede_title, family, is_abbreviation, merge_keys
@@ -20,6 +21,7 @@ def with_own_terms(concepts: list[Concept]) -> list[Concept]:
     A term extends and renames the concept that has its first name, or else is a new concept.
     """
     terms = [*_listed_terms(), *_level_terms()]
+    terms += _measure_terms({concept.names[0].lower() for concept in (*terms, *concepts)})
     names = list({name: None for term in terms for name in (*term.names, *term.parents, *term.treats)})
     names += [name for concept in concepts for name in concept.names]
     key_of = dict(zip(names, merge_keys(names), strict=True))
@@ -58,6 +60,15 @@ def _level_terms() -> list[Concept]:
         for level in levels(builtin_tables().levels)
         for words, names in (("increased|high", level.high), ("decreased|low", level.low))
         if names
+    ]
+
+
+def _measure_terms(known: set[str]) -> list[Concept]:
+    """The measures that are no concept yet."""
+    return [
+        Concept("", [measure.name], ["test"], [] if "body" in measure.traits else ["Laboratory test"])
+        for measure in measures_of(builtin_tables().measures)
+        if measure.plausible and measure.name.lower() not in known
     ]
 
 
