@@ -21,7 +21,9 @@ from caue_ehr.storage.home import home
 @click.option("--table", metavar="NAME_OR_QUERY", help="In a database: the notes' table, or a SELECT.")
 @click.option("--driver", "drivers", type=PATH, multiple=True, help="The .jar file of the database's JDBC driver.")
 @click.option("--labels", metavar="FILE", help="Rows of a patient's id and a label.")
-@click.option("--cohort", metavar="FILE", help="Rows of patient_id and index_time. Keeps only the notes known before then.")
+@click.option(
+    "--cohort", metavar="FILE", help="Rows of patient_id and index_time. Keeps only the notes known before then."
+)
 @click.option("--metamap", metavar="PATH", help="MetaMap's MMI output, in place of the built-in tagger.")
 @click.option(
     "--output",

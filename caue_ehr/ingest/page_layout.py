@@ -144,7 +144,14 @@ def _write_row(row: list[Cell], out: Lines) -> None:
     """Cells of one line stand side by side, as does a question with its answer. Others follow one another."""
     cells = [cell for cell in row if cell]
     is_question = len(cells) > 1 and _has_form_cell(row)
-    if is_question or not any(len(cell) > 1 or _is_whole_section(cell[0]) for cell in cells):
+    first = _cell_text(cells[0]) if len(cells) > 1 and not is_question and len(cells[0]) == 1 else ""
+    if _is_heading(first, WITH_STATUS):
+        out.append_box([line for cell in cells for line in cell])
+    elif _ANSWER.match(first) and not _ANSWER.fullmatch(first):  # "No fever" denies nothing in the next cell.
+        for cell in cells:
+            out.append_box(cell)
+            out.part(PARAGRAPH)
+    elif is_question or not any(len(cell) > 1 or _is_whole_section(cell[0]) for cell in cells):
         filled = [number for number, cell in enumerate(row) if cell]
         out.append([_joined([_joined(cell, " ") for cell in row[filled[0] : filled[-1] + 1]], " | ")])
     elif _is_record(cells):

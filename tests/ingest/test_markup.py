@@ -103,6 +103,11 @@ NO = "<input type=radio name=a>Yes <input type=radio name=a checked>No"
 YES = "<input type=radio name=b checked>Yes <input type=radio name=b>No"
 FAMILY, OWN = {"breast cancer": "family"}, {"diabetes": "had"}
 TABLES = [
+    ([["No fever", "Diabetes"]], {"fever": "negated", "Diabetes": "had"}),
+    (
+        [["Allergies", "penicillin", "sulfa"], ["Takes", "aspirin"]],
+        {"penicillin": "allergy", "sulfa": "allergy", "aspirin": "had"},
+    ),
     ([["Family history:<br>breast cancer", "Problems:<br>diabetes"]], FAMILY | OWN),
     ([["Problems:<br>diabetes", "Family history:<br>breast cancer"]], OWN | FAMILY),
     ([["Family history:<br>breast cancer", "diabetes<br>gout"]], FAMILY | OWN | {"gout": "had"}),
@@ -218,7 +223,9 @@ def findings(caue_home):
         found = []
         for mention in annotate(notes, TextConfig(), tagger).mentions.to_pylist():
             if mention["text"] not in ("Troponin", "BP", "LDL", "HDL"):
-                found.append((mention["text"], next((own for own in ("negated", "family") if mention[own]), "had")))
+                found.append(
+                    (mention["text"], next((own for own in ("negated", "family", "allergy") if mention[own]), "had"))
+                )
                 assert given.startswith(mention["text"], places_as_given(plain.origins, mention["start"]))
         return found
 

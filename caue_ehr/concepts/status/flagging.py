@@ -10,7 +10,7 @@ import pyarrow as pa
 from caue_ehr.concepts.mention import FLAGS
 from caue_ehr.concepts.roles import Role
 from caue_ehr.concepts.status.cues import STATUSES, Cue, Rules, cue_rules
-from caue_ehr.concepts.status.forms import follows_its_term, is_answer, is_sign
+from caue_ehr.concepts.status.forms import follows_its_term, is_answer, is_sign, unticked_choices
 from caue_ehr.concepts.status.reach import REACH, Reach, Spans
 from caue_ehr.concepts.status.scopes import Marks, Scopes, lanes
 from caue_ehr.concepts.wordlists import RuleTables, builtin_tables
@@ -82,6 +82,8 @@ class StatusReader:
         was_done = np.append(pieces.among(self._results), False)[mentions.stops] & (mentions.roles & Role.PROBLEM == 0)
         mentions = mentions._replace(roles=np.where(was_done, 0, mentions.roles))
         firsts_MS, stops_MS = self._nearest_cues(layout, mentions)
+        unticked, *box = unticked_choices(layout, mentions.firsts)
+        firsts_MS[unticked, NEGATED], stops_MS[unticked, NEGATED] = box
         by_cue_MS = firsts_MS >= 0
         for default in self._sections:
             own = sections.among((default.section,)) & (mentions.roles & default.roles > 0)
