@@ -70,6 +70,36 @@ MENTIONS = pa.schema(
 MENTIONS_SINCE_2 = {"historical": False, "hypothetical": False, "allergy": False, "cues": []}
 """The columns that version 1 of the format lacks, and what they are read as."""
 
+FACTS = pa.schema(
+    [
+        ("patient_id", pa.string()),
+        ("concept_id", pa.string()),
+        ("status", pa.string()),  # A `FactStatus`
+        ("known", pa.timestamp("us")),  # The note's or the row's time. Nothing may use the fact before it.
+        ("first_day", pa.date32()),  # The days within which it happened or began
+        ("last_day", pa.date32()),
+        # The amount, as written. The fields are those of `Fact`.
+        ("kind", pa.string()),
+        ("low", pa.float64()),
+        ("high", pa.float64()),
+        ("exclusive", pa.bool_()),
+        ("unit", pa.string()),
+        ("unit_inferred", pa.bool_()),
+        ("per_day", pa.float64()),
+        ("route", pa.string()),
+        ("as_needed", pa.bool_()),
+        ("days", pa.float64()),
+        ("source", pa.string()),  # "note", or the table or resource type of a coded row
+        # Of a note: characters into its `text`. A mention with the same span has the section and the cues.
+        ("note_index", pa.int32()),
+        *((name, pa.int32()) for name in ("start", "end", "amount_start", "amount_end", "date_start", "date_end")),
+        # Of a coded row: its id or else its line, and its code and name as written
+        ("row", pa.string()),
+        ("code", pa.string()),
+        ("name", pa.string()),
+    ]
+)
+
 CONCEPTS = pa.schema(
     [
         ("concept_id", pa.string()),
