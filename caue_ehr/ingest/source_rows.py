@@ -61,6 +61,37 @@ LABEL_ROWS = pa.schema(
     ]
 )
 
+# A row of a table of diagnoses, procedures, drug orders, allergies or results. One that has the `key`, `source` and
+# `row_id` of an earlier row replaces it, or withdraws it if it is dropped. Rows without an id never replace.
+CODED_ROWS = pa.schema(
+    [
+        ("key", pa.string()),
+        ("subject_id", pa.string()),
+        ("source", pa.string()),  # The table or the type of resource
+        ("row_id", pa.string()),
+        ("line", pa.int64()),
+        ("kind", pa.string()),  # One of CODED_KINDS, or null if the table does not say
+        ("system", pa.string()),  # Of the code
+        ("code", pa.string()),
+        ("name", pa.string()),
+        ("specimen", pa.string()),
+        ("status", pa.string()),  # A `FactStatus`. Null is present.
+        ("time", TIME),  # When the row was known
+        ("ended", TIME),  # When it was known to be over. Its `days` were not known before.
+        ("has_offset", pa.bool_()),
+        ("first_day", pa.date32()),  # The days within which it happened or began
+        ("last_day", pa.date32()),
+        ("value", pa.string()),  # A result or a dose, as written
+        ("unit", pa.string()),
+        ("per_day", pa.float64()),
+        ("route", pa.string()),
+        ("as_needed", pa.bool_()),
+        ("days", pa.float64()),
+        ("dropped", pa.string()),
+    ]
+)
+CODED_KINDS = ("diagnosis", "procedure", "drug", "allergy", "result")
+
 # A window gets one vector, from the notes of its key that were known from `start_time` until `index_time`.
 WINDOW_ROWS = pa.schema(
     [
@@ -123,6 +154,17 @@ class Dropped(StrEnum):
     REPEATED_LABEL = "repeated label rows"
     UNMATCHED_LABEL = "labels that match no patient"
 
+    CODED_VOID = "coded rows that were cancelled, not done, refuted, entered in error or deleted"
+    CODED_NO_ID = "coded rows without a patient or visit id"
+    CODED_UNNAMED = "coded rows without a code or a name"
+    CODED_REPEATED = "repeated coded rows"
+    CODED_NO_PATIENT = "coded rows that match no patient"
+    CODED_UNDATED = "coded rows without a time"
+    CODED_LATER = "coded rows at or after the index time"
+    CODED_EARLIER = "coded rows before the look-back"
+    CODED_NO_NUMBER = "coded results without a number"
+    CODED_UNMAPPED = "coded rows of no known concept, which are kept with their code and name"
+
     METAMAP_NO_NOTE = "MetaMap mentions of no note"
     METAMAP_MISPLACED = "MetaMap mentions whose offsets do not fit"
     METAMAP_FILTERED = "MetaMap mentions of digits only, or of a dropped type"
@@ -171,6 +213,7 @@ COUNTED_ONCE = (
     *(Dropped.NO_DATA, Dropped.ERROR, Dropped.LINKED, Dropped.UNREADABLE, Dropped.NO_NARRATIVE, Dropped.NO_ID),
     *(Dropped.CATEGORY, Dropped.REMOVED, Dropped.REPEATED_LINE, Dropped.RESENT),
     *(Dropped.DELETED, Dropped.OTHER_SUBJECT, Dropped.UNDECODED),
+    *(Dropped.CODED_VOID, Dropped.CODED_NO_ID, Dropped.CODED_UNNAMED),
 )
 """These rows reach no ledger, so their counts add up over additions. The others are counted anew each time."""
 
