@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from caue_ehr.concepts.facts.fact_status import HAD, has_status
 from caue_ehr.concepts.vocabularies.merging import plain_title
 from caue_ehr.corpus.reader import Shard
 from caue_ehr.criteria.questions import Questions
-from caue_ehr.criteria.standings import HAD
 from caue_ehr.features.ragged import Floats, Ints
 
 DIMENSIONS = 300
@@ -31,7 +31,7 @@ class Holdings:
 
         def read(shard: Shard) -> sparse.coo_array:
             found = scan.read(shard)
-            had = found.take(np.isin(found.standing, HAD))
+            had = found.take(has_status(found.status, HAD))
             counts = sparse.coo_array(
                 (np.ones(len(had.note), np.float32), (scan.note_patient[had.note], had.concept)), shape
             )

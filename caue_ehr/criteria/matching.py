@@ -5,9 +5,9 @@ from datetime import date, timedelta
 
 import numpy as np
 
+from caue_ehr.concepts.facts.fact_status import ASKED, CURRENT, HAD, LASTING, OVER, FactStatus, has_status
 from caue_ehr.criteria.hierarchy import KindTree
 from caue_ehr.criteria.sightings import UNDATED, MentionScan, Sightings
-from caue_ehr.criteria.standings import ASKED, CURRENT, HAD, Standing
 from caue_ehr.criteria.syntax import TermCriterion
 from caue_ehr.features.ragged import Ints
 from caue_ehr.text.pieces import Flags
@@ -35,7 +35,7 @@ class TermMatch:
         wanted = np.zeros(len(self.met), bool)
         wanted[patients] = True
         rows = np.flatnonzero(wanted[scan.note_patient[own.note]])
-        keys = own.place, _SECTION_RANKS[own.section], own.standing, self.superseded, ~self.counted
+        keys = own.place, _SECTION_RANKS[own.section], own.status, self.superseded, ~self.counted
         rows = rows[np.lexsort([key[rows] for key in keys])][::-1]
         best = np.full(len(self.met), -1)
         best[scan.note_patient[own.note[rows]]] = rows  # The last to be written is the best.
@@ -53,13 +53,13 @@ def match_term(
         inside &= times < _start_of(term.last_day or date.max) + MICROSECONDS_A_DAY
 
     must_be_current = np.full(len(own), CURRENT in term.statuses) if term.statuses else is_drug
-    affirmed = (found.standing == Standing.PRESENT) | ((found.standing == Standing.HISTORICAL) & ~is_drug)
-    superseded = _superseded(found, own & must_be_current & affirmed, inside, is_drug, scan, hierarchy)
+    affirmed = has_status(found.status, LASTING)
+    superseded = _superseded(found, own & must_be_current & affirmed, inside, scan, hierarchy)
     counted = must_be_current & affirmed & ~superseded
     if term.statuses:
-        counted |= np.isin(found.standing, [standing for status in term.statuses for standing in ASKED[status]])
+        counted |= has_status(found.status, [status for word in term.statuses for status in ASKED[word]])
     else:
-        counted |= ~is_drug & np.isin(found.standing, HAD)
+        counted |= ~is_drug & has_status(found.status, HAD)
     counted &= own & inside
     if term.sections:
         counted &= np.isin(found.section, [SECTIONS.index(name) for name in term.sections])
@@ -73,16 +73,14 @@ def match_term(
     return TermMatch(met, since, found.take(own), counted[own], superseded[own])
 
 
-def _superseded(
-    found: Sightings, open_: Flags, inside: Flags, is_drug: Flags, scan: MentionScan, hierarchy: KindTree
-) -> Flags:
+def _superseded(found: Sightings, open_: Flags, inside: Flags, scan: MentionScan, hierarchy: KindTree) -> Flags:
     """The open sightings after which the record says that the thing is over.
 
     Stopping a class stops its members, and stopping a member ends a mention of its class: "Anticoagulated. Warfarin
     was stopped." A denied class ends no member, since "avoid NSAIDs" stands beside low-dose aspirin.
     """
-    stopped = (found.standing == Standing.RESOLVED) | ((found.standing == Standing.HISTORICAL) & is_drug)
-    ends = np.flatnonzero(inside & (stopped | (found.standing == Standing.NEGATED)))
+    stopped = has_status(found.status, OVER)
+    ends = np.flatnonzero(inside & has_status(found.status, (*OVER, FactStatus.DENIED)))
     rows, superseded = np.flatnonzero(open_), np.zeros(len(open_), bool)
     if not len(rows):
         return superseded

@@ -6,10 +6,10 @@ from datetime import datetime
 
 import numpy as np
 
+from caue_ehr.concepts.facts.fact_status import MENTION_WORDS
 from caue_ehr.corpus.reader import Shard
 from caue_ehr.criteria.questions import Answer
 from caue_ehr.criteria.sightings import MentionScan
-from caue_ehr.criteria.standings import Standing
 from caue_ehr.features.ragged import Ints
 from caue_ehr.text.sentences import quoted_around
 
@@ -35,9 +35,7 @@ def best_quotes(answer: Answer, scan: MentionScan, patients: Ints) -> list[list[
     for term, match in enumerate(answer.matches):
         rows = match.best(scan, patients)
         own = match.sightings.take(rows[rows >= 0])
-        for note, *place in np.stack(
-            [own.note, np.flatnonzero(rows >= 0), own.start, own.end, own.standing], 1
-        ).tolist():
+        for note, *place in np.stack([own.note, np.flatnonzero(rows >= 0), own.start, own.end, own.status], 1).tolist():
             wanted.setdefault(note, []).append((term, *place))
 
     def read(shard: Shard) -> None:
@@ -46,10 +44,10 @@ def best_quotes(answer: Answer, scan: MentionScan, patients: Ints) -> list[list[
         rows = [row for row, number in enumerate(numbers) if number in wanted]
         for row, note in zip(rows, notes.take(rows).to_pylist(), strict=True):
             text, bounds = note["text"], [0, *note["sentence_starts"], len(note["text"])]
-            for term, patient, start, end, standing in wanted[numbers[row]]:
+            for term, patient, start, end, status in wanted[numbers[row]]:
                 after = bisect_right(bounds, start)
                 parts = quoted_around(text[bounds[after - 1] : start], text[start:end], text[end : bounds[after]])
-                quotes[term][patient] = Quote(*parts, Standing(standing).name.lower(), note["note_id"], note["time"])
+                quotes[term][patient] = Quote(*parts, MENTION_WORDS[status], note["note_id"], note["time"])
 
     scan.each_shard(read, np.unique(scan.note_patient[list(wanted)]))
     return quotes

@@ -10,20 +10,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from caue_ehr.concepts.facts.fact_status import STATUS_COLUMNS, status_codes
 from caue_ehr.concepts.roles import Role
 from caue_ehr.concepts.status.flagging import StatusReader
 from caue_ehr.concepts.status.reach import Spans
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.reader import Corpus, Shard
 from caue_ehr.criteria.hierarchy import KindTree
-from caue_ehr.criteria.standings import STANDING_COLUMNS, standings_of
 from caue_ehr.features.ragged import Ints
 from caue_ehr.ingest.values import TIME
 from caue_ehr.text.layout import Layout
 from caue_ehr.text.pieces import Flags, Pieces, batches
 from caue_ehr.text.sections import SECTIONS
 
-COLUMNS = ["patient_id", "note_index", "concept_id", "start", "end", "section", *STANDING_COLUMNS]
+COLUMNS = ["patient_id", "note_index", "concept_id", "start", "end", "section", *STATUS_COLUMNS]
 UNDATED = np.iinfo(np.int64).max
 PHRASES_KEPT = 16
 
@@ -41,7 +41,8 @@ class Sightings(NamedTuple):
     end: Ints
     section: Ints
     """An index into SECTIONS, or -1."""
-    standing: Ints
+    status: Ints
+    """The code of a `FactStatus`."""
 
     def take(self, rows: Ints | Flags) -> "Sightings":
         return Sightings(*(column[rows] for column in self))
@@ -116,13 +117,16 @@ class MentionScan:
         return _joined(self.each_shard(read))
 
     def sightings(self, mentions: pa.Table) -> Sightings:
+        """What is both given and measured, such as potassium, is read as a drug, so that it can be stopped."""
+        concepts = self._hierarchy.rows(mentions["concept_id"])
+        is_drug = np.append(self._hierarchy.is_drug, False)[concepts]  # The last stands for a phrase.
         return Sightings(
             self.note_numbers(mentions),
-            self._hierarchy.rows(mentions["concept_id"]),
+            concepts,
             mentions["start"].to_numpy().astype(np.int32, copy=False),
             mentions["end"].to_numpy().astype(np.int32, copy=False),
             np.asarray(pc.index_in(mentions["section"], pa.array(SECTIONS)).fill_null(-1), np.int8),
-            standings_of(mentions),
+            status_codes(mentions, np.where(is_drug, Role.DRUG, Role.PROBLEM)).astype(np.int8),
         )
 
 

@@ -8,7 +8,7 @@ from functools import cache
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
-from caue_ehr.criteria.standings import ASKED
+from caue_ehr.concepts.facts.fact_status import ASKED
 from caue_ehr.errors import CaueError
 from caue_ehr.text.sections import SECTIONS
 

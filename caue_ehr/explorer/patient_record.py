@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from caue_ehr.concepts.facts.fact_status import HAD, MENTION_WORDS, has_status
 from caue_ehr.concepts.roles import Role
 from caue_ehr.concepts.vocabularies.merging import plain_title
 from caue_ehr.criteria.questions import Answer, Questions
 from caue_ehr.criteria.sightings import COLUMNS
-from caue_ehr.criteria.standings import STANDING_NAMES, Standing
 
 KINDS = {Role.PROBLEM: "Problems", Role.DRUG: "Drugs", Role.PROCEDURE: "Procedures"}
 FACTS = ["patient_id", "subject_id", "age", "sex"]
@@ -29,7 +29,7 @@ def patient_record(questions: Questions, patient: int, answer: Answer | None = N
     marks: list[dict[tuple[int, int], Mark]] = [{} for _ in notes]
     cue_spans: list[set[tuple[int, int]]] = [set() for _ in notes]
     timeline: dict[int, dict[int, int]] = {}
-    for (note, concept, start, end, _, standing), cues in zip(
+    for (note, concept, start, end, _, status), cues in zip(
         np.stack(found, 1).tolist(), mentions["cues"].to_pylist(), strict=True
     ):
         note, name = note - first, hierarchy.names[concept]
@@ -39,24 +39,24 @@ def patient_record(questions: Questions, patient: int, answer: Answer | None = N
         mark = {
             "concept": concept,
             "name": plain_title(name),
-            "status": STANDING_NAMES[standing],
+            "status": MENTION_WORDS[status],
             "cues": words,
         }
         marks[note].setdefault((start, end), mark | {"minor": not hierarchy.is_clinical[concept]})
         if hierarchy.is_clinical[concept]:
             by_note = timeline.setdefault(concept, {})
-            by_note[int(note)] = min(standing, by_note.get(note, standing))
+            by_note[int(note)] = min(status, by_note.get(note, status))
     for term, match in zip(answer.terms, answer.matches, strict=True) if answer else ():
         own = match.sightings.take(scan.note_patient[match.sightings.note] == patient)
-        for note, _, start, end, _, standing in np.stack(own, 1).tolist():
-            phrase = {"name": term.name, "status": STANDING_NAMES[standing], "cues": []}
+        for note, _, start, end, _, status in np.stack(own, 1).tolist():
+            phrase = {"name": term.name, "status": MENTION_WORDS[status], "cues": []}
             marks[note - first].setdefault((start, end), phrase)["asked"] = True
 
     def order(concept: int) -> tuple[int, bool, int, str]:
         kind = next(number for number, role in enumerate(KINDS) if hierarchy.roles[concept] & role)
         return (
             kind,
-            min(timeline[concept].values()) > Standing.RESOLVED,
+            not has_status(np.array([*timeline[concept].values()]), HAD).any(),
             -len(timeline[concept]),
             hierarchy.names[concept].lower(),
         )
@@ -72,7 +72,7 @@ def patient_record(questions: Questions, patient: int, answer: Answer | None = N
                 "concept": concept,
                 "name": plain_title(hierarchy.names[concept]),
                 "kind": list(KINDS.values())[order(concept)[0]],
-                "statuses": {note: STANDING_NAMES[standing] for note, standing in timeline[concept].items()},
+                "statuses": {note: MENTION_WORDS[status] for note, status in timeline[concept].items()},
             }
             for concept in sorted(timeline, key=order)
         ],

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caue_ehr.cohorts.exports.athena import OmopIds
+from caue_ehr.concepts.facts.fact_status import HAD, OVER, has_status
 from caue_ehr.criteria.questions import Questions
-from caue_ehr.criteria.standings import HAD, Standing, standings_of
 from caue_ehr.features.ragged import Ints
 from caue_ehr.ingest.traced_text import places_as_given
 from caue_ehr.storage.sheets import write_csv
@@ -103,7 +103,7 @@ class OmopTables:
                     "nlp_system": pa.repeat(system, len(mentions)),
                     "nlp_date": pa.repeat(built.date(), len(mentions)),
                     "nlp_datetime": pa.repeat(built, len(mentions)),
-                    **_term_columns(mentions, values),
+                    **_term_columns(mentions, found.status, values),
                 }
             )
 
@@ -148,11 +148,10 @@ def _fit(ids: pa.ChunkedArray) -> bool:
     return all(int(end) in BIGINTS for end in pc.min_max(ids.cast(pa.decimal128(19))).as_py().values())
 
 
-def _term_columns(mentions: pa.Table, values: pa.Array) -> Mapping[str, pa.Array]:
+def _term_columns(mentions: pa.Table, statuses: Ints, values: pa.Array) -> Mapping[str, pa.Array]:
     """What has resolved was had, so it is past and not negated."""
-    standing = standings_of(mentions)
     modifiers = {
-        "negation": pc.if_else(pc.and_(mentions["negated"], standing != Standing.RESOLVED), "true", "false"),
+        "negation": pc.if_else(pc.and_(mentions["negated"], ~has_status(statuses, OVER)), "true", "false"),
         "subject": pc.if_else(mentions["family"], "family", "patient"),
         "conditional": mentions["hypothetical"],
         "uncertain": mentions["uncertain"],
@@ -163,7 +162,7 @@ def _term_columns(mentions: pa.Table, values: pa.Array) -> Mapping[str, pa.Array
     }
     pairs = (pc.binary_join_element_wise(name, own.cast(pa.string()), "=") for name, own in modifiers.items())
     return {
-        "term_exists": pc.if_else(np.isin(standing, HAD), "Y", "N"),
+        "term_exists": pc.if_else(has_status(statuses, HAD), "Y", "N"),
         "term_temporal": pc.if_else(mentions["historical"], "past", "present"),
         "term_modifiers": pc.binary_join_element_wise(*pairs, ";", null_handling="skip"),
     }

@@ -1,5 +1,6 @@
-"""The one status of a fact, and how it follows from a mention's flags."""
+"""The one status of a fact: how it follows from a mention's flags, and what it means to whoever asks."""
 
+from collections.abc import Collection
 from enum import StrEnum
 
 import numpy as np
@@ -31,11 +32,41 @@ class FactStatus(StrEnum):
 
 
 HAD = (FactStatus.PRESENT, FactStatus.HISTORICAL, FactStatus.RESOLVED, FactStatus.STOPPED)
+LASTING = (FactStatus.PRESENT, FactStatus.HISTORICAL)
+"""What holds until a later fact denies it or says that it is over."""
+OVER = (FactStatus.RESOLVED, FactStatus.STOPPED)
 CODES = {status: code for code, status in enumerate(FactStatus)}
+STATUS_COLUMNS = [*FLAGS, "cues"]
+
+_FLAG_WORDS = {
+    FactStatus.STOPPED: "historical",
+    FactStatus.PLANNED: "hypothetical",
+    FactStatus.DENIED: "negated",
+    FactStatus.RELATIVE: "family",
+}
+MENTION_WORDS = [_FLAG_WORDS.get(status, status.value) for status in FactStatus]
+"""By code, how a mention's status is shown in reviews, exports and the explorer: by the flag that sets it."""
+CURRENT = "current"
+ASKED: dict[str, tuple[FactStatus, ...]] = {
+    "had": HAD,
+    CURRENT: (),  # It depends on the mentions that follow.
+    **dict.fromkeys(["historical", "stopped"], (FactStatus.HISTORICAL, *OVER)),
+    **dict.fromkeys(["negated", "denied"], (FactStatus.DENIED,)),
+    **dict.fromkeys(["hypothetical", "planned"], (FactStatus.PLANNED,)),
+    "uncertain": (FactStatus.UNCERTAIN,),
+    **dict.fromkeys(["family", "relative"], (FactStatus.RELATIVE,)),
+    "allergy": (FactStatus.ALLERGY,),
+    "any": tuple(FactStatus),
+}
+"""The statuses that criteria can ask for."""
 
 
-def status_codes(mentions: pa.Table, roles: Ints) -> Ints:
-    """Each mention's status, as in CODES. The table needs the flags and `cues`."""
+def has_status(codes: Ints, statuses: Collection[FactStatus]) -> Flags:
+    return np.asarray(np.array([status in statuses for status in FactStatus])[codes])
+
+
+def status_codes(mentions: pa.Table, roles: Ints | Role = Role.PROBLEM) -> Ints:
+    """Each mention's status, as in CODES. The table needs STATUS_COLUMNS. Roles only tell what was stopped."""
     negated, uncertain, family, historical, hypothetical, allergy = (mentions[flag].to_numpy() for flag in FLAGS)
     over = negated & historical
     over[over] = _one_cue_sets_both(mentions["cues"].filter(over))
