@@ -20,14 +20,6 @@ from caue_ehr.storage.run_manifest import RunManifest
 from caue_ehr.tracking.parameters import Kind
 from caue_ehr.tracking.runs import end_run, start_run
 
-ADDED_IN_2 = "sentence_model"
-FIRST_RELEASE = {
-    "concepts.keep_negated": (True, None),
-    "concepts.keep_family": (True, None),
-    "pooling.sentence_share": (None, PoolingConfig.sentence_share),
-}
-"""Settings whose default was another in the first release, with that default and today's."""
-
 logger = logging.getLogger(__name__)
 
 
@@ -82,18 +74,18 @@ def _change(fingerprint: str, before: Mapping[str, Any], corpus: Corpus, now: Ma
     if fingerprint != corpus.fingerprint:
         return "another corpus"
     before, now = flatten(before), flatten(now)
+    if "pooling.sentence_share" not in before:
+        before, now = _from_first_release(before), _from_first_release(now)
     for key in sorted(before.keys() | now.keys()):
-        if before.get(key) != now.get(key) and "cluster" not in key.split(".") and not _is_upgrade(key, before, now):
+        if before.get(key) != now.get(key) and "cluster" not in key.split("."):
             return f"{key}={before.get(key)}, not {now.get(key)}"
     return None
 
 
-def _is_upgrade(key: str, before: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
-    """Whether the first release wrote `before`, and the setting has merely been added or given a new default since."""
-    if any(own.endswith(f"pooling.{ADDED_IN_2}") for own in before):
-        return False
-    upgrades = (values for name, values in FIRST_RELEASE.items() if f".{key}".endswith(f".{name}"))
-    return (before.get(key), now.get(key)) in upgrades
+def _from_first_release(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Its work has no sentence model's share, and counts denials and relatives as had unless they are left out."""
+    unset = {key: None for key in ("concepts.keep_negated", "concepts.keep_family") if settings.get(key)}
+    return {"pooling.sentence_share": PoolingConfig.sentence_share, **settings, **unset}
 
 
 def _earlier_run(output: FolderOutput[P], corpus: Corpus, config: Mapping[str, Any]) -> str | None:

@@ -107,8 +107,8 @@ def test_corrections_travel_with_the_corpus_and_the_model(folder):
 
 @pytest.mark.parametrize("recipe", RECIPES)
 @pytest.mark.parametrize("layout", ["checkpoint-000001", "ray/checkpoint_2026-01-01_00-00-00.000000"])
-def test_a_training_that_the_first_release_left_unfinished_is_resumed(tmp_path, recipe, layout):
-    samples, work, epochs_found = RELEASES[0], tmp_path / "run.partial", []
+def test_a_training_that_a_release_left_unfinished_is_resumed(samples, tmp_path, recipe, layout):
+    work, epochs_found = tmp_path / "run.partial", []
     shutil.copytree(samples / f"{recipe}-prepared", work / "prepared")
     shutil.copytree(samples / recipe / "checkpoint", work / layout)
     before = json.loads((samples / recipe / "manifest.json").read_text())
