@@ -112,6 +112,20 @@ def test_one_loop_runs_epochs_and_one_module_lays_out_checkpoints():
     assert files_with(r'"checkpoint-|Checkpoint\.from_directory') == ["training/checkpoints.py"]
 
 
+def test_one_file_says_what_a_status_means():
+    assert files_with(r"\(\w*Enum\):[^(]*\bHISTORICAL = ") == ["concepts/facts/fact_status.py"]
+    assert files_with(r"_one_cue_sets_both|\bASKED\b.* = \{") == ["concepts/facts/fact_status.py"]
+
+
+def test_search_and_criteria_share_one_lookup_and_one_hierarchy():
+    walking = files_with(r"\.with_(ancestors|broader|descendants)\(|KindTree\(")
+    assert [name for name in walking if not name.startswith("concepts/")] == [
+        "criteria/hierarchy.py",
+        "criteria/term_lookup.py",
+    ]
+    assert files_with(r"TermLookup(\.of)?\(") == ["criteria/questions.py", "search/few_words.py"]
+
+
 def test_each_files_name_is_used_once():
     names = Counter(Path(name).name for name in SOURCES)
     assert [name for name, uses in names.items() if uses > 1] == ["__init__.py"]

@@ -14,8 +14,9 @@ from caue_ehr.text.pieces import Flags
 
 
 class KindTree:
-    def __init__(self, vocabulary: Vocabulary, present: pa.ChunkedArray) -> None:
-        rows = vocabulary.with_broader(vocabulary.rows(present))
+    def __init__(self, vocabulary: Vocabulary, present: Sequence[str]) -> None:
+        known = vocabulary.rows(present)
+        rows = vocabulary.with_broader(known[known >= 0])
         concepts = vocabulary.concepts.select(["concept_id", "types", "kind_of"]).take(rows)
         self.ids: pa.Array = concepts["concept_id"].combine_chunks()
         self.names: list[str] = vocabulary.preferred_names.take(rows).to_pylist()
@@ -40,6 +41,9 @@ class KindTree:
         """-1 for a concept that the corpus lacks."""
         ids = pa.array(concept_ids, pa.string()) if isinstance(concept_ids, Sequence) else concept_ids
         return np.asarray(pc.index_in(ids, self.ids).fill_null(-1))
+
+    def ids_of(self, chosen: Flags) -> list[str]:
+        return list(self.ids.filter(chosen).to_pylist())
 
     def at_or_below(self, rows: Ints | Sequence[int]) -> Flags:
         return self._reached(self._descent, np.asarray(rows, int))

@@ -89,7 +89,7 @@ class _Meaning(NamedTuple):
 
 class Questions:
     def __init__(self, corpus: Corpus) -> None:
-        self.corpus, self.lookup = corpus, TermLookup(corpus)
+        self.corpus, self.lookup = corpus, TermLookup.of(corpus)
         self.hierarchy = self.lookup.hierarchy
         self.scan = MentionScan(corpus, self.hierarchy)
 
@@ -130,10 +130,9 @@ class Questions:
             raise Mistake(criteria, term.name.place, "no note has a date, so a window would leave nobody.")
         if term.is_phrase:
             return _Meaning(None, term.name.text, *np.zeros((2, len(hierarchy)), bool))
-        concept_id, name, rows = self.lookup.resolve(term.name, criteria)
-        own_C = hierarchy.at_or_below(rows)
+        concept_id, name, own_C = self.lookup.resolve(term.name, criteria)
         for excepted in term.excepted:
-            own_C &= ~hierarchy.at_or_below(self.lookup.resolve(excepted, criteria)[2])
+            own_C &= ~self.lookup.resolve(excepted, criteria)[2]
         classes_C = hierarchy.at_or_above(np.flatnonzero(own_C & hierarchy.is_drug)) & hierarchy.is_drug
         return _Meaning(concept_id, name, own_C, own_C | classes_C)
 

@@ -1,6 +1,8 @@
-"""From the words of a criterion to concepts."""
+"""From the words of a criterion or a search to concepts, and to their kinds."""
 
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,26 +12,33 @@ from numpy.typing import NDArray
 from rapidfuzz import fuzz, process
 
 from caue_ehr.concepts.tagger import TAGGER_FOLDER, Tagger
+from caue_ehr.concepts.tagging.keys import plain_word
 from caue_ehr.concepts.vocabularies.merging import ceded_title, merge_keys
 from caue_ehr.concepts.vocabularies.vocabulary import Concept, Vocabulary
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.criteria.hierarchy import KindTree
 from caue_ehr.criteria.syntax import Mistake, Name
-from caue_ehr.text.pieces import Ints
+from caue_ehr.features.word_stems import content_stems
+from caue_ehr.text.pieces import Flags, Ints
 
 NEAR_NAMES = 5
 LEAST_LIKENESS = 70
+LEFTOVER_WORDS = {"unspecified", "specified", "classified"}
 
 
 class TermLookup:
-    def __init__(self, corpus: Corpus) -> None:
-        is_tagged = corpus.manifest.concept_source == "tagger"
-        self.tagger = Tagger.load(corpus.folder / TAGGER_FOLDER) if is_tagged else None
-        self.vocabulary = self.tagger.vocabulary if self.tagger else _vocabulary_of(corpus.concepts)
-        self.hierarchy = KindTree(self.vocabulary, corpus.concepts["concept_id"])
+    def __init__(self, vocabulary: Vocabulary, tagger: Tagger | None, present: Sequence[str]) -> None:
+        """`present` has the ids of the concepts that the patients have."""
+        self.vocabulary, self.tagger, self.hierarchy = vocabulary, tagger, KindTree(vocabulary, present)
 
-    def resolve(self, name: Name, criteria: str) -> tuple[str, str, list[int]]:
-        """The concept's id and name, and the rows of the hierarchy that stand for it."""
+    @classmethod
+    def of(cls, corpus: Corpus) -> "TermLookup":
+        tagger = Tagger.load(corpus.folder / TAGGER_FOLDER) if corpus.manifest.concept_source == "tagger" else None
+        vocabulary = tagger.vocabulary if tagger else _vocabulary_of(corpus.concepts)
+        return cls(vocabulary, tagger, corpus.concepts["concept_id"].to_pylist())
+
+    def resolve(self, name: Name, criteria: str) -> tuple[str, str, Flags]:
+        """The concept's id and name, and its kinds."""
         rows = self.vocabulary.rows_called(name.text)
         if not len(rows) and re.search(r"\d", name.text):
             rows = self._by_code(name.text)
@@ -43,7 +52,32 @@ class TermLookup:
             advice = f"Near names: {near}. " * bool(near) + f'For the words themselves, write "{name.text}"[text].'
             raise Mistake(criteria, name.place, f"no concept has this name or id. {advice}")
         [(key, title)] = self._described(rows)
-        return key, title, self.hierarchy.rows(self._with_namesakes(rows)).tolist()
+        return key, title, self.kinds_of(key)
+
+    def kinds_of(self, concept_id: str) -> Flags:
+        """For each row of the hierarchy, whether it is this concept or lies below it.
+
+        In a note, "heart failure" is ICD's code for an unspecified one. Whoever asks for it means the category too.
+        """
+        rows = self.vocabulary.rows([concept_id])
+        above = self.vocabulary.with_ancestors(rows)
+        titles = [ceded_title(title) or "" for _, title in self._described(above)]
+        own = set(merge_keys(self.vocabulary.column("names")[rows[0]].as_py()))
+        namesakes = [bool(title) and key in own for title, key in zip(titles, merge_keys(titles), strict=True)]
+        meant = self.vocabulary.column("concept_id").take(np.union1d(rows, above[namesakes]))
+        return self.hierarchy.at_or_below(self.hierarchy.rows(meant))
+
+    def named_with(self, word: str) -> Flags:
+        """For each row of the hierarchy, whether it has this word in its name, or lies below one that has."""
+        return self.hierarchy.at_or_below([row for stem in _stems(word) for row in self._with_stem.get(stem, ())])
+
+    @cached_property
+    def _with_stem(self) -> dict[str, list[int]]:
+        rows = defaultdict(list)
+        for row, name in enumerate(self.hierarchy.names):
+            for stem in _stems(name):
+                rows[stem].append(row)
+        return rows
 
     def suggestions(self, start: str, patients_C: NDArray[np.integer], count: int) -> list[tuple[str, str, int]]:
         """Concepts of the corpus with a word that starts so: a name that leads to it, its title, and its patients."""
@@ -85,14 +119,6 @@ class TermLookup:
         whole = [m.concept_id for m in self.tagger.tag(text) if m.text == text] if self.tagger else []
         return self.vocabulary.rows(whole[:1])
 
-    def _with_namesakes(self, rows: Ints) -> pa.Array:
-        """In a note, "heart failure" is ICD's code for an unspecified one. A criterion means the category too."""
-        above = self.vocabulary.with_ancestors(rows)
-        titles = [ceded_title(title) or "" for _, title in self._described(above)]
-        own = set(merge_keys(self.vocabulary.column("names")[rows[0]].as_py()))
-        namesakes = [bool(title) and key in own for title, key in zip(titles, merge_keys(titles), strict=True)]
-        return self.vocabulary.column("concept_id").take(np.union1d(rows, above[namesakes]))
-
     def _near_names(self, text: str) -> list[str]:
         """Those that the corpus has come first."""
         concepts, names = self.vocabulary.flat("names")
@@ -108,6 +134,11 @@ class TermLookup:
     def _described(self, rows: Ints) -> list[tuple[str, str]]:
         columns = (self.vocabulary.column("concept_id"), self.vocabulary.preferred_names)
         return list(zip(*(column.take(rows).to_pylist() for column in columns), strict=True))
+
+
+def _stems(name: str) -> set[str]:
+    words = set(re.findall(r"[^\W\d_]+", re.sub(r"\(.*?\)", "", name.lower()))) - LEFTOVER_WORDS
+    return set(content_stems(list(map(plain_word, words)))) - {""}
 
 
 def _vocabulary_of(concepts: pa.Table) -> Vocabulary:

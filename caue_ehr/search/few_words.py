@@ -6,12 +6,12 @@ from itertools import compress
 import numpy as np
 
 from caue_ehr.corpus.reader import AnnotatedNotes
+from caue_ehr.criteria.term_lookup import TermLookup
 from caue_ehr.embed.saved_model import SavedModel
 from caue_ehr.features.postings import ALL_WORDS, Postings, concept_term, name_in, word_term
 from caue_ehr.features.ragged import Floats
 from caue_ehr.features.statuses import Status, token_mentions
 from caue_ehr.features.word_stems import content_stems
-from caue_ehr.search.concept_finder import ConceptFinder
 from caue_ehr.search.token_places import TokenPlaces
 
 FEW_TOKENS = 30
@@ -39,7 +39,7 @@ class FewWords:
     def __init__(self, model: SavedModel, postings: Postings) -> None:
         assert model.tagger is not None
         self._model, self._status, self._postings = model, model.tagger.status, postings
-        self._finder = ConceptFinder(model.tagger.vocabulary, postings.concept_ids())
+        self._lookup = TermLookup(model.tagger.vocabulary, model.tagger, postings.concept_ids())
         (lengths_N,) = postings.counts([[ALL_WORDS]])
         self._word_saturation_N = WORD_SATURATION * (
             1 - LENGTH_SHARE + LENGTH_SHARE * lengths_N / (lengths_N.mean() or 1)
@@ -62,6 +62,7 @@ class FewWords:
     def wishes(self, query: AnnotatedNotes) -> Wishes:
         """What the query denies is unwanted. Anything else is wanted with the status that it has there."""
         content, wishes = self._model.read_with_status(query), Wishes()
+        lookup, ids_of = self._lookup, self._lookup.hierarchy.ids_of
         cues = [
             (note, cue["start"], cue["end"])
             for note, own in zip(
@@ -76,7 +77,7 @@ class FewWords:
 
         for row, mention in enumerate(content.mentions.to_pylist()):
             status = Status(content.mention_status[row])
-            kinds = self._finder.kinds_of(mention["concept_id"], mention["text"])
+            kinds = ids_of(lookup.kinds_of(mention["concept_id"]))
             if status == Status.NEGATED:
                 wishes.unwanted.append([concept_term(kind, Status.HAD) for kind in kinds])
             elif not is_cue(content.mention_sentence[row], mention["start"], mention["end"]):
@@ -93,7 +94,8 @@ class FewWords:
                 wishes.unwanted.append([word_term(stems[word], Status.HAD)])
             else:
                 wishes.words.append([word_term(stems[word], status)])
-                wishes.names.append([concept_term(own, status) for own in self._finder.named_with(content.words[word])])
+                named = ids_of(lookup.named_with(content.words[word]))
+                wishes.names.append([concept_term(own, status) for own in named])
         return wishes
 
 

@@ -58,6 +58,15 @@ def test_a_category_of_icd_finds_what_is_filed_under_it(run, write_corpus):
     assert match.patient_id == "a"
 
 
+def test_search_and_criteria_agree_on_the_kinds_of_a_concept(run, write_corpus):
+    notes = {"codeine": ["Edema. Takes codeine."], "oxycodone": ["Edema. Takes oxycodone."], "neither": ["Edema."]}
+    corpus = write_corpus(notes).folder
+    index = caue_ehr.load_index(run, corpus=corpus)
+    for term, having in {"codeine": {"codeine"}, "opioid": {"codeine", "oxycodone"}}.items():
+        credited = {own.patient_id for own in index.similar(text=term).matches if own.score > own.similarity}
+        assert credited == set(caue_ehr.cohort(corpus, term).patient_ids) == having
+
+
 def test_a_word_that_the_model_lacks_still_counts_in_the_rank(few):
     plain, more = (
         few.similar(text=text, k=10).to_pandas().set_index("patient_id") for text in ("edema", "edema quizzing")
