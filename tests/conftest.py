@@ -4,6 +4,7 @@ import os
 import random
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,13 +12,14 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import settings
 
-from caue_ehr.concepts.annotate import annotate
+from caue_ehr.concepts.annotate import annotate_with_facts
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.load import load_config, with_values
 from caue_ehr.config.text import TextConfig
 from caue_ehr.corpus import schema
-from caue_ehr.corpus.manifest import CorpusManifest
+from caue_ehr.corpus.manifest import CorpusManifest, FactCounts
 from caue_ehr.corpus.reader import Corpus
+from caue_ehr.etl.description import write_concepts
 from caue_ehr.privacy import turn_off_telemetry
 from caue_ehr.recipes.catalog import TrainConfig
 from caue_ehr.storage.fingerprints import fingerprint
@@ -96,21 +98,27 @@ def write_corpus(caue_home, tmp_path_factory):
             }
             for number, patient in enumerate(notes)
         ]
-        tables, found = {"patients": pa.Table.from_pylist(patients, schema.PATIENTS)}, set()
+        tables, found = (
+            {"patients": pa.Table.from_pylist(patients, schema.PATIENTS)},
+            {"concept": Counter(), "fact": Counter(), "named": Counter()},
+        )
         for shard in range(min(shards, len(notes))):
             rows = [
                 {"note_id": f"{patient}-{index}", "patient_id": patient, "note_index": index, "text": text}
                 for patient in list(notes)[shard::shards]
                 for index, text in enumerate(notes[patient])
             ]
-            annotated = annotate(pa.Table.from_pylist(rows, schema.RAW_NOTES), TextConfig(), tagger)
-            tables |= {f"notes/shard={shard}": annotated.notes, f"mentions/shard={shard}": annotated.mentions}
-            found |= set(annotated.mentions["concept_id"].to_pylist())
-        for name, table in (tables | {"concepts": tagger.vocabulary.table(found)}).items():
+            annotated = annotate_with_facts(pa.Table.from_pylist(rows, schema.RAW_NOTES), TextConfig(), tagger)
+            tables |= {f"{name}/shard={shard}": table for name, table in annotated._asdict().items()}
+            found["concept"].update(annotated.mentions["concept_id"].to_pylist())
+            found["fact"].update(annotated.facts["concept_id"].to_pylist())
+        write_concepts(found, tagger, folder)
+        for name, table in tables.items():
             (folder / name).mkdir(parents=True)
             pq.write_table(table, folder / name / "part.parquet")
         tagger.save(folder / "tagger")
-        CorpusManifest(fingerprint=fingerprint([notes, subjects, labels]), source="notes", synthetic=True).write(folder)
+        content, facts = fingerprint([notes, subjects, labels]), FactCounts(found["fact"].total())
+        CorpusManifest(fingerprint=content, source="notes", synthetic=True, facts=facts).write(folder)
         return Corpus(folder)
 
     return write

@@ -1,11 +1,14 @@
-"""The one path from raw notes to tokens, sentences and mentions, for building a corpus and for embedding new notes."""
+"""The one path from raw notes to tokens, mentions and facts, for building a corpus and for embedding new notes."""
 
+from collections.abc import Iterable
+from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from caue_ehr.concepts.facts.fact_status import FactStatus, status_codes
 from caue_ehr.concepts.metamap.exchange import place_records
 from caue_ehr.concepts.roles import roles_of
 from caue_ehr.concepts.status.flagging import status_reader
@@ -14,7 +17,7 @@ from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.concepts import ConceptsConfig
 from caue_ehr.config.text import TextConfig
 from caue_ehr.corpus import schema
-from caue_ehr.corpus.reader import AnnotatedNotes
+from caue_ehr.corpus.reader import NOTE_ORDER, AnnotatedNotes
 from caue_ehr.text.identifiers import DATE_MARK, mark_dates
 from caue_ehr.text.layout import Layout
 from caue_ehr.text.pieces import Ints, Pieces, batches
@@ -22,14 +25,38 @@ from caue_ehr.text.sentences import sentence_starts
 from caue_ehr.text.tokens import sentence_tokens
 
 
+class NoteTables(NamedTuple):
+    """`schema.NOTES`, `MENTIONS` and `FACTS`, all in the order of the notes."""
+
+    notes: pa.Table
+    mentions: pa.Table
+    facts: pa.Table
+
+    @classmethod
+    def joined(cls, parts: Iterable["NoteTables"]) -> "NoteTables":
+        empty = (own.empty_table() for own in (schema.NOTES, schema.MENTIONS, schema.FACTS))
+        return cls(*map(pa.concat_tables, zip(empty, *parts, strict=True)))
+
+
 def annotate(notes: pa.Table, text: TextConfig, tagger: Tagger | None) -> AnnotatedNotes:
-    """Notes (schema.RAW_NOTES) with their tokens, in the same order, and their mentions. Null text counts as empty."""
+    """Notes (schema.RAW_NOTES) with their tokens, in the same order, and their mentions. Null text counts as empty.
+
+    A further column, `birth`, says whether a result is an adult's.
+    """
+    return AnnotatedNotes(*_annotate(notes, text, tagger, False)[:2])
+
+
+def annotate_with_facts(notes: pa.Table, text: TextConfig, tagger: Tagger | None) -> NoteTables:
+    """As `annotate`. Dates count from each note's day, and "at age 35" from its `birth`."""
+    return _annotate(notes, text, tagger, True)
+
+
+def _annotate(notes: pa.Table, text: TextConfig, tagger: Tagger | None, with_facts: bool) -> NoteTables:
     lengths = pc.utf8_length(notes["text"]).fill_null(0).to_pylist()
-    parts = [_annotate_batch(notes[batch], text, tagger) for batch in list(batches(lengths))]
-    return AnnotatedNotes(*(pa.concat_tables(tables) for tables in zip(*parts, strict=True)))
+    return NoteTables.joined(_annotate_batch(notes[batch], text, tagger, with_facts) for batch in batches(lengths))
 
 
-def _annotate_batch(notes: pa.Table, config: TextConfig, tagger: Tagger | None) -> tuple[pa.Table, pa.Table]:
+def _annotate_batch(notes: pa.Table, config: TextConfig, tagger: Tagger | None, with_facts: bool) -> NoteTables:
     texts = [mark_dates(text or "") for text in notes["text"].to_pylist()]
     pieces = Pieces(texts)
     sentences = sentence_starts(pieces)
@@ -44,11 +71,31 @@ def _annotate_batch(notes: pa.Table, config: TextConfig, tagger: Tagger | None) 
     }
     annotated = pa.table(columns).cast(schema.NOTES)
     if tagger is None:
-        return annotated, schema.MENTIONS.empty_table()
-    found = tagger.find(pieces, sentences)
+        return NoteTables(annotated, schema.MENTIONS.empty_table(), schema.FACTS.empty_table())
+    days, births = _days(notes, "time"), _days(notes, "birth")
+    if with_facts or any(births):
+        found, stated = tagger.find_facts(pieces, sentences, days, births)
+        facts = _facts_of_notes(stated, notes, stated["text_id"])
+    else:
+        found, facts = tagger.find(pieces, sentences), schema.FACTS.empty_table()
     for name in ("note_id", "patient_id", "note_index"):
         found = found.append_column(name, notes[name].take(found["text_id"]))
-    return annotated, found.select(schema.MENTIONS.names).cast(schema.MENTIONS)
+    return NoteTables(annotated, found.select(schema.MENTIONS.names).cast(schema.MENTIONS), facts)
+
+
+def _days(notes: pa.Table, name: str) -> list[date | None]:
+    return list(notes[name].cast(pa.date32()).to_pylist()) if name in notes.column_names else [None] * len(notes)
+
+
+def _facts_of_notes(stated: pa.Table, notes: pa.Table, rows: pa.ChunkedArray | Ints) -> pa.Table:
+    """`schema.FACTS`, from some of its columns and each fact's row among the notes."""
+    columns = dict.fromkeys(("exclusive", "unit_inferred", "as_needed"), pa.repeat(False, len(stated)))
+    columns |= {name: stated[name] for name in stated.column_names if name != "name"}
+    columns |= {name: notes[name].take(rows) for name in ("patient_id", "note_index")}
+    columns |= {"known": notes["time"].take(rows), "source": pa.repeat(schema.NOTE_SOURCE, len(stated))}
+    return pa.table(
+        [columns.get(own.name, pa.nulls(len(stated), own.type)) for own in schema.FACTS], schema=schema.FACTS
+    )
 
 
 class MetaMapJoin(NamedTuple):
@@ -69,6 +116,16 @@ def join_metamap(notes: pa.Table, records: pa.Table, config: ConceptsConfig) -> 
     named: dict[str, dict[str, Any]] = {record["concept_id"]: record | {"parents": []} for record in placed}
     concepts = pa.Table.from_pylist([named[key] for key in sorted(named)], schema.CONCEPTS)
     return MetaMapJoin(pa.concat_tables(parts), concepts, dropped)
+
+
+def plain_facts(notes: pa.Table, mentions: pa.Table, concepts: pa.Table) -> pa.Table:
+    """For MetaMap's mentions: a fact with the status of each, and without amounts or dates."""
+    keys = (zip(*own.select(NOTE_ORDER).to_pydict().values(), strict=True) for own in (notes, mentions))
+    row_of = {key: row for row, key in enumerate(next(keys))}
+    types = concepts["types"].take(pc.index_in(mentions["concept_id"], concepts["concept_id"])).combine_chunks()
+    statuses = pa.array([own.value for own in FactStatus]).take(status_codes(mentions, roles_of(types)))
+    stated = mentions.select(["concept_id", "start", "end"]).append_column("status", statuses)
+    return _facts_of_notes(stated, notes, np.array([row_of[key] for key in next(keys)], np.int64))
 
 
 def _metamap_mentions(notes: pa.Table, rows: Ints, records: list[dict[str, Any]]) -> pa.Table:

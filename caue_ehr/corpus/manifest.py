@@ -49,6 +49,17 @@ class Statistics:
 
 
 @dataclass(frozen=True)
+class FactCounts:
+    """How many facts there are in all, and of each sort."""
+
+    facts: int = 0
+    values: int = 0
+    doses: int = 0
+    dated: int = 0
+    coded: int = 0
+
+
+@dataclass(frozen=True)
 class Ledger:
     """What an addition must know, beside the files in `ledger/`."""
 
@@ -73,6 +84,8 @@ class CorpusManifest(Manifest):
     concept_source: Literal["tagger", "metamap"] = "tagger"
     vocabulary_versions: dict[str, str] = field(default_factory=dict)
     statistics: Statistics = Statistics()
+    facts: FactCounts | None = None
+    """None if the corpus was built without them, as before version 3."""
     dropped: dict[str, int] = field(default_factory=dict)
     """Rows by the reason for which they were left out."""
     converted: dict[str, int] = field(default_factory=dict)

@@ -1,5 +1,6 @@
 """Read a finished corpus, a shard of whole patients at a time."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,11 +16,13 @@ import pyarrow.dataset as ds
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.manifest import CorpusManifest
 from caue_ehr.corpus.version_1 import unlisted_parts
+from caue_ehr.errors import CaueError
 from caue_ehr.storage.damage import stored_file
 from caue_ehr.storage.run_manifest import CorpusRecord
 
 NOTE_ORDER = ["patient_id", "note_index"]
 MENTION_ORDER = [*NOTE_ORDER, "start", "concept_id"]
+FACT_ORDER = ["patient_id", "known", "note_index", "start", "amount_start", "date_start", "source", "concept_id", "row"]
 REPEATING = ["patient_id", "concept_id", "section", "tokens.list.element"]
 """Read as dictionaries, and spelled out only in the rows that are kept."""
 CHECKED_PARQUET = ds.ParquetFileFormat(page_checksum_verification=True, dictionary_columns=REPEATING)
@@ -52,9 +55,11 @@ class Shard:
     patient_ids: list[str] | None
     """None for all."""
     contents: Mapping[Path, pa.Buffer] = field(default_factory=dict, repr=False)
+    fact_files: list[Path] | None = None
+    """None if the corpus has no facts."""
 
     def carried(self) -> "Shard":
-        """With its files' bytes, for a process that need not see the corpus's disk."""
+        """With the bytes of its notes and mentions, for a process that need not see the corpus's disk."""
         contents = {}
         for file in (*self.note_files, *self.mention_files):
             with stored_file(file):
@@ -87,6 +92,12 @@ class Shard:
             mentions = mentions.set_column(columns.index(name), own, filled)
         return mentions
 
+    def facts(self, columns: Sequence[str] = schema.FACTS.names, rows: pc.Expression = EVERY_ROW) -> pa.Table:
+        """In no order."""
+        if self.fact_files is None:
+            raise without_facts(self.note_files[0].parents[2])
+        return _read(self.fact_files, schema.FACTS, columns, rows & self._own_rows)
+
     @property
     def _own_rows(self) -> pc.Expression:
         return EVERY_ROW if self.patient_ids is None else pc.field("patient_id").isin(self.patient_ids)
@@ -115,7 +126,7 @@ class Corpus:
 
     @cached_property
     def concepts(self) -> pa.Table:
-        """The concepts found and their ancestors, sorted by `concept_id`."""
+        """The concepts of mentions and facts and their ancestors, sorted by `concept_id`."""
         return _read(self._files["concepts"], schema.CONCEPTS).sort_by("concept_id")
 
     def shards(self, with_text: bool = True) -> Iterator[AnnotatedNotes]:
@@ -135,6 +146,7 @@ class Corpus:
                 self._files[f"mentions/shard={group['shard']}"],
                 self.manifest.format_version,
                 group.get("patient_id_list"),
+                fact_files=self._files[f"facts/shard={group['shard']}"] if self.manifest.facts else None,
             )
             for group in groups.sort_by("shard").to_pylist()
         ]
@@ -145,6 +157,21 @@ class Corpus:
             pa.concat_tables([schema.NOTES.empty_table(), *(part.notes for part in parts)]),
             pa.concat_tables([schema.MENTIONS.empty_table(), *(part.mentions for part in parts)]),
         ).sorted()
+
+    def facts_of(self, patient_ids: Sequence[str] | None = None, rows: pc.Expression = EVERY_ROW) -> pa.Table:
+        """`schema.FACTS` of these patients, or of all, sorted by patient and by when they were known."""
+        parts = [shard.facts(rows=rows) for shard in self.shards_of(patient_ids)]
+        return pa.concat_tables([schema.FACTS.empty_table(), *parts]).sort_by(
+            [(own, "ascending") for own in FACT_ORDER]
+        )
+
+
+def without_facts(folder: Path) -> CaueError:
+    return CaueError(f"{folder}: an earlier release built this corpus, without facts. {upgrade_advice(folder)}")
+
+
+def upgrade_advice(folder: Path) -> str:
+    return f"Run `caue upgrade --corpus {shlex.quote(str(folder))}` first. It needs only the corpus."
 
 
 def _read(

@@ -1,7 +1,7 @@
 """The columns of a corpus.
 
 A patient is the unit that gets a vector: an admission, a visit, a person, or a person at an index time.
-`subject_id` is the person. Notes and mentions lie in folders `shard=N`, and a shard holds whole patients.
+`subject_id` is the person. Notes, mentions and facts lie in folders `shard=N`, and a shard holds whole patients.
 """
 
 import pyarrow as pa
@@ -70,6 +70,7 @@ MENTIONS = pa.schema(
 MENTIONS_SINCE_2 = {"historical": False, "hypothetical": False, "allergy": False, "cues": []}
 """The columns that version 1 of the format lacks, and what they are read as."""
 
+NOTE_SOURCE = "note"
 FACTS = pa.schema(
     [
         ("patient_id", pa.string()),
@@ -89,7 +90,7 @@ FACTS = pa.schema(
         ("route", pa.string()),
         ("as_needed", pa.bool_()),
         ("days", pa.float64()),
-        ("source", pa.string()),  # "note", or the table or resource type of a coded row
+        ("source", pa.string()),  # NOTE_SOURCE, or the table or resource type of a coded row
         # Of a note: characters into its `text`. A mention with the same span has the section and the cues.
         ("note_index", pa.int32()),
         *((name, pa.int32()) for name in ("start", "end", "amount_start", "amount_end", "date_start", "date_end")),

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Records:
     notes: pa.Table
-    """`schema.RAW_NOTES`, sorted by patient and time."""
+    """`NOTES_WITH_BIRTH`, sorted by patient and time."""
     subjects: dict[str, str]
     """Each `patient_id`'s person."""
     dropped: dict[str, int]

@@ -1,7 +1,7 @@
 """Change one shard of a corpus so that it equals a fresh build of the old input and the new together."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -10,13 +10,15 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from caue_ehr.concepts.annotate import NoteTables
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.manifest import CorpusManifest
-from caue_ehr.corpus.reader import AnnotatedNotes, Shard
+from caue_ehr.corpus.reader import NOTE_ORDER, Shard
 from caue_ehr.etl.ledger import digest, entries, read_ledger, stood_in
 from caue_ehr.etl.shard import BuiltShard, ShardBuilder, describe_patients
+from caue_ehr.etl.stated_person import OF_THE_PERSON
 from caue_ehr.etl.statistics import changed_counts, count_notes
-from caue_ehr.ingest.selection import Row, Selection, group_by, select, whole_notes
+from caue_ehr.ingest.selection import NOTES_WITH_BIRTH, Row, Selection, group_by, select, whole_notes
 from caue_ehr.ingest.source_rows import LABEL_ROWS, NOTE_ROWS, Dropped
 from caue_ehr.text.pieces import expand
 
@@ -24,57 +26,66 @@ ROWS_AN_INPUT = 2**40
 """An addition's rows are numbered after all earlier ones."""
 
 
+class Readable(NamedTuple):
+    """All that a note's mentions and facts depend on. The text is the ledger's stand-in."""
+
+    text: str
+    time: datetime | None
+    birth: datetime | None
+
+    @classmethod
+    def of(cls, note: Row) -> "Readable":
+        return cls(note["text"], note["time"], note["birth"])
+
+
 class Placed(NamedTuple):
-    """A note where the corpus has it. Its text is the ledger's stand-in."""
+    """A note where the corpus has it."""
 
     patient_id: str
     note_index: int
     note_id: str
     category: str | None
-    time: datetime | None
     origins: tuple[int, ...] | None
-    text: str
+    readable: Readable
 
     @classmethod
     def at(cls, patient_id: str, note_index: int, note: Row) -> "Placed":
         origins = None if note["origins"] is None else tuple(note["origins"])
-        return cls(patient_id, note_index, note["note_id"], note["category"], note["time"], origins, note["text"])
+        return cls(patient_id, note_index, note["note_id"], note["category"], origins, Readable.of(note))
 
 
 class Pool:
-    """Annotated notes by their stand-ins, from which any can be given another place."""
+    """Annotated notes, from which any can be given another place."""
 
     def __init__(self) -> None:
-        self._parts: list[AnnotatedNotes] = [AnnotatedNotes(schema.NOTES.empty_table(), schema.MENTIONS.empty_table())]
-        self._note_rows: dict[str, int] = {}
-        self._mention_counts: list[int] = []
+        self._parts: list[NoteTables] = []
+        self._note_rows: dict[Readable, int] = {}
+        self._counts: tuple[list[int], ...] = [], [], []
+        """For each table, how many rows each note has in it."""
 
-    def __contains__(self, stand_in: str) -> bool:
-        return stand_in in self._note_rows
+    def __contains__(self, readable: Readable) -> bool:
+        return readable in self._note_rows
 
-    def add(self, annotated: AnnotatedNotes, stand_ins: Sequence[str]) -> None:
-        """The mentions must be in the order of their notes."""
-        counted = annotated.mentions.group_by(["patient_id", "note_index"]).aggregate([([], "count_all")])
-        counts = {(patient, index): count for patient, index, count in zip(*counted.to_pydict().values(), strict=True)}
-        self._note_rows |= {text: len(self._mention_counts) + row for row, text in enumerate(stand_ins)}
-        self._mention_counts += [counts.get(key, 0) for key in _keys(annotated.notes)]
+    def add(self, annotated: NoteTables, readables: Sequence[Readable]) -> None:
+        self._note_rows |= {own: row for row, own in enumerate(readables, len(self._counts[0]))}
+        for table, counts in zip(annotated, self._counts, strict=True):
+            counted = table.group_by(NOTE_ORDER).aggregate([([], "count_all")])
+            count_of = dict(zip(_keys(counted), counted["count_all"].to_pylist(), strict=True))
+            counts += [count_of.get(key, 0) for key in _keys(annotated.notes)]
         self._parts.append(annotated)
 
-    def placed(self, notes: Collection[Placed]) -> AnnotatedNotes:
-        notes = sorted(notes, key=lambda note: note[:2])
-        rows, bounds = (
-            np.array([self._note_rows[note.text] for note in notes], int),
-            np.cumsum([0, *self._mention_counts]),
-        )
-        owners, mention_rows = expand(bounds[rows], bounds[rows + 1])
-        own = pa.concat_tables(part.notes for part in self._parts).take(rows)
-        mentions = pa.concat_tables(part.mentions for part in self._parts).take(mention_rows)
-        for name in Placed._fields[:-1]:
-            column = pa.array([getattr(note, name) for note in notes], schema.NOTES.field(name).type)
-            own = own.set_column(own.column_names.index(name), name, column)
-            if name in mentions.column_names:
-                mentions = mentions.set_column(mentions.column_names.index(name), name, column.take(owners))
-        return AnnotatedNotes(own, mentions)
+    def placed(self, notes: Collection[Placed]) -> NoteTables:
+        notes, tables = sorted(notes, key=lambda note: note[:2]), []
+        rows = np.array([self._note_rows[note.readable] for note in notes], int)
+        for pooled, counts in zip(NoteTables.joined(self._parts), self._counts, strict=True):
+            bounds = np.cumsum([0, *counts])
+            owners, own_rows = expand(bounds[rows], bounds[rows + 1])
+            table = pooled.take(own_rows)
+            for name in set(Placed._fields).intersection(table.column_names):
+                column = pa.array([getattr(note, name) for note in notes], schema.NOTES.field(name).type)
+                table = table.set_column(table.column_names.index(name), name, column.take(owners))
+            tables.append(table)
+        return NoteTables(*tables)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,30 +109,29 @@ class ShardAdder(ShardBuilder):
         arrived, notes = self._merged(self._with_origins(old["notes"].to_pylist()), new["notes"].to_pylist())
         texts = {digest(note["text"]): note["text"].strip() for note in arrived.received}
         selection, pool = select(entries(notes, {}), None, None, "", self.source), Pool()
-        unknown = {note["text"] for note in selection.notes if note["text"].strip() not in tokens}
+        unknown = [Readable.of(note) for note in selection.notes if note["text"].strip() not in tokens]
         tokens |= self._annotate(unknown, texts, pool)
         wanted = self._placed(selection, tokens)
 
-        gone, added = stored - wanted, wanted - stored
-        if gone or any(note.text not in pool for note in added):
-            texts |= self._read_stored(number, stored, pool)
-            self._annotate({note.text for note in added if note.text not in pool}, texts, pool)
+        gone, added, shard = stored - wanted, wanted - stored, self._stored(number)
+        if gone or any(note.readable.text.strip() not in texts for note in added):
+            texts = self._read_stored(shard, stored, pool) | texts
+        self._annotate((note.readable for note in added), texts, pool)
         went, came = pool.placed(gone), pool.placed(added)
         note_counts = changed_counts(
-            read_ledger(self.corpus, number, "counts"), *(count_notes(own.notes, own.mentions) for own in (went, came))
+            read_ledger(self.corpus, number, "counts"), *(count_notes(*own) for own in (went, came))
         )
         written = pool.placed(wanted) if gone else came
+        person = written.facts if gone else pa.concat_tables([shard.facts(rows=OF_THE_PERSON), came.facts])
 
         selection.converted += arrived.converted
         selection.dropped += arrived.dropped
         selection.dropped[Dropped.REMOVED] = removed_before + removed_now
         labels = pa.concat_tables([old["labels"], new["labels"].cast(LABEL_ROWS)])
-        patients, patient_counts = describe_patients(selection, labels, number)
+        patients, patient_counts = describe_patients(selection, labels, person, number)
         ledger = {"notes": entries(notes, tokens), "labels": labels, "counts": note_counts}
         counts = pa.concat_tables([note_counts, patient_counts])
-        return BuiltShard(
-            number, written.notes, written.mentions, patients, counts, ledger, 0 if gone else self.addition
-        )
+        return BuiltShard(number, *written, patients, counts, ledger, 0 if gone else self.addition)
 
     def _with_origins(self, old: list[Row]) -> list[Row]:
         """Version 2 stored none. Where it converted no note they are known, which this addition's markup would hide."""
@@ -148,24 +158,31 @@ class ShardAdder(ShardBuilder):
             for index, place in enumerate(patient.notes)
         }
 
-    def _annotate(self, stand_ins: Collection[str], texts: Mapping[str, str], pool: Pool) -> dict[str, int]:
-        """Put these texts into the pool, and return their lengths in tokens."""
-        if not (own := sorted(stand_ins)):
+    def _annotate(self, readables: Iterable[Readable], texts: Mapping[str, str], pool: Pool) -> dict[str, int]:
+        """Put these notes into the pool, and return the lengths of their texts in tokens."""
+        if not (missing := [own for own in dict.fromkeys(readables) if own not in pool]):
             return {}
         notes = [
-            {"patient_id": "", "note_index": row, "text": text.replace(text.strip(), texts[text.strip()], 1)}
-            for row, text in enumerate(own)
+            own._asdict() | {"patient_id": "", "note_index": row, "text": own.text.replace(key, texts[key], 1)}
+            for row, own in enumerate(missing)
+            for key in [own.text.strip()]
         ]
-        pool.add(annotated := self.annotated(pa.Table.from_pylist(notes, schema.RAW_NOTES)), own)
-        return {text.strip(): len(tokens) for text, tokens in zip(own, annotated.notes["tokens"], strict=True)}
+        pool.add(annotated := self.annotated(pa.Table.from_pylist(notes, NOTES_WITH_BIRTH)), missing)
+        return {own.text.strip(): len(tokens) for own, tokens in zip(missing, annotated.notes["tokens"], strict=True)}
 
-    def _read_stored(self, number: int, stored: set[Placed], pool: Pool) -> dict[str, str]:
+    def _stored(self, number: int) -> Shard:
+        notes, mentions, facts = (
+            sorted(self.corpus.glob(f"{name}/shard={number}/part-*")) for name in NoteTables._fields
+        )
+        return Shard(notes, mentions, CorpusManifest.format_version, None, fact_files=facts)
+
+    def _read_stored(self, shard: Shard, stored: set[Placed], pool: Pool) -> dict[str, str]:
         """Put the stored notes into the pool, and return their texts by digest."""
-        notes, mentions = (sorted(self.corpus.glob(f"{name}/shard={number}/part-*")) for name in ("notes", "mentions"))
-        read = Shard(notes, mentions, CorpusManifest.format_version, None).read()
-        at = {note[:2]: note.text for note in stored}
-        pool.add(read, stand_ins := [at[key] for key in _keys(read.notes)])
-        return {own.strip(): text.strip() for own, text in zip(stand_ins, read.notes["text"].to_pylist(), strict=True)}
+        read, at = shard.read(), {note[:2]: note.readable for note in stored}
+        facts = shard.facts().sort_by([(name, "ascending") for name in NOTE_ORDER])
+        pool.add(NoteTables(read.notes, read.mentions, facts), readables := [at[key] for key in _keys(read.notes)])
+        texts = read.notes["text"].to_pylist()
+        return {own.text.strip(): text.strip() for own, text in zip(readables, texts, strict=True)}
 
 
 def _without_withdrawn(ledger: dict[str, pa.Table], rows: dict[str, pa.Table]) -> dict[str, pa.Table]:

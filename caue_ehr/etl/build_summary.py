@@ -24,10 +24,18 @@ HEADINGS = {
     "concepts": "Distinct concepts",
     "concept_types": "Concept types",
 }
+FACT_HEADINGS = {
+    "facts": "Facts",
+    "values": "Facts with a value",
+    "doses": "Facts with a dose",
+    "dated": "Facts with a date",
+    "coded": "Facts from coded rows",
+}
 
 
 def summary_text(manifest: CorpusManifest, output: str) -> str:
     figures = {heading: getattr(manifest.statistics, name) for name, heading in HEADINGS.items()}
+    figures |= {heading: getattr(manifest.facts, name, None) for name, heading in FACT_HEADINGS.items()}
     statistics = {heading: value for heading, value in figures.items() if value is not None}
     parts = [
         _table("Synthetic corpus" if manifest.synthetic else "Corpus", statistics),

@@ -5,11 +5,13 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from caue_ehr.concepts.facts.age_and_sex import PERSON
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.config.load import to_mapping
+from caue_ehr.corpus import schema
 from caue_ehr.corpus.manifest import CorpusManifest
-from caue_ehr.etl.statistics import DIGEST_BYTES, Sums, named_concepts, statistics
+from caue_ehr.etl.statistics import DIGEST_BYTES, Sums, fact_counts, named_concepts, statistics
 from caue_ehr.ingest.markup import Converted
 from caue_ehr.ingest.source_rows import in_order
 from caue_ehr.storage.fingerprints import fingerprint
@@ -18,7 +20,11 @@ CODES_NAMED = 20
 
 
 def write_concepts(sums: Sums, tagger: Tagger | None, folder: Path) -> pa.Table:
-    concepts = tagger.vocabulary.table(sorted(sums["concept"])) if tagger else named_concepts(sums)
+    found = sorted(sums["concept"] + sums["fact"])
+    person = [{"concept_id": own, "name": PERSON[own], "types": [], "parents": []} for own in found if own in PERSON]
+    parts = [named_concepts(sums), pa.Table.from_pylist(person, schema.CONCEPTS)]
+    parts += [tagger.vocabulary.table(found).cast(schema.CONCEPTS)] if tagger else []
+    concepts = pa.concat_tables(parts).sort_by("concept_id")
     (folder / "concepts").mkdir()
     pq.write_table(concepts, folder / "concepts" / "part-0.parquet", write_page_checksum=True)
     return concepts
@@ -44,14 +50,16 @@ def describe(sums: Sums, concepts: pa.Table, config: BuildConfig, tagger: Tagger
             f"{f' and {len(codes) - CODES_NAMED:,} more' * (len(codes) > CODES_NAMED)}."
         )
     digest = total["digest"] % 2 ** (8 * DIGEST_BYTES)
+    read = [sums["concept"], sums["fact"], total["fact_days"]]
     return CorpusManifest(
-        fingerprint=fingerprint([digest, to_mapping(config.text), tagger and tagger.fingerprint, sums["concept"]]),
+        fingerprint=fingerprint([digest, to_mapping(config.text), tagger and tagger.fingerprint, *read]),
         source=source,
         synthetic=False,
         settings=config,
         concept_source="tagger" if tagger else "metamap",
         vocabulary_versions=tagger.vocabulary.versions if tagger else {},
         statistics=figures,
+        facts=fact_counts(sums),
         dropped=in_order(sums["dropped"]),
         converted={kind.value: sums["converted"][kind] for kind in Converted if sums["converted"][kind]},
         notices=notices + figures.warnings(),

@@ -15,7 +15,7 @@ from caue_ehr.ingest.source_rows import COUNTED_ONCE, in_order
 
 MAX_GROWTH = 8
 """A corpus keeps its number of shards, which may grow to this many times `shard_megabytes`."""
-SHARD_FOLDERS = ("notes", "mentions", "patients", "ledger", "source")
+SHARD_FOLDERS = ("notes", "mentions", "facts", "patients", "ledger", "source")
 
 
 def extensible(output: str, config: BuildConfig | None = None) -> Corpus:
@@ -68,6 +68,7 @@ def with_history(new: CorpusManifest, old: CorpusManifest) -> CorpusManifest:
     return replace(
         new,
         source=old.source,
+        facts=old.facts and new.facts,
         synthetic=old.synthetic and (new.synthetic or not has_new_text),
         inputs=old.inputs | new.inputs,
         dropped=in_order(Counter(earlier) + Counter(new.dropped)),

@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from caue_ehr.concepts.annotate import annotate, join_metamap
+from caue_ehr.concepts.annotate import NoteTables, annotate_with_facts, join_metamap, plain_facts
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus import schema
-from caue_ehr.corpus.reader import AnnotatedNotes
 from caue_ehr.etl.ledger import digest, entries, ledger_file, stood_in
+from caue_ehr.etl.stated_person import with_stated_person
 from caue_ehr.etl.statistics import count_named, count_notes, count_patients
 from caue_ehr.ingest.selection import Patient, Row, Selection, group_by, refuse_lost_zeros, select
 from caue_ehr.ingest.source_rows import LABEL_ROWS, Dropped
@@ -31,6 +31,7 @@ class BuiltShard:
     number: int
     notes: pa.Table
     mentions: pa.Table
+    facts: pa.Table
     patients: pa.Table
     counts: pa.Table
     ledger: dict[str, pa.Table]
@@ -38,12 +39,18 @@ class BuiltShard:
     """Part 0 takes the place of all earlier parts. Any other joins them."""
 
     def write(self, corpus: Path) -> None:
-        for name, table in (("notes", self.notes), ("mentions", self.mentions)):
+        is_coded = pc.field("source") != schema.NOTE_SOURCE
+        tables = {"notes": self.notes, "mentions": self.mentions, "facts": self.facts.filter(~is_coded)}
+        for name, table in tables.items():
             folder = corpus / f"{name}/shard={self.number}"
             for earlier in folder.glob("part-*") if self.part == 0 else ():
                 earlier.unlink(missing_ok=True)
             if len(self.notes):
                 _write_file(table, folder / f"part-{self.part}.parquet")
+        # Every addition makes all coded facts anew.
+        (coded_file := corpus / f"facts/shard={self.number}/coded.parquet").unlink(missing_ok=True)
+        if coded := self.facts.filter(is_coded):
+            _write_file(coded, coded_file)
         _write_file(self.patients, corpus / f"patients/part-{self.number}.parquet")
         for name, table in self.ledger.items():
             _write_file(table, ledger_file(corpus, self.number, name))
@@ -79,14 +86,15 @@ class ShardBuilder:
         annotated = self.annotated(selection.distinct_notes())
         lengths = pc.list_value_length(annotated.notes["tokens"]).to_pylist()
         selection.drop_short(lengths, self.min_tokens)
-        notes = selection.per_patient(annotated.notes)
-        mentions, concepts = selection.per_patient(annotated.mentions), schema.CONCEPTS.empty_table()
+        notes, mentions, facts = map(selection.per_patient, annotated)
+        concepts = schema.CONCEPTS.empty_table()
         if "metamap" in rows:
             mentions, concepts, unjoined = join_metamap(notes, rows["metamap"], self.config.concepts)
             selection.dropped.update(unjoined)
+            facts = plain_facts(notes, mentions, concepts)
 
-        labels, note_counts = rows.get("labels", LABEL_ROWS.empty_table()), count_notes(notes, mentions)
-        patients, patient_counts = describe_patients(selection, labels, number)
+        labels, note_counts = rows.get("labels", LABEL_ROWS.empty_table()), count_notes(notes, mentions, facts)
+        patients, patient_counts = describe_patients(selection, labels, facts, number)
         ledger = {}
         if self.keeps_ledger:
             tokens = {digest(note["text"]): length for note, length in zip(selection.notes, lengths, strict=True)}
@@ -99,13 +107,14 @@ class ShardBuilder:
             number,
             notes,
             mentions,
+            facts,
             patients,
             pa.concat_tables([note_counts, patient_counts, count_named(concepts)]),
             ledger,
         )
 
-    def annotated(self, notes: pa.Table) -> AnnotatedNotes:
-        return annotate(notes, self.config.text, None if self.tagger is None else self.tagger())
+    def annotated(self, notes: pa.Table) -> NoteTables:
+        return annotate_with_facts(notes, self.config.text, None if self.tagger is None else self.tagger())
 
     def without_removed(self, rows: dict[str, pa.Table]) -> tuple[dict[str, pa.Table], int]:
         """Also how many notes that leaves out."""
@@ -116,11 +125,11 @@ class ShardBuilder:
         return kept, len(rows["notes"]) - len(kept["notes"])
 
 
-def describe_patients(selection: Selection, labels: pa.Table, shard: int) -> tuple[pa.Table, pa.Table]:
-    """`schema.PATIENTS`, and their counts."""
+def describe_patients(selection: Selection, labels: pa.Table, facts: pa.Table, shard: int) -> tuple[pa.Table, pa.Table]:
+    """`schema.PATIENTS`, and their counts. Of the facts, those of age and sex are enough."""
     labels_of = _labels(labels, selection)
     described = [_describe(patient, selection, labels_of, shard) for patient in selection.patients]
-    patients = pa.Table.from_pylist(described, schema.PATIENTS)
+    patients = with_stated_person(described, facts)
     unmapped = labels.filter(pc.field("dropped") == Dropped.UNMAPPED.value)["code"].to_pylist()
     return patients, count_patients(selection, patients, Counter(filter(ICD_CODE.fullmatch, map(str.upper, unmapped))))
 

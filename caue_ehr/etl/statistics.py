@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caue_ehr.corpus import schema
-from caue_ehr.corpus.manifest import Statistics
+from caue_ehr.corpus.manifest import FactCounts, Statistics
 from caue_ehr.ingest.selection import Selection
 
 COUNTS = pa.schema([("kind", pa.string()), ("name", pa.string()), ("count", pa.int64())])
@@ -47,7 +47,7 @@ def count_patients(selection: Selection, patients: pa.Table, unmapped: Mapping[s
     return pa.concat_tables(parts)
 
 
-def count_notes(notes: pa.Table, mentions: pa.Table) -> pa.Table:
+def count_notes(notes: pa.Table, mentions: pa.Table, facts: pa.Table) -> pa.Table:
     """Sums over the notes, so that an addition need count only what it changes."""
     words = _counted("word", pc.list_flatten(notes["tokens"]))
     is_summary = pc.match_substring(notes["category"], "discharge", ignore_case=True)
@@ -60,11 +60,26 @@ def count_notes(notes: pa.Table, mentions: pa.Table) -> pa.Table:
         _counted("length", pc.list_value_length(notes["tokens"])),
         _counted("concept", mentions["concept_id"]),
     )
-    return pa.concat_tables([_listed("total", figures), lengths, words, concepts])
+    return pa.concat_tables([_listed("total", figures), lengths, words, concepts, count_facts(facts)])
+
+
+def count_facts(facts: pa.Table) -> pa.Table:
+    coded = facts.filter(pc.field("source") != schema.NOTE_SOURCE)
+    # A row's line depends on how the input was cut into files.
+    cells = (column.cast(pa.string()).fill_null("") for column in coded.drop_columns("row").columns)
+    figures = {
+        "dated_facts": len(facts) - facts["first_day"].null_count,
+        "coded_facts": len(coded),
+        # A note's facts follow from the note and the tagger, but for the days that count from a birth.
+        "fact_days": facts["first_day"].drop_null().cast(pa.int32()).to_numpy().sum(dtype=np.int64),
+        "digest": _digest(pa.table({"cells": pc.binary_join_element_wise(*cells, "\0")})),
+    }
+    kinds = _counted("kind", facts["kind"])
+    return pa.concat_tables([_listed("total", figures), kinds, _counted("fact", facts["concept_id"])])
 
 
 def count_named(concepts: pa.Table) -> pa.Table:
-    """The concepts that MetaMap's output describes."""
+    """Concepts that no vocabulary describes, such as MetaMap's."""
     return _listed("named", dict.fromkeys(map(json.dumps, concepts.to_pylist()), 1))
 
 
@@ -116,9 +131,14 @@ def _summed(counts: list[pa.Table]) -> pa.Table:
 
 
 def named_concepts(sums: Sums) -> pa.Table:
-    """One row for each concept that MetaMap named, in the order of their ids."""
+    """One row for each concept of `count_named`, in the order of their ids."""
     concepts = {concept["concept_id"]: concept for concept in map(json.loads, sorted(sums["named"]))}
     return pa.Table.from_pylist(list(concepts.values()), schema.CONCEPTS).sort_by("concept_id")
+
+
+def fact_counts(sums: Sums) -> FactCounts:
+    kinds, total = sums["kind"], sums["total"]
+    return FactCounts(sums["fact"].total(), kinds["value"], kinds["dose"], total["dated_facts"], total["coded_facts"])
 
 
 def statistics(sums: Sums, concepts: pa.Table) -> Statistics:

@@ -19,13 +19,14 @@ from caue_ehr.etl.spark_inputs import Batches, mapped
 from caue_ehr.etl.statistics import Sums
 
 CHUNK_BYTES = 200_000
-TABLES = {"notes": schema.NOTES, "mentions": schema.MENTIONS, "patients": schema.PATIENTS, "counts": PACKED}
+SHARDED = {"notes": schema.NOTES, "mentions": schema.MENTIONS, "facts": schema.FACTS}
+TABLES = SHARDED | {"patients": schema.PATIENTS, "counts": PACKED}
 # A task has one output, so each of its rows carries a slice of every table.
 CHUNKS = pa.schema([("shard", pa.int32()), *((name, pa.list_(pa.struct(table))) for name, table in TABLES.items())])
 
 
 def write_tables(gathered: DataFrame, builder: ShardBuilder, folder: str) -> Sums:
-    """Write notes, mentions and patients, and return what the shards counted."""
+    """Write notes, mentions, facts and patients, and return what the shards counted."""
     if local := local_path(folder):
         return _write_from_tasks(gathered, builder, local)
     return _write_through_spark(gathered, builder, folder)
@@ -49,7 +50,7 @@ def _write_from_tasks(gathered: DataFrame, builder: ShardBuilder, folder: Path) 
 def _write_through_spark(gathered: DataFrame, builder: ShardBuilder, uri: str) -> Sums:
     """For the file systems that only Spark has the drivers and credentials for."""
     with kept_on_disk(mapped(gathered, lambda batches: map(_chunks, builder(batches)), CHUNKS)) as chunks:
-        for name in ("notes", "mentions"):
+        for name in SHARDED:
             chunks.select("shard", F.inline(name)).write.partitionBy("shard").parquet(f"{uri}/{name}")
         chunks.select(F.inline("patients")).write.parquet(f"{uri}/patients")
         return add_up(chunks.select(F.inline("counts")))

@@ -15,11 +15,12 @@ from caue_ehr.corpus import schema
 from caue_ehr.errors import CaueError
 from caue_ehr.ingest.markup import plain_text
 from caue_ehr.ingest.page_layout import MarkupError
-from caue_ehr.ingest.source_rows import Dropped
+from caue_ehr.ingest.source_rows import NOTE_ROWS, Dropped
 from caue_ehr.ingest.split_notes import joined_lines
 from caue_ehr.ingest.table_reader import MAX_CELL_CHARACTERS
 
 Row = dict[str, Any]
+NOTES_WITH_BIRTH = schema.RAW_NOTES.append(NOTE_ROWS.field("birth"))
 
 
 @dataclass
@@ -46,9 +47,9 @@ class Selection:
     """Every whole note before any was dropped, and with only the id that the input gave it."""
 
     def distinct_notes(self) -> pa.Table:
-        """`schema.RAW_NOTES`, with each note's place as its `note_index`."""
+        """`NOTES_WITH_BIRTH`, with each note's place as its `note_index`."""
         rows = [{**note, "patient_id": note["key"], "note_index": place} for place, note in enumerate(self.notes)]
-        return pa.Table.from_pylist(rows, schema.RAW_NOTES)
+        return pa.Table.from_pylist(rows, NOTES_WITH_BIRTH)
 
     def drop_short(self, token_counts: Sequence[int], min_tokens: int) -> None:
         self.dropped[Dropped.SHORT] += sum(count < min_tokens for count in token_counts)

@@ -16,6 +16,7 @@ from caue_ehr.etl.build_job import build_corpus
 
 SETTINGS = {"shard_megabytes": 0.004, "notes.min_tokens": 2}
 TEXTS = ["No fever.", " No fever. ", "Has asthma.", "Takes warfarin for AF.", "<p>Denies gout.</p>", "Short", ""]
+TEXTS += ["A 61-year-old man had a stroke 3 weeks ago.", "A 70-year-old woman. Creatinine 1.4 mg/dL yesterday."]
 
 
 def month(draw, number, count):
@@ -42,6 +43,7 @@ def assert_equal(one, other):
     ids = other.patients["patient_id"].to_pylist()
     assert one.patients.drop_columns("shard") == other.patients.drop_columns("shard")
     assert (one.notes_of(ids), one.concepts) == (other.notes_of(ids), other.concepts)
+    assert (one.facts_of(), one.manifest.facts) == (other.facts_of(), other.manifest.facts)
     assert (one.fingerprint, one.manifest.statistics) == (other.fingerprint, other.manifest.statistics)
 
 
