@@ -9,17 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from caue_ehr.concepts.annotate import NoteTables
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.manifest import CorpusManifest
-from caue_ehr.corpus.reader import NOTE_ORDER, Shard
+from caue_ehr.corpus.reader import NOTE_ORDER, Shard, upgrade_advice
+from caue_ehr.errors import CaueError
 from caue_ehr.etl.ledger import digest, entries, read_ledger, stood_in
 from caue_ehr.etl.shard import BuiltShard, ShardBuilder, describe_patients
 from caue_ehr.etl.stated_person import OF_THE_PERSON
-from caue_ehr.etl.statistics import changed_counts, count_notes
+from caue_ehr.etl.statistics import changed_counts, count_facts, count_notes
 from caue_ehr.ingest.selection import NOTES_WITH_BIRTH, Row, Selection, group_by, select, whole_notes
-from caue_ehr.ingest.source_rows import LABEL_ROWS, NOTE_ROWS, Dropped
+from caue_ehr.ingest.source_rows import CODED_ROWS, LABEL_ROWS, Dropped
 from caue_ehr.text.pieces import expand
 
 ROWS_AN_INPUT = 2**40
@@ -96,11 +98,11 @@ class ShardAdder(ShardBuilder):
     addition: int
 
     def build(self, number: int, rows: dict[str, pa.Table]) -> BuiltShard:
-        before = {name: read_ledger(self.corpus, number, name) for name in ("notes", "labels")}
+        before = {name: read_ledger(self.corpus, number, name) for name in ("notes", "labels", "coded")}
         old, removed_before = self.without_removed(_without_withdrawn(before, rows))
-        new, removed_now = self.without_removed(
-            {"notes": NOTE_ROWS.empty_table(), "labels": LABEL_ROWS.empty_table()} | rows
-        )
+        new, removed_now = self.without_removed({name: table[:0] for name, table in before.items()} | rows)
+        if new["notes"] or new["coded"]:
+            self._refuse_other_rules()
         tokens = {
             row["text"].strip(): row["tokens"] for row in before["notes"].to_pylist() if row["tokens"] is not None
         }
@@ -128,10 +130,20 @@ class ShardAdder(ShardBuilder):
         selection.dropped += arrived.dropped
         selection.dropped[Dropped.REMOVED] = removed_before + removed_now
         labels = pa.concat_tables([old["labels"], new["labels"].cast(LABEL_ROWS)])
+        coded_rows = _with_newer(old["coded"], new["coded"].cast(CODED_ROWS))
+        coded = self.coded(coded_rows, selection)
         patients, patient_counts = describe_patients(selection, labels, person, number)
-        ledger = {"notes": entries(notes, tokens), "labels": labels, "counts": note_counts}
-        counts = pa.concat_tables([note_counts, patient_counts])
+        ledger = {"notes": entries(notes, tokens), "labels": labels, "coded": coded_rows, "counts": note_counts}
+        counts = pa.concat_tables([note_counts, patient_counts, count_facts(coded)])
+        written = written._replace(facts=pa.concat_tables([written.facts, coded]))
         return BuiltShard(number, *written, patients, counts, ledger, 0 if gone else self.addition)
+
+    def _refuse_other_rules(self) -> None:
+        if not (CorpusManifest.read(self.corpus).facts and self.tagger and self.tagger().reads_as_saved):
+            raise CaueError(
+                f"{self.corpus}: an earlier release read its notes, by other rules than new ones would get. "
+                f"{upgrade_advice(self.corpus)}"
+            )
 
     def _with_origins(self, old: list[Row]) -> list[Row]:
         """Version 2 stored none. Where it converted no note they are known, which this addition's markup would hide."""
@@ -196,7 +208,16 @@ def _without_withdrawn(ledger: dict[str, pa.Table], rows: dict[str, pa.Table]) -
             Counter(tuple(row.items()) for row in own.to_pylist()) for own in (labels, rows["withdrawn_labels"])
         )
         labels = pa.Table.from_pylist(list(map(dict, (had - lost).elements())), LABEL_ROWS)
-    return {"notes": notes, "labels": labels}
+    return ledger | {"notes": notes, "labels": labels}
+
+
+def _with_newer(old: pa.Table, sent: pa.Table) -> pa.Table:
+    """The ledger's next `CODED_ROWS`. One that is sent again replaces the old, even if dropped."""
+    old_ids, sent_ids = (
+        pc.binary_join_element_wise(own["key"], own["source"], own["row_id"], "\0") for own in (old, sent)
+    )
+    kept = old.filter(pc.invert(pc.is_in(old_ids, sent_ids, skip_nulls=True)))
+    return pa.concat_tables([kept, sent.filter(pc.is_null(sent["dropped"]))])
 
 
 def _note_ids(notes: pa.Table) -> list[tuple[str, str]]:

@@ -1,7 +1,7 @@
 """What a shard keeps of its input, so that an addition can select again without reading the old notes.
 
-`notes` has a row for each whole note that was read, with a digest in place of its text. `labels` has the label rows,
-and `counts` the sums over the stored notes.
+`notes` has a row for each whole note that was read, with a digest in place of its text. `labels` and `coded` have those
+rows, and `counts` the sums over the stored notes.
 """
 
 import hashlib
@@ -14,11 +14,11 @@ import pyarrow.parquet as pq
 from caue_ehr.corpus.schema import RAW_NOTES
 from caue_ehr.etl.statistics import COUNTS
 from caue_ehr.ingest.selection import Row
-from caue_ehr.ingest.source_rows import LABEL_ROWS, NOTE_ROWS
+from caue_ehr.ingest.source_rows import CODED_ROWS, LABEL_ROWS, NOTE_ROWS
 from caue_ehr.storage.damage import stored_file
 
 ENTRIES = pa.schema([*NOTE_ROWS, ("tokens", pa.int32()), RAW_NOTES.field("origins")])
-SCHEMAS = {"notes": ENTRIES, "labels": LABEL_ROWS, "counts": COUNTS}
+SCHEMAS = {"notes": ENTRIES, "labels": LABEL_ROWS, "coded": CODED_ROWS, "counts": COUNTS}
 
 
 def ledger_file(corpus: Path, shard: int, name: str) -> Path:

@@ -15,11 +15,12 @@ from caue_ehr.concepts.annotate import NoteTables, annotate_with_facts, join_met
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus import schema
+from caue_ehr.etl.coded_facts import coded_facts
 from caue_ehr.etl.ledger import digest, entries, ledger_file, stood_in
 from caue_ehr.etl.stated_person import with_stated_person
-from caue_ehr.etl.statistics import count_named, count_notes, count_patients
+from caue_ehr.etl.statistics import count_facts, count_named, count_notes, count_patients
 from caue_ehr.ingest.selection import Patient, Row, Selection, group_by, refuse_lost_zeros, select
-from caue_ehr.ingest.source_rows import LABEL_ROWS, Dropped
+from caue_ehr.ingest.source_rows import CODED_ROWS, LABEL_ROWS, Dropped
 
 DAYS_PER_YEAR = 365.25
 ICD_CODE = re.compile(r"[A-Z]\d\w\.?\w{0,4}|\d{3}\.\d\d?")
@@ -68,7 +69,7 @@ class ShardBuilder:
     """The keys to leave out."""
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[BuiltShard]:
-        """Each input row has its shard, and one of the structs `notes`, `patients`, `windows`, `labels`, `metamap`."""
+        """Each input row has its shard, and one struct: notes, patients, windows, labels, coded or metamap."""
         received = [batch for batch in batches if len(batch)]
         if not received:
             return
@@ -93,6 +94,8 @@ class ShardBuilder:
             selection.dropped.update(unjoined)
             facts = plain_facts(notes, mentions, concepts)
 
+        coded_rows = rows.get("coded", CODED_ROWS.empty_table()).cast(CODED_ROWS)
+        coded = self.coded(coded_rows, selection)
         labels, note_counts = rows.get("labels", LABEL_ROWS.empty_table()), count_notes(notes, mentions, facts)
         patients, patient_counts = describe_patients(selection, labels, facts, number)
         ledger = {}
@@ -101,20 +104,25 @@ class ShardBuilder:
             ledger = {
                 "notes": entries([stood_in(note) for note in selection.received], tokens),
                 "labels": labels,
+                "coded": coded_rows,
                 "counts": note_counts,
             }
         return BuiltShard(
             number,
             notes,
             mentions,
-            facts,
+            pa.concat_tables([facts, coded]),
             patients,
-            pa.concat_tables([note_counts, patient_counts, count_named(concepts)]),
+            pa.concat_tables([note_counts, patient_counts, count_facts(coded), count_named(concepts)]),
             ledger,
         )
 
     def annotated(self, notes: pa.Table) -> NoteTables:
         return annotate_with_facts(notes, self.config.text, None if self.tagger is None else self.tagger())
+
+    def coded(self, rows: pa.Table, selection: Selection) -> pa.Table:
+        """The facts of `CODED_ROWS`."""
+        return coded_facts(rows, selection, self.tagger()) if rows and self.tagger else schema.FACTS.empty_table()
 
     def without_removed(self, rows: dict[str, pa.Table]) -> tuple[dict[str, pa.Table], int]:
         """Also how many notes that leaves out."""

@@ -68,6 +68,7 @@ def count_facts(facts: pa.Table) -> pa.Table:
     # A row's line depends on how the input was cut into files.
     cells = (column.cast(pa.string()).fill_null("") for column in coded.drop_columns("row").columns)
     figures = {
+        "facts": len(facts),
         "dated_facts": len(facts) - facts["first_day"].null_count,
         "coded_facts": len(coded),
         # A note's facts follow from the note and the tagger, but for the days that count from a birth.
@@ -138,7 +139,7 @@ def named_concepts(sums: Sums) -> pa.Table:
 
 def fact_counts(sums: Sums) -> FactCounts:
     kinds, total = sums["kind"], sums["total"]
-    return FactCounts(sums["fact"].total(), kinds["value"], kinds["dose"], total["dated_facts"], total["coded_facts"])
+    return FactCounts(total["facts"], kinds["value"], kinds["dose"], total["dated_facts"], total["coded_facts"])
 
 
 def statistics(sums: Sums, concepts: pa.Table) -> Statistics:

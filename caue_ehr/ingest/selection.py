@@ -15,7 +15,7 @@ from caue_ehr.corpus import schema
 from caue_ehr.errors import CaueError
 from caue_ehr.ingest.markup import plain_text
 from caue_ehr.ingest.page_layout import MarkupError
-from caue_ehr.ingest.source_rows import NOTE_ROWS, Dropped
+from caue_ehr.ingest.source_rows import NOTE_ROWS, WINDOW_ROWS, Dropped
 from caue_ehr.ingest.split_notes import joined_lines
 from caue_ehr.ingest.table_reader import MAX_CELL_CHARACTERS
 
@@ -33,6 +33,8 @@ class Patient:
     """The source's `PATIENT_ROWS` row, or what all the key's notes say of `died`."""
     notes: list[int]
     """Places in `Selection.notes`, in order of time."""
+    window: Row = field(default_factory=dict)
+    """Its row of `WINDOW_ROWS`, which has no times without a cohort."""
 
 
 @dataclass
@@ -204,7 +206,7 @@ def _join_lines(rows: list[Row], separator: str | None, dropped: Counter[str], s
 
 
 def _all_time(key: str) -> Row:
-    return {"patient_id": key, "source_id": key, "subject_id": None, "start_time": None, "index_time": None}
+    return dict.fromkeys(WINDOW_ROWS.names) | {"key": key, "patient_id": key, "source_id": key}
 
 
 def _apply_windows(selection: Selection, notes: list[Row], facts: Row, windows: list[Row]) -> None:
@@ -223,7 +225,7 @@ def _apply_windows(selection: Selection, notes: list[Row], facts: Row, windows: 
         kept = [places.setdefault(number, len(selection.notes) + len(places)) for number in first_with_text.values()]
         subject = next(iter(subjects), None)
         selection.patients.append(
-            Patient(window["patient_id"], window["source_id"], subject, window["index_time"], facts, kept)
+            Patient(window["patient_id"], window["source_id"], subject, window["index_time"], facts, kept, window)
         )
     selection.notes += [notes[number] for number in places]
     selection.shared_note_ids += len(places) - len({notes[number]["note_id"] for number in places})

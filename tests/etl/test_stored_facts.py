@@ -1,6 +1,7 @@
 """The corpus's table of facts."""
 
 from datetime import date, datetime
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -13,11 +14,15 @@ from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus.manifest import FactCounts
 from caue_ehr.corpus.reader import Corpus
+from caue_ehr.etl.addition import ShardAdder
 from caue_ehr.etl.build_summary import summary_text
+from caue_ehr.etl.description import describe, write_concepts
+from caue_ehr.etl.extension import link_files
 from caue_ehr.etl.local_build import build_here
 from caue_ehr.etl.shard import ShardBuilder
+from caue_ehr.etl.statistics import sums_of, totals
 from caue_ehr.ingest.memory_notes import memory_rows
-from caue_ehr.ingest.source_rows import NOTE_ROWS, WINDOW_ROWS
+from caue_ehr.ingest.source_rows import CODED_ROWS, NOTE_ROWS, WINDOW_ROWS
 
 NOTES = [
     ("a", "2020-01-01 10:00", None, "A 60-year-old woman had a stroke in 2009. No asthma."),
@@ -80,6 +85,48 @@ def test_dates_count_from_the_notes_day_and_the_persons_birth():
     text = "Stroke at age 35. Pneumonia yesterday."
     facts = built([{"time": datetime(2020, 3, 2, 9), "birth": datetime(1950, 5, 6), "text": text}]).facts
     assert pc.drop_null(facts["first_day"]).to_pylist() == [date(1985, 5, 6), date(2020, 3, 1)]
+
+
+def stored(folder, notes, coded, earlier=None, removed=()):
+    """One shard's corpus, as Spark would build it or add to it."""
+    tagger, config = cache(Tagger.compile), BuildConfig()
+    builder = ShardBuilder(config, "notes", 0, tagger, True, frozenset(removed))
+    if earlier:
+        link_files(earlier.folder, folder)
+        builder = ShardAdder(**vars(builder), corpus=earlier.folder, addition=int(folder.name))
+    rows = {"notes": pa.Table.from_pylist(notes, NOTE_ROWS), "coded": pa.Table.from_pylist(coded, CODED_ROWS)}
+    (shard := builder.build(0, rows)).write(folder)
+    sums = sums_of(totals([shard.counts]))
+    describe(sums, write_concepts(sums, tagger(), folder), config, tagger(), "notes").write(folder)
+    return Corpus(folder)
+
+
+def test_additions_of_equal_texts_and_of_coded_rows_equal_a_fresh_build(tmp_path):
+    def note(key, note_id, day, born, text="Stroke at age 35. Pneumonia yesterday. A 70-year-old woman."):
+        times = {"time": datetime(2020, 1, day), "birth": born and datetime(born, 1, 1)}
+        return {"key": key, "note_id": note_id, "text": text} | times
+
+    def result(key, row_id, value, **more):
+        row = {"key": key, "source": "labs", "row_id": row_id, "kind": "result", "name": "Creatinine", "value": value}
+        return row | {"unit": "mg/dL", "time": datetime(2020, 1, 1)} | more
+
+    notes = [note("a", "1", 1, 1950), note("a", "2", 5, 1950), note("gone", "1", 1, None)]
+    coded = [result("a", "1", "1.0"), result("a", "2", "2.0"), result("a", None, "3.0"), result("b", "1", "4.0")]
+    corpus = stored(tmp_path / "0", notes, [*coded, result("gone", "1", "5.0")])
+    later = [note("b", "1", 1, 1940), note("c", "1", 9, None)]
+    unknown = result("a", None, "7.0", name="Zebrawood")
+    corpus = stored(tmp_path / "1", later, [result("a", "1", "1.1"), unknown], corpus)
+    withdrawn = result("a", "2", None, dropped="void")
+    corpus = stored(tmp_path / "2", [note("a", "1", 1, 1950, "Well.")], [withdrawn], corpus, ["gone"])
+
+    notes = [note("a", "1", 1, 1950, "Well."), notes[1], *later]
+    fresh = stored(tmp_path / "fresh", notes, [result("a", "1", "1.1"), *coded[2:], unknown])
+    assert sorted(fresh.facts_of(rows=pc.field("source") == "labs")["low"].to_pylist()) == [1.1, 3, 4, 7]
+    assert (corpus.facts_of(), corpus.patients, corpus.concepts) == (fresh.facts_of(), fresh.patients, fresh.concepts)
+    assert (corpus.fingerprint, corpus.manifest.facts.coded) == (fresh.fingerprint, 4)
+    assert "Creatinine" in fresh.concepts["name"].to_pylist()
+    other = stored(tmp_path / "other", notes, [result("a", "1", "1.2"), *coded[2:], unknown])
+    assert other.fingerprint != fresh.fingerprint and other.notes_of(["a"]) == fresh.notes_of(["a"])
 
 
 def test_a_corpus_without_facts_names_the_command():
