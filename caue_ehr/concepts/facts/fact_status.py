@@ -6,6 +6,7 @@ from enum import StrEnum
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from caue_ehr.concepts.mention import FLAGS
 from caue_ehr.concepts.roles import Role
@@ -61,7 +62,7 @@ ASKED: dict[str, tuple[FactStatus, ...]] = {
 """The statuses that criteria can ask for."""
 
 
-def has_status(codes: Ints, statuses: Collection[FactStatus]) -> Flags:
+def has_status(codes: NDArray[np.integer], statuses: Collection[FactStatus]) -> Flags:
     return np.asarray(np.array([status in statuses for status in FactStatus])[codes])
 
 
