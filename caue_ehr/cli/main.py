@@ -20,6 +20,7 @@ COMMANDS = {
     "sweep": "sweep_command",
     "tables": "tables_command",
     "concepts": "concepts_commands",
+    "upgrade": "upgrade_command",
     "ui": "ui_command",
     "log": "log_command",
 }

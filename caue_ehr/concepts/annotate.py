@@ -22,7 +22,7 @@ from caue_ehr.text.identifiers import DATE_MARK, mark_dates
 from caue_ehr.text.layout import Layout
 from caue_ehr.text.pieces import Ints, Pieces, batches
 from caue_ehr.text.sentences import sentence_starts
-from caue_ehr.text.tokens import sentence_tokens
+from caue_ehr.text.tokens import DATE, sentence_tokens
 
 
 class NoteTables(NamedTuple):
@@ -72,15 +72,53 @@ def _annotate_batch(notes: pa.Table, config: TextConfig, tagger: Tagger | None, 
     annotated = pa.table(columns).cast(schema.NOTES)
     if tagger is None:
         return NoteTables(annotated, schema.MENTIONS.empty_table(), schema.FACTS.empty_table())
-    days, births = _days(notes, "time"), _days(notes, "birth")
+    return _tagged(annotated, _days(notes, "birth"), pieces, sentences, tagger, with_facts)
+
+
+def annotate_again(notes: pa.Table, text: TextConfig, tagger: Tagger) -> NoteTables:
+    """As `annotate_with_facts`, for stored notes (`schema.NOTES`, and `birth`).
+
+    Their text no longer shows where a date was removed, so a note that had one keeps its tokens and sentences.
+    """
+    parts = []
+    for batch in batches(pc.utf8_length(notes["text"]).to_pylist()):
+        stored, fresh = notes[batch].select(schema.NOTES.names), annotate(notes[batch], text, None).notes
+        lost_dates = _date_counts(stored) > _date_counts(fresh)
+        own = pa.concat_tables([fresh, stored]).take(np.arange(len(fresh)) + lost_dates * len(fresh))
+        texts = own["text"].to_pylist()
+        for row in np.flatnonzero(lost_dates):
+            characters = list(texts[row])
+            for start in own["sentence_starts"][row].as_py():
+                characters[start] = characters[start].replace(" ", DATE_MARK)
+            texts[row] = "".join(characters)
+        pieces = Pieces(texts)
+        sentences = np.searchsorted(pieces.starts, _sentence_places(own, pieces)[1])
+        parts.append(_tagged(own, _days(notes[batch], "birth"), pieces, sentences, tagger, True))
+    return NoteTables.joined(parts)
+
+
+def _date_counts(notes: pa.Table) -> Ints:
+    owners = pc.list_parent_indices(notes["tokens"]).filter(pc.equal(pc.list_flatten(notes["tokens"]), DATE))
+    return np.bincount(owners.to_numpy(), minlength=len(notes))
+
+
+def _sentence_places(notes: pa.Table, pieces: Pieces) -> tuple[Ints, Ints]:
+    """Each sentence's note, and its first character within the batch."""
+    owners = pc.list_parent_indices(notes["sentence_starts"]).to_numpy()
+    return owners, pc.list_flatten(notes["sentence_starts"]).to_numpy() + pieces.text_starts[owners]
+
+
+def _tagged(
+    notes: pa.Table, births: list[date | None], pieces: Pieces, sentences: Ints, tagger: Tagger, with_facts: bool
+) -> NoteTables:
     if with_facts or any(births):
-        found, stated = tagger.find_facts(pieces, sentences, days, births)
+        found, stated = tagger.find_facts(pieces, sentences, _days(notes, "time"), births)
         facts = _facts_of_notes(stated, notes, stated["text_id"])
     else:
         found, facts = tagger.find(pieces, sentences), schema.FACTS.empty_table()
     for name in ("note_id", "patient_id", "note_index"):
         found = found.append_column(name, notes[name].take(found["text_id"]))
-    return NoteTables(annotated, found.select(schema.MENTIONS.names).cast(schema.MENTIONS), facts)
+    return NoteTables(notes, found.select(schema.MENTIONS.names).cast(schema.MENTIONS), facts)
 
 
 def _days(notes: pa.Table, name: str) -> list[date | None]:
@@ -108,24 +146,43 @@ class MetaMapJoin(NamedTuple):
 def join_metamap(notes: pa.Table, records: pa.Table, config: ConceptsConfig) -> MetaMapJoin:
     """Mentions for notes (schema.NOTES) from MetaMap's records. Negation is MetaMap's; the other flags are ours."""
     placed, dropped = place_records(notes, records, config)
-    rows = np.array([record["note"] for record in placed], np.int64)
-    parts = []
-    for batch in batches(pc.utf8_length(notes["text"]).to_pylist()):
-        first, stop = np.searchsorted(rows, [batch.start, batch.stop])
-        parts.append(_metamap_mentions(notes[batch], rows[first:stop] - batch.start, placed[first:stop]))
     named: dict[str, dict[str, Any]] = {record["concept_id"]: record | {"parents": []} for record in placed}
     concepts = pa.Table.from_pylist([named[key] for key in sorted(named)], schema.CONCEPTS)
-    return MetaMapJoin(pa.concat_tables(parts), concepts, dropped)
+    return MetaMapJoin(_flagged(notes, placed), concepts, dropped)
+
+
+def metamap_again(stored: AnnotatedNotes, concepts: pa.Table) -> NoteTables:
+    """MetaMap's stored mentions with this release's flags, and their facts."""
+    notes, mentions = stored.notes, stored.mentions
+    types = dict(zip(concepts["concept_id"].to_pylist(), concepts["types"].to_pylist(), strict=True))
+    records = [
+        own | {"note": row, "starts": [own["start"]], "ends": [own["end"]], "types": types[own["concept_id"]]}
+        for own, row in zip(mentions.to_pylist(), _note_rows(notes, mentions).tolist(), strict=True)
+    ]
+    mentions = _flagged(notes, records)
+    return NoteTables(notes, mentions, plain_facts(notes, mentions, concepts))
+
+
+def _flagged(notes: pa.Table, records: list[dict[str, Any]]) -> pa.Table:
+    rows, parts = np.array([record["note"] for record in records], np.int64), []
+    for batch in batches(pc.utf8_length(notes["text"]).to_pylist()):
+        first, stop = np.searchsorted(rows, [batch.start, batch.stop])
+        parts.append(_metamap_mentions(notes[batch], rows[first:stop] - batch.start, records[first:stop]))
+    return pa.concat_tables(parts)
+
+
+def _note_rows(notes: pa.Table, mentions: pa.Table) -> Ints:
+    own_keys, keys = (zip(*own.select(NOTE_ORDER).to_pydict().values(), strict=True) for own in (notes, mentions))
+    row_of = {key: row for row, key in enumerate(own_keys)}
+    return np.array([row_of[key] for key in keys], np.int64)
 
 
 def plain_facts(notes: pa.Table, mentions: pa.Table, concepts: pa.Table) -> pa.Table:
     """For MetaMap's mentions: a fact with the status of each, and without amounts or dates."""
-    keys = (zip(*own.select(NOTE_ORDER).to_pydict().values(), strict=True) for own in (notes, mentions))
-    row_of = {key: row for row, key in enumerate(next(keys))}
     types = concepts["types"].take(pc.index_in(mentions["concept_id"], concepts["concept_id"])).combine_chunks()
     statuses = pa.array([own.value for own in FactStatus]).take(status_codes(mentions, roles_of(types)))
     stated = mentions.select(["concept_id", "start", "end"]).append_column("status", statuses)
-    return _facts_of_notes(stated, notes, np.array([row_of[key] for key in next(keys)], np.int64))
+    return _facts_of_notes(stated, notes, _note_rows(notes, mentions))
 
 
 def _metamap_mentions(notes: pa.Table, rows: Ints, records: list[dict[str, Any]]) -> pa.Table:
@@ -135,8 +192,7 @@ def _metamap_mentions(notes: pa.Table, rows: Ints, records: list[dict[str, Any]]
     pieces = Pieces(texts)
     starts = np.array([record["starts"][0] for record in records])
     ends = np.array([max(record["ends"]) for record in records])
-    owners = pc.list_parent_indices(notes["sentence_starts"]).to_numpy()
-    sentences = pc.list_flatten(notes["sentence_starts"]).to_numpy() + pieces.text_starts[owners]
+    owners, sentences = _sentence_places(notes, pieces)
     shifts = pieces.text_starts[rows]
     firsts = np.searchsorted(pieces.ends, starts + shifts, side="right").clip(max=len(pieces) - 1)
     stops = np.searchsorted(pieces.starts, ends + shifts)

@@ -9,6 +9,7 @@ from caue_ehr.storage.manifests import Manifest
 TOKENS_TO_JUDGE = 200
 FEW_MENTIONS, LIST_OF_CONCEPTS, FEW_LINKING_WORDS = 0.04, 0.15, 0.01
 """Each for one token."""
+FEW_CONCEPTS = "Warning: few concepts were found"
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Statistics:
             return []
         found = f"{100 * self.mentions / self.tokens:.1f} for each 100 tokens"
         return [
-            f"Warning: few concepts were found, {found}{', and hardly any English words' * lacks_grammar}. "
+            f"{FEW_CONCEPTS}, {found}{', and hardly any English words' * lacks_grammar}. "
             "Are the notes in another language? The built-in vocabulary and the rules for negation are English, so "
             "much will be missed and denials will count as had."
         ]

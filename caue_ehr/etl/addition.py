@@ -1,7 +1,7 @@
 """Change one shard of a corpus so that it equals a fresh build of the old input and the new together."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from caue_ehr.concepts.annotate import NoteTables
+from caue_ehr.concepts.annotate import NoteTables, annotate_again
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.manifest import CorpusManifest
 from caue_ehr.corpus.reader import NOTE_ORDER, Shard, upgrade_advice
@@ -22,6 +22,7 @@ from caue_ehr.etl.stated_person import OF_THE_PERSON
 from caue_ehr.etl.statistics import changed_counts, count_facts, count_notes
 from caue_ehr.ingest.selection import NOTES_WITH_BIRTH, Row, Selection, group_by, select, whole_notes
 from caue_ehr.ingest.source_rows import CODED_ROWS, LABEL_ROWS, Dropped
+from caue_ehr.ingest.values import TIME
 from caue_ehr.text.pieces import expand
 
 ROWS_AN_INPUT = 2**40
@@ -67,6 +68,9 @@ class Pool:
 
     def __contains__(self, readable: Readable) -> bool:
         return readable in self._note_rows
+
+    def __iter__(self) -> Iterator[Readable]:
+        return iter(self._note_rows)
 
     def add(self, annotated: NoteTables, readables: Sequence[Readable]) -> None:
         self._note_rows |= {own: row for row, own in enumerate(readables, len(self._counts[0]))}
@@ -117,7 +121,9 @@ class ShardAdder(ShardBuilder):
 
         gone, added, shard = stored - wanted, wanted - stored, self._stored(number)
         if gone or any(note.readable.text.strip() not in texts for note in added):
-            texts = self._read_stored(shard, stored, pool) | texts
+            stored_texts = self._read_stored(shard, stored, pool)
+            self._annotate_again([note.readable for note in added if note.readable.text.strip() not in texts], pool)
+            texts = stored_texts | texts
         self._annotate((note.readable for note in added), texts, pool)
         went, came = pool.placed(gone), pool.placed(added)
         note_counts = changed_counts(
@@ -181,6 +187,17 @@ class ShardAdder(ShardBuilder):
         ]
         pool.add(annotated := self.annotated(pa.Table.from_pylist(notes, NOTES_WITH_BIRTH)), missing)
         return {own.text.strip(): len(tokens) for own, tokens in zip(missing, annotated.notes["tokens"], strict=True)}
+
+    def _annotate_again(self, readables: Iterable[Readable], pool: Pool) -> None:
+        """A duplicate that takes a stored note's place has its text, and a time of its own."""
+        readable_of = {own.text: own for own in pool}
+        missing = [own for own in dict.fromkeys(readables) if own not in pool and own.text in readable_of]
+        if missing and self.tagger:
+            places = [Placed("", row, "", None, None, readable_of[own.text]) for row, own in enumerate(missing)]
+            notes = pool.placed(places).notes.drop_columns("time")
+            for name in ("time", "birth"):
+                notes = notes.append_column(name, pa.array([getattr(own, name) for own in missing], TIME))
+            pool.add(annotate_again(notes, self.config.text, self.tagger()), missing)
 
     def _stored(self, number: int) -> Shard:
         notes, mentions, facts = (

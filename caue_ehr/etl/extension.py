@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,9 +49,9 @@ def next_ledger(corpus: Corpus, text_bytes: int, config: BuildConfig) -> Ledger:
     return Ledger(ledger.shards, total, ledger.additions + 1)
 
 
-def link_files(corpus: Path, staging: Path) -> None:
+def link_files(corpus: Path, staging: Path, folders: Sequence[str] = SHARD_FOLDERS) -> None:
     """Tasks replace files and never write into one, so the old corpus stays whole."""
-    for name in SHARD_FOLDERS:
+    for name in folders:
         if (corpus / name).is_dir():
             shutil.copytree(corpus / name, staging / name, copy_function=_link_or_copy)
 

@@ -102,7 +102,7 @@ def stored(folder, notes, coded, earlier=None, removed=()):
 
 
 def test_additions_of_equal_texts_and_of_coded_rows_equal_a_fresh_build(tmp_path):
-    def note(key, note_id, day, born, text="Stroke at age 35. Pneumonia yesterday. A 70-year-old woman."):
+    def note(key, note_id, day, born, text="[**2101-3-4**] Stroke at age 35. Gout yesterday. A 70-year-old woman."):
         times = {"time": datetime(2020, 1, day), "birth": born and datetime(born, 1, 1)}
         return {"key": key, "note_id": note_id, "text": text} | times
 
@@ -124,6 +124,7 @@ def test_additions_of_equal_texts_and_of_coded_rows_equal_a_fresh_build(tmp_path
     assert sorted(fresh.facts_of(rows=pc.field("source") == "labs")["low"].to_pylist()) == [1.1, 3, 4, 7]
     assert (corpus.facts_of(), corpus.patients, corpus.concepts) == (fresh.facts_of(), fresh.patients, fresh.concepts)
     assert (corpus.fingerprint, corpus.manifest.facts.coded) == (fresh.fingerprint, 4)
+    assert corpus.notes_of(["a", "b", "c"]) == fresh.notes_of(["a", "b", "c"])
     assert "Creatinine" in fresh.concepts["name"].to_pylist()
     other = stored(tmp_path / "other", notes, [result("a", "1", "1.2"), *coded[2:], unknown])
     assert other.fingerprint != fresh.fingerprint and other.notes_of(["a"]) == fresh.notes_of(["a"])
