@@ -29,7 +29,7 @@ SETTINGS = {"labels.code_system": "icd9"}
 
 def tables(corpus):
     stored = corpus.notes_of(corpus.patients["patient_id"].to_pylist())
-    return [corpus.patients.drop_columns("shard"), stored.notes, stored.mentions, corpus.concepts]
+    return [corpus.patients.drop_columns("shard"), stored.notes, stored.mentions, corpus.facts_of(), corpus.concepts]
 
 
 @pytest.fixture(scope="module")

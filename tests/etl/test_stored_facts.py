@@ -10,10 +10,12 @@ import pyarrow.compute as pc
 import pytest
 
 from caue_ehr import CaueError
+from caue_ehr.concepts.annotate import annotate
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus.manifest import FactCounts
 from caue_ehr.corpus.reader import Corpus
+from caue_ehr.embed.note_files import select_notes
 from caue_ehr.etl.addition import ShardAdder
 from caue_ehr.etl.build_summary import summary_text
 from caue_ehr.etl.description import describe, write_concepts
@@ -85,6 +87,17 @@ def test_dates_count_from_the_notes_day_and_the_persons_birth():
     text = "Stroke at age 35. Pneumonia yesterday."
     facts = built([{"time": datetime(2020, 3, 2, 9), "birth": datetime(1950, 5, 6), "text": text}]).facts
     assert pc.drop_null(facts["first_day"]).to_pylist() == [date(1985, 5, 6), date(2020, 3, 1)]
+
+
+@pytest.mark.parametrize(("born", "is_abnormal"), [(1950, True), (2019, False)])
+def test_a_birth_date_decides_what_is_abnormal_in_a_build_and_in_new_notes_alike(born, is_abnormal):
+    note = {"key": "a", "time": datetime(2020, 3, 2), "birth": datetime(born, 5, 6), "text": "Creatinine 2.4 mg/dL."}
+    new, mentions = (
+        select_notes(pa.Table.from_pylist([note], NOTE_ROWS), "notes", BuildConfig()),
+        built([note]).mentions,
+    )
+    assert annotate(new.notes, BuildConfig().text, Tagger.compile()).mentions == mentions
+    assert len(mentions) == 1 + is_abnormal
 
 
 def stored(folder, notes, coded, earlier=None, removed=()):
