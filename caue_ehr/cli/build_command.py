@@ -21,6 +21,7 @@ from caue_ehr.storage.home import home
 @click.option("--table", metavar="NAME_OR_QUERY", help="In a database: the notes' table, or a SELECT.")
 @click.option("--driver", "drivers", type=PATH, multiple=True, help="The .jar file of the database's JDBC driver.")
 @click.option("--labels", metavar="FILE", help="Rows of a patient's id and a label.")
+@click.option("--coded", metavar="PATH", help="Rows of patient_id, time, code or name, value and unit, kept as facts.")
 @click.option(
     "--cohort", metavar="FILE", help="Rows of patient_id and index_time. Keeps only the notes known before then."
 )
@@ -47,6 +48,7 @@ def build(
     add: bool,
     remove: str | None,
     labels: str | None,
+    coded: str | None,
     cohort: str | None,
     metamap: str | None,
     output: str,
@@ -75,6 +77,7 @@ def build(
         output,
         settings,
         labels=labels,
+        coded=coded,
         cohort=cohort,
         metamap=metamap,
         overwrite=overwrite,

@@ -110,6 +110,8 @@ class BuildConfig(Settings):
     """Whether 01/02/2024 is in February. Unset, the other dates of its column must tell."""
     cohort_definition_id: int | None = None
     """Chooses one cohort of an OMOP COHORT table that is given as `--cohort`."""
+    coded_tables: bool = False
+    """Also read the source's diagnoses, procedures, drugs, allergies and results, as facts. No vector depends on it."""
     shard_megabytes: float = 16.0
     """The most text that one task holds, on average."""
     notes: NotesConfig = field(default_factory=NotesConfig)

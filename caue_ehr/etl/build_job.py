@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from pathlib import Path
 
 import pyarrow as pa
@@ -39,9 +40,10 @@ from caue_ehr.etl.spark_inputs import SparkInputs, spark_schema
 from caue_ehr.etl.statistics import Sums
 from caue_ehr.etl.writers import write_tables
 from caue_ehr.ingest.archives import Unpacker
+from caue_ehr.ingest.coded_tables import plain_layout, plain_rows
 from caue_ehr.ingest.index_times import IndexTimes, read_cohort
 from caue_ehr.ingest.input_files import local_files
-from caue_ehr.ingest.source_rows import NOTE_ROWS, WINDOW_ROWS, Dropped, in_order, no_note_left
+from caue_ehr.ingest.source_rows import CODED_ROWS, NOTE_ROWS, WINDOW_ROWS, Dropped, in_order, no_note_left
 from caue_ehr.storage.outputs import FolderOutput
 from caue_ehr.storage.places import LocalPlace, Place
 from caue_ehr.storage.scratch import scratch_folder
@@ -68,6 +70,7 @@ def build_corpus(
     config: BuildConfig,
     *,
     labels: str | Path | None = None,
+    coded: str | Path | None = None,
     cohort: str | Path | None = None,
     metamap: str | Path | None = None,
     overwrite: bool = False,
@@ -80,7 +83,7 @@ def build_corpus(
 
     With `add`, the corpus at `output` gains the input's notes, if there is one, and loses the patients in `remove`.
     """
-    paths = Paths(*(None if path is None else str(path) for path in (input, labels, cohort, metamap, remove)))
+    paths = Paths(*(None if path is None else str(path) for path in (input, labels, cohort, metamap, remove, coded)))
     database = Database(paths.input, table or "") if paths.input and paths.input.startswith("jdbc:") else None
     _check_request(source, paths, config, add, table, drivers)
     inputs = [*(local_path(path) or path for path in vars(paths).values() if path), *config.input_paths()]
@@ -93,6 +96,8 @@ def build_corpus(
         # A local output is locked before Spark starts. Any other can be reached only through Spark.
         folder = staged(LocalPlace.at(local)) if (local := local_path(str(output))) else None
         earlier = extensible(str(output), config) if add else None
+        if earlier and earlier.manifest.settings.coded_tables != config.coded_tables:
+            raise CaueError(f"{output}: an addition cannot change coded_tables. Build it again from all exports.")
         tagger = (
             Tagger.load(earlier.folder / "tagger") if earlier else None if metamap else Tagger.compile(config.concepts)
         )
@@ -117,6 +122,7 @@ class Paths:
     cohort: str | None
     metamap: str | None
     remove: str | None
+    coded: str | None
 
 
 def _reader_of(source: str, config: BuildConfig) -> str:
@@ -131,7 +137,9 @@ def _check_request(
     is_export, is_database = reader in EXPORTS, (paths.input or "").startswith("jdbc:")
     refusals = {
         f'Unknown source "{source}". The sources are demo, {", ".join(READERS)}.': reader not in READERS,
-        f"--source {source} needs --input.": source != "demo" and not paths.input and not (add and paths.remove),
+        f"--source {source} needs --input.": source != "demo"
+        and not paths.input
+        and not (add and (paths.remove or paths.coded)),
         f"--add takes notes from --source {', '.join(EXPORTS)}, without --cohort or --metamap.": add
         and (source not in EXPORTS or paths.cohort or paths.metamap),
         "--labels needs --input.": add and paths.labels and not paths.input,
@@ -147,6 +155,10 @@ def _check_request(
         and config.mimic.cohort != "admissions",
         "concepts.corrections is for the built-in tagger, not for --metamap.": paths.metamap
         and config.concepts.corrections,
+        "Coded rows need the built-in tagger, not --metamap.": paths.metamap and (paths.coded or config.coded_tables),
+        "coded_tables is for MIMIC, OMOP and FHIR. Give a table of your own with --coded.": config.coded_tables
+        and not add
+        and reader in ("notes", "n2c2"),
         "labels.code_system and labels.prefix are for a --labels file.": not paths.labels
         and (config.labels.code_system or config.labels.prefix),
     }
@@ -172,6 +184,7 @@ class Build:
     """The corpus that is added to."""
     dropped: Counter[str] = field(default_factory=Counter)
     notices: list[str] = field(default_factory=list)
+    coded_rows: int = 0
 
     def run(self) -> CorpusManifest:
         """Write everything but the manifest, and return that."""
@@ -190,9 +203,16 @@ class Build:
             is_needed = F.col("dropped").isNull() | (
                 F.lit(bool(earlier)) & F.col("dropped").isin(*WITHDRAWING) & F.col("key").isNotNull()
             )
-            rows = self._rows(request, source, notes.where(is_needed), cohort, survey)
+            coded, coded_survey = self._coded(source, survey)
+            if cohort and cohort.has_offsets is False and coded_survey.has_offsets:
+                raise CaueError(
+                    f"{cohort.source}: the coded rows have UTC offsets and the index times have none, so their order "
+                    "is unclear. Give both an offset, or neither."
+                )
+            rows = self._rows(request, source, notes.where(is_needed), cohort, survey) | coded
             copies = cohort.index_times_per_patient(survey.per_person) if cohort else 1
-            ledger = Ledger(pipeline.shard_count(survey.text_bytes * copies, config.shard_megabytes), survey.text_bytes)
+            size = survey.text_bytes + coded_survey.rows * pipeline.CODED_ROW_BYTES
+            ledger = Ledger(pipeline.shard_count(size * copies, config.shard_megabytes), survey.text_bytes)
             builder = self._builder(request, source, rows)
             logger.info("Annotating %s MB of text.", f"{survey.text_bytes / 1e6:,.1f}")
             if earlier:
@@ -244,10 +264,7 @@ class Build:
     def _builder(self, request: Request, source: Source, rows: dict[str, DataFrame]) -> ShardBuilder:
         config = self.config
         min_tokens = source.min_tokens if config.notes.min_tokens is None else config.notes.min_tokens
-        is_plain = _reader_of(self.source, config) in EXPORTS and rows.keys() <= {
-            "notes",
-            "labels",
-        }
+        is_plain = _reader_of(self.source, config) in EXPORTS and rows.keys() <= {"notes", "labels", "coded"}
         return ShardBuilder(
             config,
             request.path,
@@ -266,6 +283,10 @@ class Build:
             named = [rows[name] for name in ("notes", "patients", "windows") if name in rows]
             named += [source.ledger.identities()] if source.ledger else []
             known = known_ids(named, self.earlier and self.earlier.patients)
+            # Without its person, a visit's id would be taken for a person's.
+            are_people = all(ids.key == ids.person for ids in known)
+            coded = known_ids([rows["coded"]] if "coded" in rows else [], None)
+            known += [ids for ids in coded if ids.subject or are_people]
             if self.paths.remove:
                 register = with_list(register, self._fetch(self.paths.remove), self.config.encoding, known)
             keys, register = removed_keys(register, known)
@@ -313,10 +334,8 @@ class Build:
             self.notices += cohort.notices
             has_own_ids = not table["key"].equals(table["source_id"])
         if self.paths.labels:
-            unit = "visit" if source.patients is not None else "person" if survey.per_person else self.config.notes.unit
-            labels = user_labels(
-                self.inputs, self.paths.labels, self.config, request.code_tables, None if has_own_ids else unit
-            )
+            unit = None if has_own_ids else self._unit(source, survey)
+            labels = user_labels(self.inputs, self.paths.labels, self.config, request.code_tables, unit)
         if has_own_ids and labels is not None and windows is not None:
             labels = routed_labels(labels, windows)
         if self.paths.metamap:
@@ -324,6 +343,34 @@ class Build:
             records = routed(metamap_records(self.inputs, files, self.config.encoding), notes, windows)
         rows = {"notes": notes, "patients": source.patients, "windows": windows, "labels": labels, "metamap": records}
         return {name: table for name, table in rows.items() if table is not None}
+
+    def _unit(self, source: Source, survey: pipeline.Survey) -> str | None:
+        """Whether the notes' key is a person or a visit, if that is known."""
+        return "visit" if source.patients is not None else "person" if survey.per_person else self.config.notes.unit
+
+    def _coded(self, source: Source, survey: pipeline.Survey) -> tuple[dict[str, DataFrame], pipeline.CodedSurvey]:
+        """The source's coded rows and the user's. Dropped ones are counted here, and go on only to withdraw others."""
+        parts = [] if source.coded is None else [source.coded]
+        if path := self.paths.coded:
+            config, unit, files = self.config, self._unit(source, survey), self.inputs.files(path)
+            if not files:
+                raise CaueError(f"{path}: holds no files.")
+            convert = partial(plain_rows, config=config, unit=unit)
+            parts.append(self.inputs.table(files, plain_layout(config, unit), convert, CODED_ROWS))
+        if not parts:
+            if self.config.coded_tables and not self.earlier:
+                self.notices.append("coded_tables is set, but the input has no such table.")
+            return {}, pipeline.CodedSurvey()
+        logger.info("Reading the coded rows.")
+        rows = self.inputs.kept(reduce(DataFrame.union, parts))
+        found = pipeline.survey_coded(rows)
+        self.dropped += found.dropped
+        self.coded_rows = found.rows
+        withdraws = F.lit(bool(self.earlier)) & F.col("key").isNotNull() & F.col("row_id").isNotNull()
+        rows = rows.where(F.col("dropped").isNull() | withdraws)
+        return {
+            "coded": rows if source.coded_withdrawals is None else rows.unionByName(source.coded_withdrawals)
+        }, found
 
     def _check_matches(self, sums: Sums, path: str) -> None:
         def counted(*reasons: Dropped) -> str:
@@ -335,6 +382,10 @@ class Build:
             why = counted(Dropped.NO_CODE, Dropped.UNMAPPED, Dropped.UNMATCHED_LABEL) or "it has no rows"
             advice = " Its rows must be a patient's id, then a label." if self.paths.labels else ""
             raise CaueError(f"{self.paths.labels or path}: labels no patient ({why}).{advice}")
+        matching = self.coded_rows - self.dropped[Dropped.CODED_NO_PATIENT] - self.dropped[Dropped.CODED_REPEATED]
+        if self.paths.coded and not self.earlier and matching <= 0:
+            why = counted(*(reason for reason in Dropped if reason.name.startswith("CODED"))) or "it has no rows"
+            raise CaueError(f"{self.paths.coded}: no row is of a patient ({why}). Its ids must be the notes'.")
         if self.paths.metamap and not sums["concept"]:
             why = counted(Dropped.METAMAP_NO_NOTE, Dropped.METAMAP_MISPLACED, Dropped.METAMAP_FILTERED)
             raise CaueError(

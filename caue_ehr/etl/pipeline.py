@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 
 from pyspark import StorageLevel
@@ -14,6 +14,8 @@ from pyspark.sql import functions as F
 # A small corpus gets smaller shards, to occupy more cores. Their number never depends on the cluster.
 SMALL_SHARDS = 32
 SMALL_SHARD_SHARE = 1 / 8
+CODED_ROW_BYTES = 100
+"""As how much text a coded row counts towards the size of a shard."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,20 @@ def survey(notes: DataFrame) -> Survey:
         per_person=bool(kept.get("per_person")),
         has_offsets=bool(kept.get("has_offsets")),
     )
+
+
+@dataclass(frozen=True)
+class CodedSurvey:
+    dropped: Counter[str] = field(default_factory=Counter)
+    rows: int = 0
+    has_offsets: bool = False
+
+
+def survey_coded(rows: DataFrame) -> CodedSurvey:
+    groups = rows.groupBy("dropped", "has_offset").count().collect()
+    kept = [group for group in groups if group["dropped"] is None]
+    dropped = sum((Counter({own["dropped"]: own["count"]}) for own in groups if own["dropped"]), Counter[str]())
+    return CodedSurvey(dropped, sum(group["count"] for group in kept), any(group["has_offset"] for group in kept))
 
 
 def shard_count(text_bytes: float, shard_megabytes: float) -> int:

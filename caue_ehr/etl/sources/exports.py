@@ -1,6 +1,7 @@
 """The sources of `ingest.export_sources`, read on Spark."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
@@ -8,10 +9,12 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
 from caue_ehr.etl.labels import CodeTables, icd9_category, label_rows
+from caue_ehr.etl.sources.omop_coded import omop_coded
 from caue_ehr.etl.sources.source import Request, Source
 from caue_ehr.etl.spark_engine import SparkRows
 from caue_ehr.ingest.export_sources import SOURCES
 from caue_ehr.ingest.export_tables import ExportTables
+from caue_ehr.ingest.input_files import find_table
 from caue_ehr.ingest.source_rows import LABEL_ROWS
 
 
@@ -20,7 +23,12 @@ def read_notes(request: Request) -> Source:
 
 
 def read_omop(request: Request) -> Source:
-    return as_source(SOURCES["omop"].read(request.export), request)
+    source = as_source(SOURCES["omop"].read(request.export), request)
+    coded = omop_coded(request) if request.config.coded_tables else None
+    notices = [*source.notices, *request.unread("drug_exposure", "measurement")]
+    if coded is not None and not find_table(request.files, "concept"):
+        notices.append("There is no table CONCEPT, so coded rows are known only by their source values.")
+    return replace(source, notices=notices, coded=coded)
 
 
 def as_source(tables: ExportTables[SparkRows], request: Request) -> Source:

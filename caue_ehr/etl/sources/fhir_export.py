@@ -11,6 +11,7 @@ from caue_ehr.etl.sources.source import Request, Source
 from caue_ehr.etl.spark_engine import SparkRows
 from caue_ehr.ingest.export_tables import ExportTables
 from caue_ehr.ingest.fhir.joins import Resources, all_versions
+from caue_ehr.ingest.source_rows import Dropped
 
 
 def read_fhir(request: Request) -> Source:
@@ -25,7 +26,10 @@ def read_fhir(request: Request) -> Source:
     versions = all_versions(request.export, addition)
     resources = Resources.of(versions.union(stored) if stored else versions, config, addition)
     tables = resources.tables()
-    source = _changes(Resources.of(stored, config).tables(), tables, request) if stored else as_source(tables, request)
+    before = Resources.of(stored, config) if stored else None
+    source = _changes(before.tables(), tables, request) if before else as_source(tables, request)
+    if config.coded_tables:
+        source = _with_coded(source, resources.coded(), before.coded() if before else None)
     return replace(source, ledger=FhirLedger(resources))
 
 
@@ -50,6 +54,15 @@ def _changes(before: ExportTables[SparkRows], after: ExportTables[SparkRows], re
         diagnoses = _without(diagnoses, was)
     changes = replace(after, notes=_without(new, unchanged), diagnoses=diagnoses)
     return replace(as_source(changes, request), withdrawn=withdrawn)
+
+
+def _with_coded(source: Source, after: SparkRows, before: SparkRows | None) -> Source:
+    if before is None:
+        return replace(source, coded=after.frame)
+    old, new, is_kept = before.kept(), after.kept(), F.col("dropped").isNull()
+    gone = old.frame.where(is_kept).join(new.frame.where(is_kept), ["key", "source", "row_id"], "left_anti")
+    withdrawals = gone.withColumn("dropped", F.lit(Dropped.CODED_VOID.value))
+    return replace(source, coded=_without(new, old).frame, coded_withdrawals=withdrawals)
 
 
 def _without(rows: SparkRows, others: SparkRows) -> SparkRows:

@@ -16,6 +16,7 @@ from caue_ehr.config.build import BuildConfig
 from caue_ehr.etl.sources.source import Request
 from caue_ehr.etl.spark_engine import SparkRows
 from caue_ehr.ingest.engine import Row
+from caue_ehr.ingest.fhir.coded_resources import CODED_READERS
 from caue_ehr.ingest.fhir.joins import CONTENT_KINDS, Resources
 from caue_ehr.ingest.fhir.placed_rows import ERASING, key_of, person_of, why_dropped
 from caue_ehr.ingest.fhir.resource_rows import NOTE_KINDS, READERS, RESOURCES, VERSION
@@ -54,7 +55,7 @@ class FhirLedger:
         rows.batchwise(partial(_write_part, folder=folder), IDENTITIES).frame.collect()
 
     def _placed(self) -> SparkRows:
-        kinds = (kind for kind in READERS if kind not in CONTENT_KINDS)
+        kinds = (kind for kind in READERS | CODED_READERS if kind not in CONTENT_KINDS)
         return self.resources.placed(self.resources.current.where("kind", *kinds))
 
 

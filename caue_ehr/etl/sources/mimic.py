@@ -14,6 +14,7 @@ from caue_ehr.errors import CaueError
 from caue_ehr.etl.ccs import CcsTable, System
 from caue_ehr.etl.labels import label_rows, map_codes
 from caue_ehr.etl.sources.admissions import adult_admissions, benchmark_stays
+from caue_ehr.etl.sources.mimic_coded import mimic_coded
 from caue_ehr.etl.sources.source import PAPER_MIN_TOKENS, Request, Source
 from caue_ehr.ingest import values
 from caue_ehr.ingest.headers import Column
@@ -95,13 +96,20 @@ def _source(request: Request, notes: DataFrame, subjects: DataFrame, has_icd10: 
         icd10: System | None = "icd10_procedures" if has_icd10 else None
         labels = labels.union(_codes(request, spell("PROCEDURES_ICD"), "icd9_procedures", icd10))
 
+    source = Source(
+        notes,
+        labels=labels,
+        min_tokens=PAPER_MIN_TOKENS,
+        notices=request.unread("prescriptions", "labevents"),
+        coded=mimic_coded(request) if config.coded_tables else None,
+    )
     if config.mimic.cohort == "admissions":
-        return Source(notes, adult_admissions(admissions, config.mimic.min_age), labels, None, PAPER_MIN_TOKENS)
+        return dataclasses.replace(source, patients=adult_admissions(admissions, config.mimic.min_age))
     columns: list[str | Column] = ["hadm_id", "intime", "los", "first_careunit", "last_careunit"]
     columns += [Column(name, required=not has_icd10) for name in ("first_wardid", "last_wardid")]
     stays = request.table(spell("ICUSTAYS"), columns, partial(_stays, day_first=config.day_first), STAYS)
     patients, windows = benchmark_stays(admissions, stays, config.mimic.min_age)
-    return Source(notes, patients, labels, windows, PAPER_MIN_TOKENS)
+    return dataclasses.replace(source, patients=patients, windows=windows)
 
 
 def _wanted_notes(config: BuildConfig) -> NotesConfig:

@@ -41,6 +41,11 @@ class Request:
         layout = TableLayout(tuple(Column(c) if isinstance(c, str) else c for c in columns), self.config.encoding)
         return self.inputs.table(require_table(self.files, name, self.path), layout, convert, schema)
 
+    def unread(self, *names: str) -> list[str]:
+        """A notice of these coded tables, if the input holds any and they are not asked for."""
+        found = [name for name in names if not self.config.coded_tables and any(own.stem == name for own in self.files)]
+        return [f"Not read: {', '.join(found)}. With coded_tables=true they become facts."] if found else []
+
 
 class SourceLedger(Protocol):
     """What a source keeps in the corpus for later additions."""
@@ -67,3 +72,6 @@ class Source:
     withdrawn: dict[str, DataFrame] = field(default_factory=dict)
     """What earlier inputs gave that holds no longer: `notes` by `key` and `note_id`, and rows of `labels`."""
     ledger: SourceLedger | None = None
+    coded: DataFrame | None = None
+    coded_withdrawals: DataFrame | None = None
+    """Dropped `CODED_ROWS` that are not counted, for the rows of earlier inputs that hold no longer."""

@@ -28,6 +28,7 @@ class Referrer:
     """The addresses that hold only here: of "#p" in a container, and of each `fullUrl` in a Bundle."""
     file: str
     addition: int
+    reads_coded: bool = False
 
     def target(self, reference: Json | None, expected: str) -> tuple[str, str | None]:
         """The type and id that a reference names. One that shows no type, such as urn:uuid:7, is of the expected."""

@@ -12,13 +12,14 @@ from caue_ehr.config.build import BuildConfig
 from caue_ehr.errors import CaueError
 from caue_ehr.ingest.engine import R, Row
 from caue_ehr.ingest.export_tables import ExportFiles, ExportTables
+from caue_ehr.ingest.fhir.coded_resources import CODED_READERS
 from caue_ehr.ingest.fhir.datatypes import FILE
 from caue_ehr.ingest.fhir.ndjson import PASSED_OVER, read_attached, read_resources, split_files
 from caue_ehr.ingest.fhir.patient_links import persons
-from caue_ehr.ingest.fhir.placed_rows import diagnosis_rows, placed_notes
+from caue_ehr.ingest.fhir.placed_rows import diagnosis_rows, placed_coded, placed_notes
 from caue_ehr.ingest.fhir.resource_rows import NOTE_KINDS, RESOURCES
 from caue_ehr.ingest.fhir.versions import OUTDATED, current_version
-from caue_ehr.ingest.source_rows import DIAGNOSIS_ROWS, NOTE_ROWS
+from caue_ehr.ingest.source_rows import CODED_ROWS, DIAGNOSIS_ROWS, NOTE_ROWS
 
 CONTENT_KINDS = ("Binary", FILE)
 VISIT_COLUMNS = ("time", "has_offset", "first_day", "last_day", "dropped")
@@ -67,6 +68,11 @@ class Resources(Generic[R]):
             conditions = self.placed(self.current.where("kind", "Condition"))
             diagnoses = conditions.each(partial(diagnosis_rows, config=config), DIAGNOSIS_ROWS)
         return ExportTables(notes.mapped(partial(placed_notes, config=config), NOTE_ROWS), diagnoses, self._notices())
+
+    def coded(self) -> R:
+        """`CODED_ROWS`"""
+        rows = self.placed(self.current.where("kind", *CODED_READERS))
+        return rows.mapped(partial(placed_coded, config=self.config), CODED_ROWS)
 
     def placed(self, rows: R) -> R:
         """Rows of any kind with their visit's columns, as `visit_time` and so on, and those of `PERSONS`."""

@@ -19,7 +19,7 @@ from caue_ehr.errors import CaueError
 from caue_ehr.ingest.engine import Row, Streams, as_tables
 from caue_ehr.ingest.fhir.attachments import attachment
 from caue_ehr.ingest.fhir.datatypes import ATTACHMENTS, FILE, Json, Referrer, earliest, file_address, named
-from caue_ehr.ingest.fhir.resource_rows import IN_ERROR, NOTE_KINDS, READERS, RESOURCES, statuses
+from caue_ehr.ingest.fhir.resource_rows import IN_ERROR, NOTE_KINDS, RESOURCES, is_read, resource_row, statuses
 from caue_ehr.ingest.fhir.versions import DELETED, stage
 from caue_ehr.ingest.input_files import TEXT_ENDINGS, File, opened
 from caue_ehr.ingest.source_rows import Dropped, is_wanted
@@ -82,7 +82,7 @@ def _file_rows(name: str, stream: BinaryIO, config: BuildConfig, addition: int) 
     with reading(name, "utf-8"):
         for number, line in _resource_lines(stream):
             try:
-                rows = list(_rows(json.loads(line), Referrer("", {}, name, addition), passed_over))
+                rows = list(_rows(json.loads(line), Referrer("", {}, name, addition, config.coded_tables), passed_over))
             except CaueError as error:
                 raise CaueError(f"{name}: line {number}: {error}.") from None
             except (json.JSONDecodeError, RecursionError):
@@ -119,7 +119,7 @@ def _rows(resource: Json, around: Referrer, passed_over: Counter[str], url: str 
         raise ValueError
     if kind == "Bundle":
         yield from _bundle_rows(resource, around, passed_over)
-    elif kind not in READERS:
+    elif not is_read(kind, around):
         passed_over[kind] += 1
     else:
         address, contained = _address(resource, url), [own for own in resource.get("contained", []) if "id" in own]
@@ -145,7 +145,7 @@ def _bundle_rows(bundle: Json, around: Referrer, passed_over: Counter[str]) -> I
             if "?" in name:
                 raise CaueError("a deletion does not name one resource by its type and id")
             times = entry.get("response", {}).get("lastModified"), bundle.get("meta", {}).get("lastUpdated")
-            if kind in READERS:
+            if is_read(kind, around):
                 yield _version({"lastUpdated": times[0] or times[1] or bundle.get("timestamp")}) | {
                     "address": f"{kind}/{name}",
                     "kind": kind,
@@ -158,7 +158,7 @@ def _bundle_rows(bundle: Json, around: Referrer, passed_over: Counter[str]) -> I
 
 def _row(resource: Json, referrer: Referrer) -> Row:
     kind, status = resource["resourceType"], statuses(resource)
-    row = READERS[kind](resource, referrer) | {"address": referrer.address, "kind": kind, "stage": stage(status)}
+    row = resource_row(resource, referrer) | {"address": referrer.address, "kind": kind, "stage": stage(status)}
     return row | {"dropped": Dropped.ERROR.value} if IN_ERROR in status else row
 
 

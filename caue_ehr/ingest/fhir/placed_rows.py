@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from caue_ehr.config.build import BuildConfig, NotesConfig
+from caue_ehr.ingest.coded_tables import VOID, coded_rows
 from caue_ehr.ingest.engine import Row
 from caue_ehr.ingest.fhir.attachments import note_text
 from caue_ehr.ingest.fhir.versions import DELETED
-from caue_ehr.ingest.source_rows import NOTE_ROWS, Dropped, note_rows
+from caue_ehr.ingest.source_rows import CODED_ROWS, NOTE_ROWS, Dropped, note_rows
 
 ERASING = (Dropped.ERROR, Dropped.DELETED, Dropped.OTHER_SUBJECT, Dropped.CATEGORY, Dropped.NO_ID)
 """Nothing is kept of a resource that is dropped for one of these."""
@@ -49,6 +50,23 @@ def diagnosis_rows(condition: Row, config: BuildConfig) -> Iterator[Row]:
     codings = condition["codings"] or [{}]
     for coding in codings[:1] if reason else codings:
         yield coding | {"key": key_of(condition, config), "dropped": reason}
+
+
+def placed_coded(table: pa.Table, config: BuildConfig) -> pa.Table:
+    parts = [own for batch in table.to_batches(400) for row in batch.to_pylist() for own in _coded(row, config)]
+    rows = pa.Table.from_pylist(parts, CODED_ROWS)
+    return coded_rows(**{name: rows[name] for name in CODED_ROWS.names})
+
+
+def _coded(row: Row, config: BuildConfig) -> Iterator[Row]:
+    """What does not say when it was known was known at the end of its visit."""
+    if (reason := why_dropped(row)) in ERASING:
+        yield {"status": None if reason == Dropped.OTHER_SUBJECT else VOID}
+        return
+    ids = {"key": key_of(row, config), "subject_id": person_of(row), "source": row["kind"]}
+    for number, part in enumerate(row["coded"] or ()):
+        when = {} if part["time"] else {"time": row["visit_time"], "has_offset": row["visit_has_offset"]}
+        yield part | ids | when | {"row_id": row["address"].partition("/")[2] + f"#{number}" * (len(row["coded"]) > 1)}
 
 
 def _note(row: Row, config: BuildConfig) -> Row:

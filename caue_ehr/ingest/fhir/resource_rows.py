@@ -11,6 +11,7 @@ import pyarrow as pa
 from caue_ehr.errors import CaueError
 from caue_ehr.ingest.engine import Row
 from caue_ehr.ingest.fhir.attachments import ATTACHMENT, attachment
+from caue_ehr.ingest.fhir.coded_resources import CODED_PART, CODED_READERS
 from caue_ehr.ingest.fhir.datatypes import DAY, Json, Referrer, calendar_days, earliest, latest
 from caue_ehr.ingest.source_rows import Dropped
 from caue_ehr.ingest.values import SEXES, TIME
@@ -44,6 +45,7 @@ RESOURCES = pa.schema(
         ("encoding", pa.string()),  # The setting, when it was read
         ("replaces", pa.list_(pa.string())),
         ("codings", pa.list_(pa.struct([(name, pa.string()) for name in ("system", "code", "name")]))),
+        ("coded", pa.list_(CODED_PART)),
         ("birth", TIME),
         ("sex", pa.string()),
         ("died", pa.bool_()),
@@ -148,6 +150,24 @@ READERS: dict[str, Callable[[Json, Referrer], Row]] = {
     "Encounter": _encounter,
     "Condition": _condition,
 }
+
+
+def is_read(kind: str, referrer: Referrer) -> bool:
+    return kind in READERS or (referrer.reads_coded and kind in CODED_READERS)
+
+
+def resource_row(resource: Json, referrer: Referrer) -> Row:
+    kind = resource["resourceType"]
+    row = READERS.get(kind, _of_a_patient)(resource, referrer)
+    return row | {"coded": CODED_READERS[kind](resource)} if referrer.reads_coded and kind in CODED_READERS else row
+
+
+def _of_a_patient(resource: Json, referrer: Referrer) -> Row:
+    """An Observation with a `focus` is about someone else, such as a fetus."""
+    if resource.get("focus"):
+        return {"dropped": Dropped.OTHER_SUBJECT.value}
+    subject = {"subject": resource.get("subject") or resource.get("patient")}
+    return _whose(subject, [resource.get("encounter"), resource.get("context")], referrer)
 
 
 def _whose(resource: Json, visits: list[Json | None], referrer: Referrer) -> Row:

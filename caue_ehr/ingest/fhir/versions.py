@@ -12,6 +12,7 @@ DRAFT, FINAL, REVISED, WITHDRAWN, DELETED = range(5)
 STAGES = {
     **dict.fromkeys(["registered", "partial", "preliminary", "planned", "arrived", "in-progress", *UNCONFIRMED], DRAFT),
     **dict.fromkeys(["amended", "corrected", "appended", "superseded", "refuted", "cancelled"], REVISED),
+    **dict.fromkeys(["completed", "stopped", "not-done"], REVISED),
     IN_ERROR: WITHDRAWN,
 }
 """A status only moves down this list, so it orders the versions of a server that does not date them."""
