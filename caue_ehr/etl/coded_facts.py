@@ -148,7 +148,7 @@ def _parts(meaning: Meaning, value: str | None, unit: str | None, amounts: Coded
     if meaning.kind == "result":
         values = (value or "").split("/") if len(concept_ids) > 1 else [value or ""]
         measures = meaning.measures or (None,)
-        read = [amounts.amount(own, unit, measure) for own, measure in zip(values, measures, strict=False)]
+        read = [amounts.amount(own, meaning.unit, measure) for own, measure in zip(values, measures, strict=False)]
         if len(values) != len(concept_ids) or CodedAmount() in read:
             return []
         return [(concept_id, "value", *own, False) for concept_id, own in zip(concept_ids, read, strict=True)]

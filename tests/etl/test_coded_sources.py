@@ -130,7 +130,7 @@ def test_each_admissions_last_creatinine_and_drug_list_are_those_of_plain_sql(bu
     same(
         "select patient_id, arg_max(low, (known, row)), max(known) from facts where concept = 'Creatinine' group by 1",
         """select hadm_id::text, arg_max(valuenum, (storetime, labevent_id::text)), max(storetime) from (
-            select * replace (if(storetime::time = '00:00', storetime + interval '23:59:59.999999', storetime) as storetime)
+            select * replace (storetime + interval '23:59:59.999999' * (storetime::time = '00:00')::int as storetime)
             from labevents
         ) where itemid in (50912, 52024, 52546) and hadm_id is not null and valuenum is not null group by 1""",
         200,
