@@ -17,7 +17,6 @@ from caue_ehr.concepts.facts.measures import Measure
 from caue_ehr.concepts.mention import FLAGS
 from caue_ehr.concepts.roles import Role
 from caue_ehr.concepts.tagger import Tagger
-from caue_ehr.concepts.vocabularies.merging import merge_keys
 from caue_ehr.concepts.vocabularies.open_sources import _icd9, _path, _plain_titles
 from caue_ehr.text.pieces import Pieces
 from caue_ehr.text.sentences import sentence_starts
@@ -110,12 +109,11 @@ class CodedTerms:
         """The vocabulary files an ICD-9 title under the nearest ICD-10 code, which may say more or less than it."""
         if not (code or "").startswith("ICD9CM:"):
             return spans
-        keys, names = merge_keys(titles), self._vocabulary.preferred_names
+        keys, names = set(map(_words, titles)), self._vocabulary.preferred_names
         return [
             own
             for own in spans
-            if not self._ids[own.concept].as_py().startswith("ICD10CM:")
-            or merge_keys([names[own.concept].as_py()])[0] in keys
+            if not self._ids[own.concept].as_py().startswith("ICD10CM:") or _words(names[own.concept].as_py()) in keys
         ]
 
     def _by_code(self, codes: list[str | None]) -> list[int]:
