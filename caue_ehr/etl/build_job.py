@@ -26,8 +26,9 @@ from caue_ehr.etl.description import describe, write_concepts
 from caue_ehr.etl.extension import extensible, link_files, next_ledger, with_history
 from caue_ehr.etl.hadoop import HadoopPlace, local_path
 from caue_ehr.etl.labels import CodeTables, routed_labels, user_labels
+from caue_ehr.etl.ledger import read_ledger
 from caue_ehr.etl.metamap_records import metamap_records, routed
-from caue_ehr.etl.removal import known_ids, removed_keys, with_earlier_ids, with_list
+from caue_ehr.etl.removal import Ids, known_ids, removed_keys, with_earlier_ids, with_list
 from caue_ehr.etl.session import share, shared, spark_session
 from caue_ehr.etl.shard import ShardBuilder
 from caue_ehr.etl.sources.database import Database
@@ -285,7 +286,7 @@ class Build:
             known = known_ids(named, self.earlier and self.earlier.patients)
             # Without its person, a visit's id would be taken for a person's.
             are_people = all(ids.key == ids.person for ids in known)
-            coded = known_ids([rows["coded"]] if "coded" in rows else [], None)
+            coded = known_ids([rows["coded"]] if "coded" in rows else [], None) + self._coded_before()
             known += [ids for ids in coded if ids.subject or are_people]
             if self.paths.remove:
                 register = with_list(register, self._fetch(self.paths.remove), self.config.encoding, known)
@@ -293,6 +294,14 @@ class Build:
             register = with_earlier_ids(register, self.target)
         register.write(self.staging)
         return keys
+
+    def _coded_before(self) -> list[Ids]:
+        """The ledger also holds coded rows of people without a note, who are no patients."""
+        if not (self.earlier and (ledger := self.earlier.manifest.ledger)):
+            return []
+        shards = (read_ledger(self.earlier.folder, number, "coded") for number in range(ledger.shards))
+        pairs = (rows.group_by(["key", "subject_id"]).aggregate([]).to_pylist() for rows in shards)
+        return [Ids(row["key"], row["subject_id"], row["key"]) for rows in pairs for row in rows]
 
     def _fetch(self, path: str) -> Path:
         return self.inputs.fetch(path, self.scratch)

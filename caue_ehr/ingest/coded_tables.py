@@ -75,7 +75,8 @@ def days_between(start: pa.Array, end: pa.Array) -> pa.Array:
 def coded_rows(**columns: pa.Array | str) -> pa.Table:
     """`CODED_ROWS`, after the rules that need no more than the row itself. A string is a whole column.
 
-    `status` is one of `STATUSES`' values. An order that ends before it starts was cancelled.
+    `status` is one of `STATUSES`' values. An order that ends before it starts was cancelled, and a procedure or a
+    result is known only at its end.
     """
     length = len(columns["key"])
     rows = rows_of(
@@ -91,9 +92,12 @@ def coded_rows(**columns: pa.Array | str) -> pa.Table:
     # What is over held until its end was known. An allergy never says that the drug was taken.
     status = pc.if_else(pc.and_(is_over, ended.is_valid()), "present", status)
     status = pc.if_else(is_allergy, pc.if_else(is_over, "unrelated", "allergy"), status)
+    ended = pc.if_else(ended.is_valid(), values.later(ended, rows["time"]), None)
+    is_event = pc.is_in(kind, pa.array(["procedure", "result"]))
     changed = {
         "status": status,
-        "ended": pc.if_else(ended.is_valid(), values.later(ended, rows["time"]), None),
+        "time": pc.if_else(is_event, pc.coalesce(ended, rows["time"]), rows["time"]),
+        "ended": pc.if_else(is_event, None, ended),
         "dropped": pc.coalesce(rows["dropped"], first_reason(reasons)),
     }
     return pa.table([changed.get(name, rows[name]) for name in CODED_ROWS.names], schema=CODED_ROWS)
@@ -118,6 +122,8 @@ def plain_rows(table: pa.Table, config: BuildConfig, unit: str | None) -> pa.Tab
     """One batch of a table read with `plain_layout`."""
     if not {"code", "name"} & set(table.column_names):
         raise CaueError(f'{values.source_of(table)}: no column "code" or "name".')
+    is_unclear = pc.match_substring_regex(cells(table, "value"), r"^[<>=\s]*[1-9]\d{0,2},\d{3}$")
+    values.refuse_rows(table, is_unclear, "value has a comma that may mark decimals or thousands. Write 1.25 or 1250.")
     clock = RowClock(table, ("time", "known_time", "end_time"), config.day_first)
     words = {spelled: status for word, status in STATUSES.items() for spelled in (word, word.replace("-", " "))}
     day, ended = clock.day("time"), clock.end("end_time")

@@ -71,6 +71,8 @@ def test_a_row_is_known_when_it_was_stored_and_a_bare_day_at_its_end(tmp_path):
 def test_a_table_that_cannot_be_read_rightly_is_refused(tmp_path):
     with pytest.raises(CaueError, match="line 2: status is none of"):
         plain(tmp_path, "patient_id,time,name,status\n1,2024-01-05,Gout,negated")
+    with pytest.raises(CaueError, match="line 2: value has a comma that may mark decimals or thousands"):
+        plain(tmp_path, "patient_id;time;name;value\n1;2024-01-05;Creatinine;1,250")
     with pytest.raises(CaueError, match='no column "code" or "name"'):
         plain(tmp_path, "patient_id,time,test\n1,2024-01-05,Gout")
     with pytest.raises(CaueError, match='no column "visit_id"'):
