@@ -14,7 +14,7 @@ from caue_ehr.concepts.coded_terms import Meaning, Term, coded_terms
 from caue_ehr.concepts.facts.fact_status import FactStatus
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.corpus import schema
-from caue_ehr.ingest.selection import Patient, Row, Selection, refuse_lost_zeros
+from caue_ehr.ingest.selection import Selection, refuse_lost_zeros
 from caue_ehr.ingest.source_rows import CODED_ROWS, Dropped
 from caue_ehr.text.pieces import Flags, Ints, expand
 
@@ -28,8 +28,6 @@ def coded_facts(rows: pa.Table, selection: Selection, tagger: Tagger) -> pa.Tabl
     Call it after `Selection.drop_short`, without the rows of removed keys. It counts what it leaves out in
     `selection.dropped`. A row that comes with `dropped` was counted when it was read and gives no fact: it is there
     so that an addition withdraws the ledger's row of the same `key`, `source` and `row_id`, as any row replaces it.
-
-    `_window` needs `Patient.window`: the patient's row of `WINDOW_ROWS`, with its `key`.
     """
     rows = _each_once(rows.filter(pc.is_null(rows["dropped"])), selection.dropped)
     owners, places, is_over = _in_windows(rows, selection)
@@ -59,10 +57,6 @@ def coded_facts(rows: pa.Table, selection: Selection, tagger: Tagger) -> pa.Tabl
     )
     ends = _ends(facts, pc.if_else(is_over, rows["ended"], None), read["is_drug"])
     return pa.concat_tables([facts, ends]).sort_by([("patient_id", "ascending"), ("known", "ascending")])
-
-
-def _window(patient: Patient) -> Row:
-    return {"key": patient.source_id, "index_time": patient.index_time}
 
 
 def _distinct(rows: pa.Table, names: Sequence[str]) -> tuple[list[tuple[Any, ...]], Ints]:
@@ -97,17 +91,17 @@ def _in_windows(rows: pa.Table, selection: Selection) -> tuple[Ints, Ints, Flags
     """Pairs of a patient and a row that was known within its window, and whether the row's end was known too."""
     keys, starts, counts = np.unique(_groups(rows, ["key"]), return_index=True, return_counts=True)
     number_of = dict(zip(rows["key"].take(starts).to_pylist(), keys.tolist(), strict=True))
-    windows = [_window(patient) for patient in selection.patients]
+    windows = [patient.window for patient in selection.patients]
     wanted = {window["key"] for window in windows}
     refuse_lost_zeros(number_of.keys() - wanted, wanted - number_of.keys(), "A table of coded rows")
     numbers = np.array([number_of.get(window["key"], -1) for window in windows], np.int64)
     owners, places = expand(np.append(starts, 0)[numbers], np.append(starts + counts, 0)[numbers])
 
     first, index = (
-        np.array([window.get(name) for window in windows], "M8[us]")[owners] for name in ("start_time", "index_time")
+        np.array([window[name] for window in windows], "M8[us]")[owners] for name in ("start_time", "index_time")
     )
     # A row without an offset was written where the index time's clock is.
-    offsets = np.array([timedelta(seconds=window.get("utc_offset") or 0) for window in windows], "m8[us]")[owners]
+    offsets = np.array([timedelta(seconds=window["utc_offset"] or 0) for window in windows], "m8[us]")[owners]
     offsets[rows["has_offset"].fill_null(False).to_numpy()[places]] = 0
     known, ended = (rows[name].to_numpy()[places] - offsets for name in ("time", "ended"))
     is_inside = np.isnat(index) | ((known < index) & ~(known < first))

@@ -122,6 +122,12 @@ def test_only_rows_known_before_the_index_time_are_facts_and_the_others_are_coun
     assert read(windows=[{"index_time": day(6)}]) == ([], {})
 
 
+def test_a_row_without_an_offset_is_on_the_index_times_clock(read):
+    rows = [{"name": "Gout", "time": day(6, 10), "has_offset": own} for own in (True, False)]
+    facts, counts = read(*rows, windows=[{"index_time": day(6, 12), "utc_offset": -5 * 3600}])
+    assert (picked(facts, "row"), counts) == ([("0",)], {Dropped.CODED_LATER: 1})
+
+
 def test_a_drug_is_stopped_when_its_last_order_ends_and_no_later_end_shows(read):
     spans = [(1, 4), (2, 3), (6, 8), (7, 12)]
     rows = [{"kind": "drug", "name": "Warfarin", "time": day(a), "ended": day(b), "days": b - a} for a, b in spans]

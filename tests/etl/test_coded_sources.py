@@ -26,8 +26,7 @@ CODED = {"coded_tables": True, "notes.min_tokens": 0}
 
 def facts_of(corpus):
     """The coded facts, each with its concept's name."""
-    files = sorted(corpus.folder.glob("facts/shard=*/*.parquet"))
-    facts = pa.concat_tables(pq.ParquetFile(path).read() for path in files).filter(pc.field("source") != "note")
+    facts = corpus.facts_of(rows=pc.field("source") != "note")
     vocabulary = Tagger.load(corpus.folder / "tagger").vocabulary
     rows = vocabulary.rows(facts["concept_id"])
     return facts.append_column("concept", vocabulary.preferred_names.take(pa.array(rows, mask=rows < 0)))
