@@ -82,9 +82,9 @@ def test_a_plain_table_gives_facts_under_each_index_time_and_changes_no_mention(
     write(
         tmp_path,
         notes="person_id,time,text\n1,2024-01-03,Has asthma.\n2,2024-01-03,Has gout.",
-        cohort="""patient_id,subject_id,start_time,index_time
-        a,1,2024-01-02,2024-01-10 08:00
-        b,1,2024-01-02,2024-02-01 08:00""",
+        cohort="""patient_id,subject_id,lookback_days,index_time
+        a,1,8,2024-01-10 08:00
+        b,1,30,2024-02-01 08:00""",
         rows="""Person ID;time;end_time;code;name;value;unit;status
         1;2024-01-01;;;Creatinine;0,9;mg/dL;
         1;2024-01-09;;;Creatinine;1,1;mg/dL;final
@@ -110,6 +110,7 @@ def test_a_plain_table_gives_facts_under_each_index_time_and_changes_no_mention(
     assert {text for shard in corpus.shards() for text in shard.read().mentions["text"].to_pylist()} == {"asthma"}
 
 
+@pytest.mark.slow
 def test_each_admissions_last_creatinine_and_drug_list_are_those_of_plain_sql(build, open_data, tmp_path):
     folder = shutil.copytree(open_data / "mimic-iv-demo" / "hosp", tmp_path / "hosp", copy_function=shutil.copyfile)
     folder.chmod(0o700)
@@ -165,6 +166,7 @@ def test_each_admissions_last_creatinine_and_drug_list_are_those_of_plain_sql(bu
     assert kept + sum(counts.values()) == total
 
 
+@pytest.mark.slow
 def test_mimic3s_days_count_as_their_ends_and_a_default_build_ignores_the_tables(build, tmp_path):
     write(
         tmp_path,
@@ -242,6 +244,7 @@ def export(folder, *resources):
     return folder
 
 
+@pytest.mark.slow
 def test_fhir_resources_follow_their_statuses_versions_deletions_and_removals(build, tmp_path):
     def measured(name, value, unit, **more):
         return {"code": {"text": name}, "valueQuantity": {"value": value, "unit": unit, **more}}
@@ -301,6 +304,7 @@ def ledger_words(corpus):
     return {word for table in tables for word in str(table.to_pylist()).split("'")}
 
 
+@pytest.mark.slow
 def test_an_added_table_replaces_rows_by_id_and_a_removal_reaches_rows_without_notes(build, tmp_path):
     write(
         tmp_path,
