@@ -42,7 +42,7 @@ def _medication(resource: Json) -> list[Row]:
     """A MedicationRequest or a MedicationStatement. Of several dosages, as in a taper, none is the dose."""
     dosages = resource.get("dosageInstruction") or resource.get("dosage") or []
     dosage = dosages[0] if len(dosages) == 1 else {}
-    repeat, dose = dosage.get("timing", {}).get("repeat", {}), next(iter(dosage.get("doseAndRate", [])), {})
+    repeat, dose = dosage.get("timing", {}).get("repeat", {}), (dosage.get("doseAndRate") or [{}])[0]
     period = resource.get("effectivePeriod") or repeat.get("boundsPeriod", {})
     written = resource.get("authoredOn") or resource.get("dateAsserted")
     start, end = (
@@ -104,15 +104,15 @@ def _status(resource: Json) -> str:
 
 def _product(resource: Json) -> Json:
     reference = resource.get("medicationReference", {})
-    contained = (own for own in resource.get("contained", []) if f"#{own.get('id')}" == reference.get("reference"))
-    product: Json | None = resource.get("medicationCodeableConcept") or next(contained, {}).get("code")
+    contained = {f"#{own.get('id')}": own.get("code") for own in resource.get("contained", [])}
+    product: Json | None = resource.get("medicationCodeableConcept") or contained.get(reference.get("reference"))
     return product or {"text": reference.get("display")}
 
 
 def _named(concept: Json | None) -> Row:
     """By ICD, which the vocabulary knows, or LOINC, whose name has the specimen, or else the first code."""
-    codings = (concept or {}).get("coding", [])
-    coding = min(codings, key=lambda own: not re.search("icd|loinc", own.get("system", ""), re.IGNORECASE), default={})
+    codings = (concept or {}).get("coding") or [{}]
+    coding = min(codings, key=lambda own: not re.search("icd|loinc", own.get("system", ""), re.IGNORECASE))
     name = coding.get("display") or (concept or {}).get("text")
     return {"system": coding.get("system"), "code": coding.get("code"), "name": name}
 
