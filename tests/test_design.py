@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import caue_ehr
+from caue_ehr.storage.run_manifest import RunManifest
 
 PACKAGE = Path(caue_ehr.__file__).parent
 SOURCES = {path.relative_to(PACKAGE).as_posix(): path.read_text("utf-8") for path in PACKAGE.rglob("*.py")}
@@ -115,6 +116,20 @@ def test_one_loop_runs_epochs_and_one_module_lays_out_checkpoints():
 def test_one_file_says_what_a_status_means():
     assert files_with(r"\(\w*Enum\):[^(]*\bHISTORICAL = ") == ["concepts/facts/fact_status.py"]
     assert files_with(r"_one_cue_sets_both|\bASKED\b.* = \{") == ["concepts/facts/fact_status.py"]
+
+
+def test_criteria_vectors_and_search_agree_on_who_had_it(write_corpus, ward_notes, small_config, train_here):
+    had = ["Has gout.", "History of gout.", "Gout has resolved."]
+    others = ["No gout.", "No history of gout.", "His father had gout.", "No family history of gout.", "Call if gout."]
+    corpus = write_corpus(ward_notes | {note: [note] for note in had + others})
+    assert set(caue_ehr.cohort(corpus.folder, "gout").patient_ids) == set(had)
+
+    run = train_here(corpus, small_config("pooled"))
+    fingerprint = caue_ehr.load(run).fingerprint
+    RunManifest(name="caue", corpus=corpus.record, config={}, model_fingerprint=fingerprint).write(run)
+    matches = caue_ehr.load_index(run).similar(text="gout", k=1000, reasons=0).matches
+    assert {match.patient_id for match in matches if match.score > match.similarity} == set(had)
+    assert {match.patient_id for match in matches if match.similarity > 0.8} == set(had)
 
 
 def test_search_and_criteria_share_one_lookup_and_one_hierarchy():

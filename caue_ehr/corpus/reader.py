@@ -74,9 +74,7 @@ class Shard:
     def read_coded(self) -> AnnotatedNotes:
         """What a model reads, sorted as by `read`. Tokens and ids stay dictionaries, which may hold unused values."""
         notes = self.notes([*NOTE_ORDER, "tokens", "sentence_lengths"], coded=True)
-        mentions = self.mentions(
-            [name for name in schema.MENTIONS.names if name not in ("note_id", "cues")], coded=True
-        )
+        mentions = self.mentions([name for name in schema.MENTIONS.names if name != "note_id"], coded=True)
         return AnnotatedNotes(notes, mentions).sorted()
 
     def notes(self, columns: Sequence[str], rows: pc.Expression = EVERY_ROW, coded: bool = False) -> pa.Table:

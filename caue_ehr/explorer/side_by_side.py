@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from caue_ehr.corpus.reader import AnnotatedNotes
+from caue_ehr.features.statuses import COUNTED_AS, Status
 from caue_ehr.search.explain import reason_for
 from caue_ehr.search.index import Index
 from caue_ehr.search.terms import Occurrence, Terms
@@ -70,8 +71,9 @@ def _pieces(text: str, marks: Marks) -> list[dict[str, Any]]:
     cursor = 0
     for place, reason in marks:
         if place.start >= cursor:
+            denied = bool(COUNTED_AS[place.status] == Status.NEGATED)
             marked = {"text": text[place.start : place.end], "reasons": [reason], "flags": place.flags}
-            pieces += [{"text": text[cursor : place.start]}, marked]
+            pieces += [{"text": text[cursor : place.start]}, {**marked, "denied": denied}]
             cursor = place.end
         else:  # One term of the query can be the counterpart of several, and MetaMap's mentions overlap.
             pieces[-1]["reasons"].append(reason)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from caue_ehr.concepts.mention import FLAGS
 from caue_ehr.corpus.reader import AnnotatedNotes
 from caue_ehr.features.ragged import Floats, Ints, Ragged, offsets_of, owners, spans
+from caue_ehr.features.rules import RULES
 from caue_ehr.features.statuses import Status, statuses_of, token_statuses
 
 Keys = NDArray[np.uint64]
@@ -43,7 +44,7 @@ class Content:
     """For each value of `sentences`, the `Status` of the mention that it lies in."""
 
     @classmethod
-    def of(cls, annotated: AnnotatedNotes, apart: Iterable[Status] = Status) -> "Content":
+    def of(cls, annotated: AnnotatedNotes, apart: Iterable[Status] = Status, rules: int = RULES) -> "Content":
         """The notes must be sorted by patient and time. A status that is not set apart is read as had."""
         notes, mentions = annotated.notes, annotated.mentions
         patient_ids, note_patient = distinct(notes["patient_id"])
@@ -57,7 +58,7 @@ class Content:
         mention_keys = (mention_patient.astype(np.int64) << 32) + mentions["note_index"].to_numpy()
         sentence = first_sentence[np.searchsorted(note_keys, mention_keys)] + mentions["sentence"].to_numpy()
         sentences = Ragged(tokens, offsets_of(pc.list_flatten(notes["sentence_lengths"]).to_numpy()))
-        status = statuses_of(mentions, apart)
+        status = statuses_of(mentions, apart, rules)
         return cls(
             patient_ids,
             words,

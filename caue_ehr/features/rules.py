@@ -2,11 +2,11 @@
 
 from caue_ehr.features.ragged import Arrays
 
-RULES = 2
+RULES = 3
 """How text is read. A model stores the number that it was made with, and goes on reading that way.
 
 Under 1, every status counts as had, sentences are repeats by their tokens alone, and a stop word counts if another
-word has its stem.
+word has its stem. Under 2, a mention's first flag is its status, so that what has resolved counts as denied.
 """
 
 

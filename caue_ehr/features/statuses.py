@@ -1,4 +1,4 @@
-"""Whether a mention, and each word inside it, says what the patient has."""
+"""The status under which a vector and a search count a mention, and each word inside it."""
 
 from collections.abc import Iterable
 from enum import IntEnum
@@ -7,12 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from caue_ehr.concepts.facts.fact_status import STATUS_COLUMNS, FactStatus, status_codes
 from caue_ehr.features.ragged import Ints, Ragged, spans
+from caue_ehr.features.rules import RULES
 from caue_ehr.text.tokens import DATE, NUMBER
 
 
 class Status(IntEnum):
-    """What is uncertain or past counts as had. The others are named after their flags; of several, the first wins."""
+    """Groups of `FactStatus`, named after their flags. Saved models hold the numbers, and postings the names."""
 
     HAD = 0
     NEGATED = 1
@@ -21,12 +23,28 @@ class Status(IntEnum):
     HYPOTHETICAL = 4
 
 
-def statuses_of(mentions: pa.Table, apart: Iterable[Status]) -> Ints:
-    """Each mention's status. One that is not set apart is read as had."""
-    statuses = np.zeros(len(mentions), np.int8)
-    for status in sorted(set(apart) - {Status.HAD}, reverse=True):
-        statuses[mentions[status.name.lower()].to_numpy()] = status
-    return statuses
+_NOT_HAD = {
+    FactStatus.DENIED: Status.NEGATED,
+    FactStatus.UNRELATED: Status.NEGATED,
+    FactStatus.RELATIVE: Status.FAMILY,
+    FactStatus.ALLERGY: Status.ALLERGY,
+    FactStatus.PLANNED: Status.HYPOTHETICAL,
+}
+COUNTED_AS = np.array([_NOT_HAD.get(status, Status.HAD) for status in FactStatus], np.int8)
+"""By a `FactStatus`'s code. A ranking leaves nobody out, so what is uncertain counts beside what is had."""
+
+
+def statuses_of(mentions: pa.Table, apart: Iterable[Status] = Status, rules: int = RULES) -> Ints:
+    """Each mention's status. The flag of one that is not set apart is passed over."""
+    flags = {status.name.lower(): status for status in sorted(set(apart) - {Status.HAD})}
+    if rules < 3:
+        statuses = np.zeros(len(mentions), np.int8)
+        for flag, status in reversed(flags.items()):
+            statuses[mentions[flag].to_numpy()] = status
+        return statuses
+    passed_over = {status.name.lower() for status in Status} - flags.keys()
+    read = {name: pa.repeat(False, len(mentions)) if name in passed_over else mentions[name] for name in STATUS_COLUMNS}
+    return np.asarray(COUNTED_AS[status_codes(pa.table(read))])
 
 
 def token_statuses(

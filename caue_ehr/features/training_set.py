@@ -13,7 +13,7 @@ from caue_ehr.errors import CaueError
 from caue_ehr.features.content import Content, Keys, hashes
 from caue_ehr.features.copied import Sentences, discount_copies, find_boilerplate
 from caue_ehr.features.rules import RULES
-from caue_ehr.features.statuses import Status
+from caue_ehr.features.statuses import Status, statuses_of
 from caue_ehr.ingest.splitting import assign_split
 from caue_ehr.storage.stage_times import stage
 
@@ -29,12 +29,12 @@ class ContentReader:
     rules: int = RULES
 
     def __call__(self, annotated: AnnotatedNotes) -> Content:
-        content = Content.of(annotated, _set_apart(self.config) if self.rules > 1 else ())
+        content = Content.of(annotated, _set_apart(self.config) if self.rules > 1 else (), self.rules)
         readings = content.readings if self.rules > 1 else content.keys
         content = discount_copies(content, self.boilerplate, self.config.copied, readings)
         for status, kept in _overruled(self.config).items():
             if kept is False:
-                content = content.with_mentions(~content.mentions[status.name.lower()].to_numpy())
+                content = content.with_mentions(statuses_of(content.mentions, [status], self.rules) != status)
         return content
 
 

@@ -10,7 +10,7 @@ from caue_ehr.criteria.term_lookup import TermLookup
 from caue_ehr.embed.saved_model import SavedModel
 from caue_ehr.features.postings import ALL_WORDS, Postings, concept_term, name_in, word_term
 from caue_ehr.features.ragged import Floats
-from caue_ehr.features.statuses import Status, token_mentions
+from caue_ehr.features.statuses import Status, statuses_of, token_mentions
 from caue_ehr.features.word_stems import content_stems
 from caue_ehr.search.token_places import TokenPlaces
 
@@ -85,7 +85,7 @@ class FewWords:
 
         places, stems = TokenPlaces(query, content, self._status), content_stems(content.words)
         outside = token_mentions(content.words, content.sentences, content.mentions, content.mention_sentence) < 0
-        denied = outside & places.flagged(np.arange(len(outside)))["negated"].to_numpy()
+        denied = outside & (statuses_of(places.flagged(np.arange(len(outside)))) == Status.NEGATED)
         for token, word in enumerate(content.sentences.values.tolist()):
             status = Status(content.token_status[token])
             if not stems[word] or status == Status.NEGATED or is_cue(places.sentence[token], *places.spans[token]):

@@ -11,19 +11,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from caue_ehr.concepts.facts.fact_status import status_codes
 from caue_ehr.concepts.mention import FLAGS
 from caue_ehr.concepts.status.flagging import status_reader
 from caue_ehr.corpus.reader import AnnotatedNotes
 from caue_ehr.embed.saved_model import SavedModel
 from caue_ehr.features.ragged import Floats, Ints, spans
-from caue_ehr.features.statuses import Status, statuses_of
+from caue_ehr.features.statuses import COUNTED_AS, Status, statuses_of
 from caue_ehr.features.word_stems import content_stems
 from caue_ehr.search.results import Evidence
 from caue_ehr.search.token_places import TokenPlaces
 from caue_ehr.text.sentences import quoted_around
-
-FARTHEST_FIRST = ("negated", "family", "allergy", "hypothetical", "uncertain", "historical")
-"""The flags, by how far each is from saying that the patient has something."""
 
 
 class Term(NamedTuple):
@@ -40,6 +38,8 @@ class Occurrence(NamedTuple):
     flags: tuple[str, ...]
     sentence: int
     """An index into the sentences that the model reads."""
+    status: int
+    """The code of a `FactStatus`."""
 
 
 class Terms:
@@ -71,27 +71,24 @@ class Terms:
             rows = np.flatnonzero(self._token_term == number)
             sentences = self._tokens.sentence[rows]
             table = self._tokens.flagged(rows)
+        flagged = table.select(["start", "end", *FLAGS]).to_pylist()
         return [
-            Occurrence(int(self._content.note[s]), row["start"], row["end"], tuple(f for f in FLAGS if row[f]), s)
-            for row, s in zip(table.select(["start", "end", *FLAGS]).to_pylist(), sentences.tolist(), strict=True)
+            Occurrence(int(self._content.note[s]), row["start"], row["end"], tuple(f for f in FLAGS if row[f]), s, code)
+            for row, s, code in zip(flagged, sentences.tolist(), status_codes(table).tolist(), strict=True)
         ]
 
     def with_status(self, concept_ids: Sequence[str], status: Status) -> list[int]:
         """The terms of those of these concepts that the patient has with this status."""
         mentions = self._content.mentions
         own = np.asarray(pc.is_in(mentions["concept_id"], pa.array(concept_ids, pa.string())))
-        return list(np.unique(self._mention_term[own & (statuses_of(mentions, Status) == status)]).tolist())
+        return list(np.unique(self._mention_term[own & (statuses_of(mentions) == status)]).tolist())
 
     def evidence(self, number: int, status: Status = Status.HAD) -> Evidence:
         """At the place that comes closest to this status."""
         term, weight = self.terms[number], self._content.weight
-
-        def distance(place: Occurrence) -> tuple[list[bool], float]:
-            return [(flag in place.flags) != (flag == status.name.lower()) for flag in FARTHEST_FIRST], -weight[
-                place.sentence
-            ]
-
-        place = min(self.places(number), key=distance)
+        place = min(
+            self.places(number), key=lambda own: (COUNTED_AS[own.status] != status, own.status, -weight[own.sentence])
+        )
         text = self.texts[place.note]
         written = " ".join(text[place.start : place.end].split())
         first, stop = self._tokens.bounds(place.sentence)

@@ -21,6 +21,7 @@ def not_had(write_corpus, text):
         ("Allergic to penicillin. Return if fever.", [(2, "penicillin", "ALLERGY"), (6, "fever", "HYPOTHETICAL")]),
         ("No family history of gout.", [(4, "gout", "NEGATED")]),
         ("History of gout. Possible asthma.", []),
+        ("Pneumonia has resolved. No history of gout.", [(7, "gout", "NEGATED")]),
     ],
 )
 def test_a_token_takes_the_status_of_the_mention_that_it_lies_in(write_corpus, text, expected):

@@ -132,6 +132,12 @@ def test_a_model_of_the_first_release_still_counts_a_denial_as_had():
     np.testing.assert_array_equal(had, denied)
 
 
+def test_a_model_of_the_second_release_still_counts_what_has_resolved_as_denied():
+    had, resolved, denied = caue_ehr.load(RELEASES[1] / "pooled").embed(["Asthma.", "Asthma resolved.", "No asthma."])
+    np.testing.assert_array_equal(resolved, denied)
+    assert had @ denied < 0.9
+
+
 def test_the_first_releases_default_settings_are_resumed_by_todays():
     before = json.loads((RELEASES[0] / "pooled" / "manifest.json").read_text())["config"]
     unset = {"concepts.keep_negated": None, "concepts.keep_family": None}

@@ -123,10 +123,10 @@ function goToMarks(reason, visit, outline) {
 }
 
 function showSide(article, side, reasons, isMatch) {
-  const piece = ({text, reasons: numbers, flags}) => {
+  const piece = ({text, reasons: numbers, flags, denied}) => {
     if (!numbers) return text;
     const title = numbers.map(own => reasons[own].name).join(", ") + (flags.length ? ` (here: ${flags.join(", ")})` : "");
-    const mark = element("mark", {className: flags.includes("negated") ? "negated" : "", title}, text);
+    const mark = element("mark", {className: denied ? "negated" : "", title}, text);
     Object.assign(mark.dataset, {colour: numbers[0], reasons: numbers.join(" ")});
     return mark;
   };

@@ -43,7 +43,7 @@ class Counting:
         return np.asarray(content.weight + own * self.opening_bonus * opening, np.float32)
 
 
-COUNTINGS = {1: Counting(0.7, 0, True, 0), 2: Counting(0.55, 2.0, False, 0.25)}
+COUNTINGS = {1: Counting(0.7, 0, True, 0), **dict.fromkeys([2, 3], Counting(0.55, 2.0, False, 0.25))}
 """By the rules that a model was made with."""
 COUNTING = COUNTINGS[RULES]
 
