@@ -27,7 +27,7 @@ from caue_ehr.ingest.verdicts import VERDICTS, YES, edits_membership, list_layou
 from caue_ehr.search.query_files import LIST_COLUMNS, PatientList
 from caue_ehr.search.results import Results
 from caue_ehr.storage.outputs import FileOutput
-from caue_ehr.storage.overlap import Paths
+from caue_ehr.storage.overlap import Paths, refuse_overlap
 from caue_ehr.storage.sheets import ENDINGS, write_sheet
 
 
@@ -35,6 +35,7 @@ class ListOutput(FileOutput):
     def __init__(self, path: Path, overwrite: bool, inputs: Paths) -> None:
         if path.suffix.lower() not in ENDINGS or path.is_dir():
             raise CaueError(f"{path}: name a file that ends in .csv, .xlsx or .parquet.")
+        refuse_overlap(path, inputs)
         _refuse_verdicts(path)
         super().__init__(path, ENDINGS, overwrite, inputs)
 

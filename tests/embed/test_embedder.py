@@ -19,6 +19,7 @@ from caue_ehr.corpus.reader import Corpus
 from caue_ehr.embed.bulk import embed_corpus
 from caue_ehr.embed.saved_model import SavedModel
 from caue_ehr.storage.embeddings import read_embeddings
+from caue_ehr.storage.run_manifest import RunManifest
 
 NEW_NOTES = {
     "heart": "Orthopnea and edema from heart failure. Given furosemide and digoxin.",
@@ -28,7 +29,10 @@ NEW_NOTES = {
 
 @pytest.fixture(scope="module")
 def pooled_run(ward_corpus, small_config, train_here):
-    return train_here(ward_corpus, small_config("pooled"))
+    run = train_here(ward_corpus, small_config("pooled"))
+    fingerprint = caue_ehr.load(run).fingerprint
+    RunManifest(name="caue", corpus=ward_corpus.record, config={}, model_fingerprint=fingerprint).write(run)
+    return run
 
 
 @pytest.fixture(scope="module", params=["pooled", "gru", "bert"])

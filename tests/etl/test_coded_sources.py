@@ -107,7 +107,7 @@ def test_a_plain_table_gives_facts_under_each_index_time_and_changes_no_mention(
     )
     reasons = Dropped.CODED_VOID, Dropped.CODED_NO_PATIENT, Dropped.CODED_LATER, Dropped.CODED_EARLIER
     assert coded_counts(corpus) == dict.fromkeys(reasons, 1)
-    assert {text for shard in corpus.shards() for text in shard.read().mentions["text"].to_pylist()} == {"asthma"}
+    assert {text for shard in corpus.shards() for text in shard.mentions["text"].to_pylist()} == {"asthma"}
 
 
 @pytest.mark.slow

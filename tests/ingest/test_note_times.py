@@ -75,7 +75,7 @@ def test_a_note_at_the_index_time_is_dropped_unless_it_set_that_time(kept):
     notes = "1,before,2020-01-01 07:59:59\n1,at,2020-01-01 08:00:00\n1,after,2020-01-01 08:00:01\n"
     given = kept(notes, "patient_id,index_time\n1,2020-01-01 08:00")
     assert (given.notes["text"].to_pylist(), given.dropped) == (["before"], {Dropped.LATER: 2})
-    reviewed = kept(notes, "patient_id,index_time,verdict\n1,2020-01-01 08:00,yes")
+    reviewed = kept(notes, "patient_id,index_time,verdict,time_of_note\n1,2020-01-01 08:00,yes,2020-01-01 08:00")
     assert reviewed.notes["text"].to_pylist() == ["before", "at"]
 
 

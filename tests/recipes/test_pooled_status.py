@@ -17,7 +17,7 @@ PAIRS = [
 @pytest.fixture(scope="module")
 def train(write_corpus, ward_notes, small_config, train_here):
     """On notes that deny nothing."""
-    corpus = write_corpus(ward_notes | {"fluids": ["Ins and outs are even."], "more": ["Ins and outs."]})
+    corpus = write_corpus(ward_notes | {f"fluids{day}": [f"Ins and outs {day}."] for day in ("even", "up", "down")})
     return lambda encoder="pooled", **changes: caue_ehr.load(train_here(corpus, small_config(encoder, **changes)))
 
 

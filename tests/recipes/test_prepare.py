@@ -48,10 +48,10 @@ def test_a_concept_starts_as_the_mean_of_its_words(ward_corpus, small_config, tm
 
 
 @pytest.mark.parametrize("encoder", ["pooled", "gru", "bert"])
-def test_two_patients_without_a_concept_are_enough(write_corpus, small_config, train_here, encoder):
-    corpus = write_corpus({"a": ["Walked home."], "b": ["Slept on the ward."], "c": ["... 12"]})
+def test_three_patients_without_a_concept_are_enough(write_corpus, small_config, train_here, encoder):
+    corpus = write_corpus({"a": ["Walked home."], "b": ["Slept at home."], "c": ["... 12"], "d": ["Home again."]})
     embeddings = result(train_here(corpus, small_config(encoder)))
-    assert (embeddings.patient_ids, embeddings.skipped) == (["a", "b"], ["c"])
+    assert (embeddings.patient_ids, embeddings.skipped) == (["a", "b", "d"], ["c"])
 
 
 def test_one_person_is_too_few(write_corpus, small_config, tmp_path):

@@ -247,6 +247,7 @@ def test_a_question_or_a_selection_has_one_review(page, url):
             ask(page, "Migraine  OR aura")
             expect(page.locator("#meanings dt").first).to_have_text("Migraine")
         page.get_by_role("button", name="Go on with the review").click()
+        expect(page.locator("#study-criteria")).to_be_visible()
         expect(page.locator("#judged li")).to_have_count(2)
     show(page, "Map")
     page.locator("#regions button").first.click()

@@ -9,6 +9,7 @@ import caue_ehr
 from caue_ehr.concepts.normalizer.model import Normalizer
 from caue_ehr.concepts.tagger import Tagger, _load
 from caue_ehr.corpus.reader import Corpus
+from caue_ehr.corpus.register import Register
 from caue_ehr.errors import CaueError
 from caue_ehr.storage.embeddings import read_embeddings
 from caue_ehr.training.checkpoints import Checkpoint
@@ -24,7 +25,8 @@ DAMAGES = {
 
 def read_corpus(folder):
     corpus = Corpus(folder)
-    return list(corpus.shards()), corpus.concepts, Tagger.load(folder / "tagger")
+    facts = corpus.manifest.facts and corpus.facts_of()
+    return list(corpus.shards()), facts, corpus.concepts, Tagger.load(folder / "tagger"), Register.of(folder)
 
 
 def read_run(folder):
@@ -46,6 +48,7 @@ def test_a_damaged_file_is_named_in_one_line(tmp_path, release, name, damage):
     # A run's config.yaml is for people, and the first release's dictionary is made again from the vocabulary.
     unread = {"config.yaml", *["dictionary.npy"] * (release.name == "v1")}
     files = [path for path in folder.rglob("*") if path.is_file() and path.name not in unread]
+    files = [path for path in files if path.parent.name != "ledger"]  # Only an addition reads that.
     assert len(files) > 5
     for path in files:
         whole = path.read_bytes()
