@@ -33,6 +33,8 @@ class Mention:
     allergy: bool = False
     cues: tuple[CueSpan, ...] = ()
     """One for each flag that is set."""
+    confidence: float | None = None
+    """From 0 to 1, the chance that the concept and the status are right."""
 
 
 def flags_of(flagged: object) -> list[str]:

@@ -64,6 +64,7 @@ MENTIONS = pa.schema(
         ("allergy", pa.bool_()),
         # For each flag that is set, the words that set it, as characters into the note's `text`
         ("cues", pa.list_(pa.struct([("flag", pa.string()), ("start", pa.int32()), ("end", pa.int32())]))),
+        ("confidence", pa.float32()),  # The chance that the concept and the status are right. Null if it is not known.
     ]
 )
 
@@ -76,6 +77,7 @@ FACTS = pa.schema(
         ("patient_id", pa.string()),
         ("concept_id", pa.string()),
         ("status", pa.string()),  # A `FactStatus`
+        ("confidence", pa.float32()),  # Its mention's. Null without one, as for a coded row.
         ("known", pa.timestamp("us")),  # The note's or the row's time. Nothing may use the fact before it.
         ("first_day", pa.date32()),  # The days within which it happened or began
         ("last_day", pa.date32()),

@@ -2,15 +2,22 @@
 
 import re
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from caue_ehr.concepts.annotate import annotate
+from caue_ehr.concepts.facts.fact_status import CODES, FactStatus
 from caue_ehr.concepts.mention import FLAGS, flags_of
+from caue_ehr.concepts.roles import Role
+from caue_ehr.concepts.status.reach import Spans
+from caue_ehr.concepts.status.scoring import Labelled
 from caue_ehr.config.text import TextConfig
 from caue_ehr.corpus import schema
+from caue_ehr.text.layout import Layout
+from caue_ehr.text.pieces import Pieces
 
 MARKED = re.compile(r"\{([^:}]+):?([^}]*)\}")
 KINDS = {
@@ -211,3 +218,11 @@ def test_a_note_is_read_alike_whatever_stands_beside_it_and_every_flag_has_a_cue
     for mention in together:
         assert [cue["flag"] for cue in mention["cues"]] == [flag for flag in FLAGS if mention[flag]]
         assert all(0 <= cue["start"] < cue["end"] <= len(texts[mention["note_index"]]) for cue in mention["cues"])
+
+
+def test_a_reader_scores_itself_on_labelled_mentions(tagger):
+    pieces = Pieces(["No fever", "No rash", "Has gout"])
+    spans = Spans(np.array([1, 3, 5]), np.array([2, 4, 6]), np.full(3, Role.PROBLEM))
+    labels = np.array([CODES[own] for own in (FactStatus.DENIED, FactStatus.PRESENT, FactStatus.PRESENT)])
+    score = tagger.status.score(Labelled(Layout(pieces, pieces.first_pieces[:-1]), spans, labels))
+    assert (score.mentions, score.accuracy, score.f1) == (3, 2 / 3, {"present": 2 / 3, "denied": 2 / 3})

@@ -42,6 +42,8 @@ class Fact:
     """The days within which it happened or began."""
     date_start: int | None
     date_end: int | None
+    confidence: float | None = None
+    """Its mention's: from 0 to 1, the chance that the concept and the status are right."""
 
 
 FACT_ROWS = pa.schema(
@@ -63,6 +65,7 @@ FACT_ROWS = pa.schema(
         *((name, pa.int32()) for name in ("amount_start", "amount_end")),
         *((name, pa.date32()) for name in ("first_day", "last_day")),
         *((name, pa.int32()) for name in ("date_start", "date_end")),
+        ("confidence", pa.float32()),
     ]
 )
 

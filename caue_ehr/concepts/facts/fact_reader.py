@@ -90,6 +90,7 @@ class FactReader:
         first_mentions = np.searchsorted(spans.firsts, pieces.first_pieces)[page.text_ids(rows.start)]
         given = {"concept_id": self._ids.take(rows.concept), "name": self._names.take(rows.concept)}
         given["mention"] = pa.array(rows.mention - first_mentions, mask=rows.mention < 0)
+        given["confidence"] = mentions["confidence"].take(pa.array(rows.mention, mask=rows.mention < 0))
         return fact_table(page, rows, details, dates, given), dates
 
     def _values(self, measured: Measured, mentions: FactRows) -> list[Detail]:
