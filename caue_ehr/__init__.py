@@ -63,7 +63,7 @@ def cohort(
     from caue_ehr.config.cohort_settings import CohortConfig
 
     population = Population.open(Path(corpus), Path(model) if model else None)
-    config = CohortConfig(encoding, cohort_definition_id)
+    config = CohortConfig(cohort_definition_id, encoding=encoding)
     return Cohort(population, where, Path(seeds) if seeds else None, k, config, carry_verdicts)
 
 

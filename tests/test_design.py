@@ -13,6 +13,10 @@ from pathlib import Path
 import pytest
 
 import caue_ehr
+from caue_ehr.concepts.tagger import Tagger
+from caue_ehr.config.build import BuildConfig
+from caue_ehr.config.load import load_config
+from caue_ehr.embed.note_files import read_notes
 from caue_ehr.storage.run_manifest import RunManifest
 
 PACKAGE = Path(caue_ehr.__file__).parent
@@ -155,3 +159,23 @@ def test_each_class_name_is_used_once():
 def test_temporary_folders_are_made_in_one_place():
     """Spark's is within that place."""
     assert files_with(r"TemporaryDirectory|mkdtemp|NamedTemporaryFile") == ["etl/session.py", "storage/scratch.py"]
+
+
+def test_one_setting_names_an_encoding():
+    assert files_with(r"(?m)^    encoding: str\b.*[^,]$") == [
+        "config/base.py",
+        "ingest/headers.py",
+        "ingest/rtf_text.py",
+    ]
+
+
+@pytest.mark.parametrize("beside", ["cp1252", "utf-8"])
+def test_one_encoding_covers_the_notes_and_the_files_beside_them(tmp_path, beside):
+    (tmp_path / "notes.csv").write_text("patient_id,text\n1,Has Ménière disease and rosé rash.\n", "cp1252")
+    (tmp_path / "terms.tsv").write_text("D1\tMénière disease\nD2\tExanthem\n", beside)
+    (tmp_path / "own.csv").write_text("action,text,meaning\nadd,rosé rash,D2\n", beside)
+    files = [f"concepts.vocabulary={tmp_path / 'terms.tsv'}", f"concepts.corrections={tmp_path / 'own.csv'}"]
+    config = load_config(BuildConfig, None, ["encoding=cp1252", *files])
+    tagger = Tagger.compile(config.concepts, config.encoding)
+    (text,) = read_notes(tmp_path / "notes.csv", config).notes["text"].to_pylist()
+    assert [mention.name for mention in tagger.tag(text)] == ["Ménière disease", "Exanthem"]

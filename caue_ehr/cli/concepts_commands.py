@@ -49,9 +49,9 @@ def tag(
     from caue_ehr.config.load import load_config
     from caue_ehr.ingest.text_files import read_note
 
-    settings = load_config(TagConfig, config, _with_paths(overrides, vocabulary=vocabulary, model=model)).concepts
+    settings = load_config(TagConfig, config, _with_paths(overrides, vocabulary=vocabulary, model=model))
     text = read_note(file, settings.encoding)
-    reading = Tagger.compile(settings).read(text, day.date() if day else None)
+    reading = Tagger.compile(settings.concepts, settings.encoding).read(text, day.date() if day else None)
     return Result(reading_text(reading, text), asdict(reading))
 
 

@@ -100,23 +100,23 @@ class Tagger:
         self._dictionary, self._tables = dictionary, tables or builtin_tables()
 
     @classmethod
-    def compile(cls, config: ConceptsConfig | None = None) -> "Tagger":
+    def compile(cls, config: ConceptsConfig | None = None, encoding: str = "utf-8") -> "Tagger":
         """The tagger that these settings describe."""
         config = config or ConceptsConfig()
         if config.vocabulary:
-            return cls.of(read_vocabulary(Path(config.vocabulary), config)).corrected(config)
+            return cls.of(read_vocabulary(Path(config.vocabulary), config, encoding)).corrected(config, encoding)
         if config.model:
             NormalizerManifest.read(Path(config.model))
         tagger = cls.load(Path(config.model) / TAGGER_FOLDER) if config.model else cls._builtin()
         if config.types:
             tagger = cls.of(tagger.vocabulary.of_types(config.types), tagger.corrections)
-        return tagger.corrected(config)
+        return tagger.corrected(config, encoding)
 
-    def corrected(self, config: ConceptsConfig) -> "Tagger":
+    def corrected(self, config: ConceptsConfig, encoding: str) -> "Tagger":
         """With the table of corrections that the settings name, if any. It goes before earlier corrections."""
         if not config.corrections:
             return self
-        vocabulary, corrections = read_corrections(Path(config.corrections), self.vocabulary, config.encoding)
+        vocabulary, corrections = read_corrections(Path(config.corrections), self.vocabulary, encoding)
         return self.of(vocabulary, [*corrections, *self.corrections])
 
     @classmethod
@@ -254,10 +254,10 @@ class Tagger:
         )
 
 
-def configured_vocabulary(config: ConceptsConfig) -> Vocabulary:
+def configured_vocabulary(config: ConceptsConfig, encoding: str) -> Vocabulary:
     """The vocabulary that the settings name. Without the corrections, which are the tagger's."""
     if config.vocabulary:
-        return read_vocabulary(Path(config.vocabulary), config)
+        return read_vocabulary(Path(config.vocabulary), config, encoding)
     return Tagger.compile(replace(config, corrections=None)).vocabulary
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from caue_ehr.config.base import InputPath, Settings
+from caue_ehr.config.base import CommandSettings, InputPath, Settings
 from caue_ehr.config.concepts import ConceptsConfig
 from caue_ehr.config.text import TextConfig
 
@@ -103,9 +103,9 @@ class DemoConfig(Settings):
 
 
 @dataclass(frozen=True)
-class BuildConfig(Settings):
-    encoding: str = "utf-8"
-    """Of every text file that the build reads."""
+class BuildConfig(CommandSettings):
+    NAMES_THE_NOTES = True
+
     day_first: bool | None = None
     """Whether 01/02/2024 is in February. Unset, the other dates of its column must tell."""
     cohort_definition_id: int | None = None
@@ -122,13 +122,5 @@ class BuildConfig(Settings):
     concepts: ConceptsConfig = field(default_factory=ConceptsConfig)
 
     def __post_init__(self) -> None:
-        self.require("encoding", is_text_encoding(self.encoding), "an encoding such as utf-8, cp1252 or utf-16")
+        super().__post_init__()
         self.require("shard_megabytes", 0 < self.shard_megabytes <= 256, "above 0 and at most 256")
-
-
-def is_text_encoding(name: str) -> bool:
-    try:
-        "text".encode(name)
-    except LookupError:
-        return False
-    return True

@@ -3,19 +3,13 @@
 from dataclasses import dataclass
 from datetime import date
 
-from caue_ehr.config.base import Settings
-from caue_ehr.config.build import is_text_encoding
+from caue_ehr.config.base import CommandSettings
 
 
 @dataclass(frozen=True)
-class CohortConfig(Settings):
-    encoding: str = "utf-8"
-    """Of the file given as --seeds or --cohort."""
+class CohortConfig(CommandSettings):
     cohort_definition_id: int | None = None
     """Chooses one cohort, if that file is OMOP's COHORT. An export gives its own cohort this id, or else 1."""
-
-    def __post_init__(self) -> None:
-        self.require("encoding", is_text_encoding(self.encoding), "an encoding such as utf-8, cp1252 or utf-16")
 
 
 @dataclass(frozen=True)

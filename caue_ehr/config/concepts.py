@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from caue_ehr.config.base import InputPath, Settings
+from caue_ehr.config.base import CommandSettings, InputPath, Settings
 
 
 @dataclass(frozen=True)
@@ -24,35 +24,33 @@ class ConceptsConfig(Settings):
     """Also keep the names that UMLS marks obsolete or suppressed, among them many abbreviations."""
     metamap_drop_types: tuple[str, ...] = ("lang", "tmco")
     """Semantic types to drop from MetaMap's output. The paper drops languages and temporal concepts."""
-    encoding: str = "utf-8"
-    """Of the vocabulary and the corrections, and of the files that `caue concepts tag` and `fit` read."""
 
     def __post_init__(self) -> None:
         self.require("vocabulary", self.vocabulary is None or self.model is None, "unset when a model is set")
 
 
 @dataclass(frozen=True)
-class TagConfig(Settings):
+class TagConfig(CommandSettings):
     concepts: ConceptsConfig = field(default_factory=ConceptsConfig)
 
 
 @dataclass(frozen=True)
-class FitConfig(Settings):
+class FitConfig(CommandSettings):
     ranker: Literal["learned", "attention", "average"] = "learned"
     """`attention` is the published system, and `average` the same with average pooling."""
     seed: int = 0
     concepts: ConceptsConfig = field(default_factory=ConceptsConfig)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.require("seed", self.seed >= 0, "0 or more")
 
 
 @dataclass(frozen=True)
-class LinkConfig(Settings):
+class LinkConfig(CommandSettings):
     min_score: float = 0.1
     """A ranked answer with a lower score becomes "no concept"."""
-    encoding: str = "utf-8"
-    """Of the input."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.require("min_score", 0 <= self.min_score <= 1, "from 0 to 1")

@@ -3,13 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from caue_ehr.config.base import Settings
-from caue_ehr.config.build import is_text_encoding
+from caue_ehr.config.base import CommandSettings
 from caue_ehr.config.split import SplitConfig
 
 
 @dataclass(frozen=True)
-class EvaluateConfig(Settings):
+class EvaluateConfig(CommandSettings):
     seed: int = 0
     """Draws the folds, the resamples and the random vectors."""
     folds: int = 5
@@ -28,17 +27,15 @@ class EvaluateConfig(Settings):
     """The outcome describes the notes' own period. It then needs no index times, and is marked as no prediction."""
     outcome_column: str = "outcome"
     """The column of the outcome table. In a table of two columns, the second may have any name."""
-    encoding: str = "utf-8"
-    """The encoding of the outcome table."""
     allow_other_corpus: bool = False
     """Accept vectors of the same patients that were computed from another build, for all but predictions."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.require("seed", 0 <= self.seed < 2**32, "from 0 to 4294967295")
         self.require("folds", self.folds >= 2, "2 or more")
         self.require("resamples", self.resamples == 0 or 100 <= self.resamples <= 10_000, "0, or from 100 to 10,000")
         self.require("min_label_patients", self.min_label_patients >= 1, "1 or more")
-        self.require("encoding", is_text_encoding(self.encoding), "an encoding such as utf-8, cp1252 or utf-16")
         self.require("held_out", not (self.held_out and self.split.is_set), "false when a split is set")
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import date
 
 from caue_ehr.config.base import InputPath, Settings
-from caue_ehr.config.build import is_text_encoding
 
 
 @dataclass(frozen=True)
@@ -19,8 +18,6 @@ class SplitConfig(Settings):
     """This share of subjects, drawn by `seed`, is the test set."""
     seed: int = 0
     """Draws the subjects for `test_share`."""
-    encoding: str = "utf-8"
-    """The encoding of `file`."""
 
     @property
     def is_set(self) -> bool:
@@ -28,7 +25,6 @@ class SplitConfig(Settings):
 
     def __post_init__(self) -> None:
         self.require("test_share", 0 <= self.test_share < 1, "from 0 to below 1")
-        self.require("encoding", is_text_encoding(self.encoding), "an encoding such as utf-8, cp1252 or utf-16")
         self.require("seed", self.seed >= 0, "0 or more")
         self.require("test_from", not (self.file and self.test_from), "unset when file is set")
         self.require("test_share", not (self.test_share and (self.file or self.test_from)), "0 beside another split")

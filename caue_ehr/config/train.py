@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from caue_ehr.config.base import InputPath, Settings
+from caue_ehr.config.base import CommandSettings, InputPath, Settings
 from caue_ehr.config.split import SplitConfig
 
 
@@ -72,7 +72,7 @@ class ClusterConfig(Settings):
 
 
 @dataclass(frozen=True)
-class CommonSettings(Settings):
+class CommonSettings(CommandSettings):
     name: str = "caue"
     """What tables and MLflow call the run."""
     encoder: str = "pooled"
@@ -93,6 +93,7 @@ class CommonSettings(Settings):
     cluster: ClusterConfig = ClusterConfig()
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.require("dimensions", self.dimensions >= 2 and self.dimensions % 2 == 0, "even and at least 2")
         self.require("epochs", self.epochs >= 0, "at least 0")
         self.require("batch_size", self.batch_size >= 2, "at least 2, since negatives come from the batch")

@@ -43,7 +43,7 @@ def _finished(prepared: Path, weights: Arrays, corpus: Corpus, config: TrainConf
     """The fingerprint is of what the vectors depend on, so it is the same under any corpus's secret."""
     arrays = recipe_for(config).finish(prepared, read_arrays(prepared / START) | weights)
     tagger = Tagger.load(corpus.folder / "tagger") if corpus.manifest.concept_source == "tagger" else None
-    register, trained = Register.of(corpus.folder), assign_split(corpus.patients, config.split).train
+    register, trained = Register.of(corpus.folder), assign_split(corpus.patients, config.split, config.encoding).train
     people = remembered(corpus.patients["subject_id"].filter(trained).to_pylist(), register)
     settings = corpus.manifest.settings
     return SavedModel(prepared / "model", config, settings, tagger, arrays | people, fingerprint_of(arrays), register)

@@ -100,7 +100,11 @@ def build_corpus(
         if earlier and earlier.manifest.settings.coded_tables != config.coded_tables:
             raise CaueError(f"{output}: an addition cannot change coded_tables. Build it again from all exports.")
         tagger = (
-            Tagger.load(earlier.folder / "tagger") if earlier else None if metamap else Tagger.compile(config.concepts)
+            Tagger.load(earlier.folder / "tagger")
+            if earlier
+            else None
+            if metamap
+            else Tagger.compile(config.concepts, config.encoding)
         )
         # Executors see the output's folder, but not the driver's scratch.
         unpacker = stack.enter_context(Unpacker(folder.local if isinstance(folder, LocalPlace) else scratch))

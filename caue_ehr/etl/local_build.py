@@ -21,7 +21,7 @@ def build_here(rows: pa.Table, source: str, config: BuildConfig, folder: Path) -
     """Fill an empty folder from `NOTE_ROWS`. `source` is what messages call them."""
     dropped = Counter(rows["dropped"].drop_null().to_pylist())
     rows = rows.filter(pc.is_null(rows["dropped"])).sort_by("key")
-    tagger = Tagger.compile(config.concepts)
+    tagger = Tagger.compile(config.concepts, config.encoding)
     builder, counts = ShardBuilder(config, source, config.notes.min_tokens or 0, lambda: tagger), []
     with tqdm(desc="Reading", total=len(rows), unit="note") as progress:
         for number, notes in enumerate(whole_patients(rows, "key", config.shard_megabytes * 1e6)):

@@ -54,7 +54,7 @@ def choose_split(corpus: Corpus, runs: Sequence[Embeddings], config: EvaluateCon
     """The configured split, or under `held_out` the one that the runs were trained with. None means folds."""
     patients = corpus.patients
     if not config.held_out:
-        return assign_split(patients, config.split) if config.split.is_set else None
+        return assign_split(patients, config.split, config.encoding) if config.split.is_set else None
     ids = patients["patient_id"].to_pylist()
     trained = np.zeros(len(patients), dtype=bool)
     for run in runs:

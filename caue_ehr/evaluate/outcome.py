@@ -111,7 +111,7 @@ def _demographics(patients: pa.Table) -> Matrix:
 def read_outcome(path: Path, patients: pa.Table, config: EvaluateConfig) -> pa.Array:
     """Each patient's outcome. It is null for a patient who has no row, or an empty cell."""
     column = Column("outcome", (config.outcome_column,), setting="outcome_column")
-    table = read_patient_table(path, patients, column, config.encoding, "encoding")
+    table = read_patient_table(path, patients, column, config.encoding)
     flags = parse_flags(table, "outcome").cast(pa.int64()).fill_null(UNLISTED).to_numpy()
     if "index_time" not in table.column_names:
         ids, uses = pc.value_counts(listed_as(patients, table)).flatten()

@@ -51,7 +51,7 @@ class TrainingSet:
 
     def __init__(self, corpus: Corpus, config: CommonSettings, map: Map = map) -> None:
         self.corpus, self.map = corpus, map
-        patients = corpus.patients.filter(assign_split(corpus.patients, config.split).train)
+        patients = corpus.patients.filter(assign_split(corpus.patients, config.split, config.encoding).train)
         self.patient_ids: list[str] = patients["patient_id"].to_pylist()
         self.subject_ids: list[str] = patients["subject_id"].to_pylist()
         self.rows = {patient: row for row, patient in enumerate(self.patient_ids)}

@@ -36,7 +36,6 @@ class TableLayout:
     columns: tuple[Column, ...]
     encoding: str = "utf-8"
     header_optional: bool = False
-    encoding_setting: str = "encoding"
     is_term_list: bool = False
     """As terminologies are published: a row is one line and may end early, and comments start with "#"."""
     keeps_others: bool = False

@@ -11,6 +11,7 @@ from caue_ehr.errors import CaueError
 from caue_ehr.ingest.exact_ids import EXACT_ID, refuse_twins
 from caue_ehr.ingest.headers import Column
 from caue_ehr.ingest.table_reader import read_table
+from caue_ehr.ingest.text_files import utf8_or
 from caue_ehr.ingest.values import LINE, parse_times, refuse_rows
 
 logger = logging.getLogger(__name__)
@@ -22,10 +23,10 @@ ANY_ID = Column("patient_id", ("patient_id", "id", *PERSON_IDS, *VISIT_IDS))
 INDEX_TIME = Column("index_time", ("index_time", "index_datetime", "index_date", "cohort_start_date"), required=False)
 
 
-def read_patient_table(path: Path, patients: pa.Table, column: Column, encoding: str, setting: str) -> pa.Table:
+def read_patient_table(path: Path, patients: pa.Table, column: Column, encoding: str) -> pa.Table:
     """The columns `patient_id` and `column`, and `index_time` if both the table and the corpus have one.
 
-    `setting` is the encoding's. The column `own_id` is absent if the table lists people and the corpus their visits.
+    The column `own_id` is absent if the table lists people and the corpus their visits.
     """
     # A person's number may equal another's visit number, so the two kinds of id are never taken for each other.
     of_people = patients["source_id"].equals(patients["subject_id"])
@@ -33,9 +34,7 @@ def read_patient_table(path: Path, patients: pa.Table, column: Column, encoding:
     optional = [Column("own_id", own, required=False), EXACT_ID]
     optional += [INDEX_TIME] if patients["index_time"].null_count < len(patients) else []
     by_place = column.headers[0] == column.name  # A column that the user has named must be found by that name.
-    table = read_table(
-        path, [ANY_ID, column], optional, encoding=encoding, encoding_setting=setting, header_optional=by_place
-    )
+    table = read_table(path, [ANY_ID, column], optional, encoding=utf8_or(encoding, path), header_optional=by_place)
     if "own_id" in table.column_names:
         table = table.drop_columns("patient_id").append_column("patient_id", table["own_id"])
     elif of_people:

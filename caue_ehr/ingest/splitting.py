@@ -39,11 +39,11 @@ class Split:
     test: NDArray[np.bool_]
 
 
-def assign_split(patients: pa.Table, config: SplitConfig) -> Split:
+def assign_split(patients: pa.Table, config: SplitConfig, encoding: str = "utf-8") -> Split:
     """Divide the patients as the settings say. With no split set, every patient is in `train`."""
     subjects = subject_numbers(patients)
     if config.file:
-        source, parts = config.file, _from_file(patients, Path(config.file), config.encoding)
+        source, parts = config.file, _from_file(patients, Path(config.file), encoding)
     elif config.test_from:
         source, parts = f"split.test_from={config.test_from}", _from_date(patients, config.test_from)
     elif config.test_share:
@@ -77,7 +77,7 @@ def subject_numbers(patients: pa.Table) -> NDArray[np.int64]:
 
 def _from_file(patients: pa.Table, path: Path, encoding: str) -> NDArray[np.int64]:
     column = Column("split", ("split", "set", "partition"))
-    table = read_patient_table(path, patients, column, encoding, "split.encoding")
+    table = read_patient_table(path, patients, column, encoding)
     parts = [PARTS.get((name or "").lower()) for name in table["split"].to_pylist()]
     refuse_rows(table, pa.array([part is None for part in parts]), "split is not train, test or validation.")
     return values_by_patient(patients, table, np.array(parts, dtype=np.int64), path)

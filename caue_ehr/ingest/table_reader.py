@@ -73,7 +73,6 @@ def read_table(
     optional: Sequence[str | Column] = (),
     *,
     encoding: str = "utf-8",
-    encoding_setting: str = "encoding",
     header_optional: bool = False,
 ) -> pa.Table:
     """The required columns and those optional ones that the file has, as strings, and each row's `LINE`.
@@ -82,7 +81,7 @@ def read_table(
     """
     columns = [Column(name) if isinstance(name, str) else name for name in required]
     columns += [Column(name, required=False) if isinstance(name, str) else name for name in optional]
-    return read_whole(Path(path), TableLayout(tuple(columns), encoding, header_optional, encoding_setting))
+    return read_whole(Path(path), TableLayout(tuple(columns), encoding, header_optional))
 
 
 def read_whole(path: Path, layout: TableLayout) -> pa.Table:
@@ -100,7 +99,7 @@ def read_batches(path: Path, layout: TableLayout) -> Iterator[pa.Table]:
     """The table in pieces of bounded size."""
     if not path.is_file():
         raise CaueError(f"{path}: {'a folder, not a table' if path.is_dir() else 'no such file'}.")
-    with reading(str(path), layout.encoding, layout.encoding_setting):
+    with reading(str(path), layout.encoding):
         if table_format(path.name) == "parquet":
             with pq.ParquetFile(path) as file:
                 yield from read_typed(file.iter_batches(batch_size=1024), str(path), layout)
@@ -119,13 +118,13 @@ def without_compression(name: str) -> str:
 
 
 @contextmanager
-def reading(source: str, encoding: str, setting: str = "encoding") -> Iterator[None]:
+def reading(source: str, encoding: str) -> Iterator[None]:
     """Turn a failure to decode or decompress into a message."""
     try:
         yield
     except UnicodeError:
         raise CaueError(
-            f"{source}: not valid {encoding}. Save it as UTF-8, or name its encoding: --set {setting}=cp1252."
+            f"{source}: not valid {encoding}. Save it as UTF-8, or name its encoding: --set encoding=cp1252."
         ) from None
     except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or f"damaged or cut off ({str(error).splitlines()[0]})"

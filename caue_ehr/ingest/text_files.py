@@ -4,7 +4,9 @@ import codecs
 import gzip
 import io
 import zlib
+from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +62,15 @@ def read_lines(path: Path, encoding: str, later_pieces: Sequence[Path] = ()) -> 
         raise CaueError(f"{pieces.path}: cut off, or not a gzip file.") from None
     except OSError as error:
         raise CaueError(f"{pieces.path}: {error.strerror}.") from None
+
+
+def utf8_or(encoding: str, path: Path) -> str:
+    """The encoding of a file that goes with the input, and was seldom saved where that was: UTF-8 if it is valid so."""
+    if encoding != "utf-8":
+        with suppress(CaueError):
+            deque(read_lines(path, "utf-8"), maxlen=0)
+            return "utf-8"
+    return encoding
 
 
 def read_note(path: Path, encoding: str) -> str:

@@ -64,12 +64,12 @@ def run_demo(files: DemoFiles, config: DemoJobConfig, overwrite: bool = False) -
         run_training(files.corpus, files.model, config.train, overwrite)
 
     logger.info("Step 3 of 4: fit the LSA baseline.")
-    baseline = BaselineConfig(split=config.train.split)
+    baseline = BaselineConfig(split=config.train.split, encoding=config.train.encoding)
     if overwrite or not is_done(files.baseline, corpus, to_mapping(baseline), overwrite):
         run_baseline("lsa", files.corpus, files.baseline, baseline, overwrite)
 
     logger.info("Step 4 of 4: evaluate both and write the report.")
-    scoring = ReportConfig(split=config.train.split)
+    scoring = ReportConfig(split=config.train.split, encoding=config.train.encoding)
     return run_report([files.model, files.baseline], files.corpus, files.report, scoring, outcome, overwrite or reuse)
 
 

@@ -70,14 +70,14 @@ def is_done(folder: Path, corpus: Corpus, config: Mapping[str, Any], overwrite: 
 
 
 def _change(fingerprint: str, before: Mapping[str, Any], corpus: Corpus, now: Mapping[str, Any]) -> str | None:
-    """The first thing that differs from an earlier job, leaving out settings that only say where it runs."""
+    """The first thing that differs from an earlier job, other than where it runs and how a file is encoded."""
     if fingerprint != corpus.fingerprint:
         return "another corpus"
     before, now = flatten(before), flatten(now)
     if "pooling.sentence_share" not in before:
         before, now = _from_first_release(before), _from_first_release(now)
     for key in sorted(before.keys() | now.keys()):
-        if before.get(key) != now.get(key) and "cluster" not in key.split("."):
+        if before.get(key) != now.get(key) and {"cluster", "encoding"}.isdisjoint(key.split(".")):
             return f"{key}={before.get(key)}, not {now.get(key)}"
     return None
 

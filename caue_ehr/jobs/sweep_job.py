@@ -43,13 +43,13 @@ def run_sweep(corpus: Path, output: Path, sweep: SweepConfig, overwrite: bool = 
     planned = points(sweep)
     inputs: Paths = [corpus, *(path for point in planned for path in point.config.input_paths())]
     target = FolderOutput(LocalPlace.at(output), SweepManifest, overwrite, inputs)
-    validation, test = validation_and_test(source.patients, planned[0].config.split, sweep)
+    validation, test = validation_and_test(source.patients, planned[0].config.split, sweep, planned[0].config.encoding)
     _check_metric(source, sweep.metric, validation, test)
     for point in planned:
         recipe_for(point.config).check()
     settings = to_mapping(sweep)
     # A recipe's file may change between an interruption and the resumption.
-    resolved = fingerprint([to_mapping(point.config) | {"cluster": None} for point in planned])
+    resolved = fingerprint([_computed_by(to_mapping(point.config)) for point in planned])
 
     with ray_session() as nodes:
         from caue_ehr.jobs.ray.ray_tune import run_trials
@@ -89,11 +89,19 @@ def run_sweep(corpus: Path, output: Path, sweep: SweepConfig, overwrite: bool = 
     return manifest
 
 
-def validation_and_test(patients: pa.Table, split: SplitConfig, sweep: SweepConfig) -> tuple[Mask, Mask]:
+def _computed_by(settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings that shape a trial, laid out as the digests of unfinished sweeps have them."""
+    encoding = settings.pop("encoding")
+    return settings | {"cluster": None, "split": settings["split"] | {"encoding": encoding}}
+
+
+def validation_and_test(
+    patients: pa.Table, split: SplitConfig, sweep: SweepConfig, encoding: str = "utf-8"
+) -> tuple[Mask, Mask]:
     """No subject is in both. Where training holds out test patients, those are the test set here too."""
     if not split.is_set:
         split = SplitConfig(test_share=1 - sweep.validation_share, seed=sweep.seed)
-    parts = assign_split(patients, split)
+    parts = assign_split(patients, split, encoding)
     return parts.train, parts.test
 
 

@@ -11,16 +11,14 @@ Kind = Literal["training", "baseline", "sweep", "trial", "evaluation"]
 ONLY_BESIDE = {
     "split.seed": "split.test_share",
     "split.test_share": "split.test_share",
-    "split.encoding": "split.file",
     "pooling.sentence_share": "pooling.sentence_model",
     "same_period": "outcome",
     "outcome_column": "outcome",
-    "encoding": "outcome",
 }
 
 
 def parameters(kind: Kind, name: str, config: Mapping[str, Any]) -> dict[str, Any]:
-    values = flatten(config)
+    values = {key: value for key, value in flatten(config).items() if not key.endswith("encoding")}
     read: set[str] = {key.partition(".")[0] for key in values}
     unread: set[str] = set()
     if kind == "baseline":

@@ -24,7 +24,7 @@ def test_tag_counts_offsets_in_the_file_as_written(medic, tmp_path):
     (tmp_path / "note.txt").write_bytes("Café\r\nNo hypertension.".encode("cp1252"))
     command = "tag", tmp_path / "note.txt", "--vocabulary", medic
     assert "note.txt: not utf-8 text" in run(*command, status=1).stderr
-    (mention,) = json.loads(run(*command, "--set", "concepts.encoding=cp1252", "--json").stdout)["mentions"]
+    (mention,) = json.loads(run(*command, "--set", "encoding=cp1252", "--json").stdout)["mentions"]
     assert (mention["concept_id"], mention["start"], mention["negated"]) == ("D7", 9, True)
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from caue_ehr.config.build import BuildConfig
-from caue_ehr.config.load import load_config
+from caue_ehr.config.load import from_mapping, load_config
 from caue_ehr.errors import CaueError
 from caue_ehr.recipes.catalog import TrainConfig
 
@@ -56,3 +56,10 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, content, message):
 def test_an_unknown_recipe_lists_the_known_ones():
     with pytest.raises(CaueError, match=r"The recipes are .*paper-bert, paper-gru"):
         load_config(TrainConfig, "paper")
+
+
+def test_stored_settings_with_an_encoding_in_a_section_still_open():
+    stored = {"split": {"file": "split.csv", "encoding": "cp1252"}}
+    assert from_mapping(TrainConfig, stored, "config.yaml").encoding == "cp1252"
+    stored = {"encoding": "utf-8", "concepts": {"encoding": "cp1252"}}
+    assert from_mapping(BuildConfig, stored, "manifest.json") == BuildConfig()

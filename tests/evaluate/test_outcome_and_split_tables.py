@@ -48,8 +48,8 @@ def outcomes(path, patients, **settings):
     return read_outcome(path, patients, EvaluateConfig(**settings)).to_pylist()
 
 
-def parts(patients, **settings):
-    split = assign_split(patients, SplitConfig(**settings))
+def parts(patients, encoding="utf-8", **settings):
+    split = assign_split(patients, SplitConfig(**settings), encoding)
     return ["train" if train else "test" if test else None for train, test in zip(split.train, split.test, strict=True)]
 
 
@@ -162,12 +162,11 @@ def test_a_date_cannot_split_a_corpus_without_times(people):
 
 def test_a_split_in_another_encoding_names_the_setting_that_reads_it(people, saved):
     table = str(saved("patient_id,split,site\n2,train,Zürich\n3,test,Genève\n".encode("cp1252")))
-    with pytest.raises(CaueError, match=r"--set split\.encoding=cp1252"):
+    with pytest.raises(CaueError, match=r"--set encoding=cp1252"):
         parts(people, file=table)
     assert parts(people, file=table, encoding="cp1252") == [None, "train", "test", None]
 
 
-@pytest.mark.parametrize("key", ["encoding", "split.encoding"])
-def test_an_unknown_encoding_is_refused(key):
+def test_an_unknown_encoding_is_refused():
     with pytest.raises(CaueError, match="an encoding such as"):
-        load_config(EvaluateConfig, None, [f"{key}=ansi-x"])
+        load_config(EvaluateConfig, None, ["encoding=ansi-x"])

@@ -32,14 +32,15 @@ def fit_folder(train: Sequence[Path], output: Path, config: FitConfig, overwrite
     """Writes the model and returns its manifest."""
     inputs: Paths = [*train, *config.input_paths()]
     with FolderOutput(LocalPlace.at(output), NormalizerManifest, overwrite, inputs).staged() as result:
-        vocabulary = configured_vocabulary(config.concepts)
+        vocabulary = configured_vocabulary(config.concepts, config.encoding)
         ids = ConceptIds(vocabulary)
-        read = [document for path in train for document in answered_documents(path, ids, config.concepts.encoding)]
+        read = [document for path in train for document in answered_documents(path, ids, config.encoding)]
         documents = list({(document.document_id, document.text): document for document in read}.values())
         answers = [mention.concept_ids or () for document in documents for mention in document.annotations]
         logger.info("Fitting to %d concepts and %d mentions.", len(vocabulary), len(answers))
         fit_normalizer(vocabulary, documents, config).save(result.local)
-        tailored_tagger(vocabulary, documents).corrected(config.concepts).save(result.local / TAGGER_FOLDER)
+        tagger = tailored_tagger(vocabulary, documents).corrected(config.concepts, config.encoding)
+        tagger.save(result.local / TAGGER_FOLDER)
         counts = FitCounts(
             concepts=len(vocabulary),
             documents=len(documents),

@@ -16,6 +16,7 @@ from caue_ehr.concepts.vocabularies.merging import FAMILIES
 from caue_ehr.concepts.vocabularies.vocabulary import Concept, Vocabulary
 from caue_ehr.errors import CaueError
 from caue_ehr.ingest.table_reader import read_table
+from caue_ehr.ingest.text_files import utf8_or
 from caue_ehr.ingest.values import LINE
 from caue_ehr.text.sections import SECTIONS
 
@@ -48,9 +49,7 @@ class _RowError(Exception):
 
 def read_corrections(path: Path, vocabulary: Vocabulary, encoding: str) -> tuple[Vocabulary, list[Correction]]:
     """The table's rows, checked, and the vocabulary with the names and concepts that they add."""
-    table = read_table(
-        path, ["action", "text"], list(COLUMNS[2:]), encoding=encoding, encoding_setting="concepts.encoding"
-    )
+    table = read_table(path, ["action", "text"], list(COLUMNS[2:]), encoding=utf8_or(encoding, path))
     if len(table) > MAX_ROWS:
         raise CaueError(f"{path}: has over {MAX_ROWS:,} rows, the limit. A list of that size is a vocabulary.")
     concepts = _Concepts(vocabulary)

@@ -32,9 +32,9 @@ def read_umls(folder: Path, config: ConceptsConfig) -> list[Concept]:
         raise CaueError(f"{folder}: has no MRCONSO.RRF. A vocabulary is a UMLS folder or one file.")
     concepts = _named(folder, config, _typed(folder, config))
     for table, lacking in (("MRSTY", "types"), ("MRREL", "parents")):
-        if _parts(folder, table) and not any(_rows(folder, table, config)):
+        if _parts(folder, table) and not any(_rows(folder, table)):
             logger.warning("%s: %s.RRF is empty, so the concepts have no %s.", folder, table, lacking)
-    for row in _rows(folder, "MRREL", config):
+    for row in _rows(folder, "MRREL"):
         # REL and RELA say what the second concept is to the first.
         first, relation, second, label, source = row[0], row[3], row[4], row[7], row[10]
         if first in concepts and second in concepts and first != second:
@@ -50,7 +50,7 @@ def _typed(folder: Path, config: ConceptsConfig) -> dict[str, list[str]]:
     wanted = {kind.lower() for kind in config.types}
     types: dict[str, list[str]] = {}
     kept, seen = set(), set()
-    for cui, code, _, name, *_ in _rows(folder, "MRSTY", config):
+    for cui, code, _, name, *_ in _rows(folder, "MRSTY"):
         types.setdefault(cui, []).append(sys.intern(code))
         if found := wanted & {code.lower(), name.lower()}:
             kept.add(cui)
@@ -63,7 +63,7 @@ def _typed(folder: Path, config: ConceptsConfig) -> dict[str, list[str]]:
 def _named(folder: Path, config: ConceptsConfig, types: dict[str, list[str]]) -> dict[str, Concept]:
     concepts: dict[str, Concept] = {}
     languages, sources = set(), set()
-    for row in _rows(folder, "MRCONSO", config):
+    for row in _rows(folder, "MRCONSO"):
         cui, language, source, name = row[0], row[1], row[11], row[14].strip()
         languages.add(language)
         sources.add(source)
@@ -99,12 +99,12 @@ def _parts(folder: Path, table: str) -> list[Path]:
     return [path for path, piece in pieces.items() if not piece][:1] or list(pieces)
 
 
-def _rows(folder: Path, table: str, config: ConceptsConfig) -> Iterator[list[str]]:
+def _rows(folder: Path, table: str) -> Iterator[list[str]]:
     """Split by hand, because RRF has no quoting."""
     if not (parts := _parts(folder, table)):
         return
     width, source = COLUMNS[table], f"{parts[0]}{' with its later pieces' * (len(parts) > 1)}"
-    for number, line in enumerate(read_lines(parts[0], config.encoding, parts[1:]), 1):
+    for number, line in enumerate(read_lines(parts[0], "utf-8", parts[1:]), 1):
         if len(row := line.split("|")) == width + 1:
             for name, (place, shape) in CODES[table].items():
                 if not shape.fullmatch(row[place]):

@@ -11,16 +11,16 @@ from caue_ehr.concepts.vocabularies.vocabulary import Concept, Vocabulary
 from caue_ehr.config.concepts import ConceptsConfig
 from caue_ehr.errors import CaueError
 from caue_ehr.ingest.table_reader import MAX_COMMENT_ROWS
-from caue_ehr.ingest.text_files import read_lines
+from caue_ehr.ingest.text_files import read_lines, utf8_or
 
 _OBO = re.compile(r"\s*(?:format-version:|\[Term\])")
 _MEDIC = re.compile(r"[^\t,;|]++(?:\|[^\t,;|]++)*+\|\|")
 
 
-def read_vocabulary(path: Path, config: ConceptsConfig) -> Vocabulary:
+def read_vocabulary(path: Path, config: ConceptsConfig, encoding: str = "utf-8") -> Vocabulary:
     """Read a vocabulary in any format.
 
-    A folder or an RRF file is UMLS. Any other file is told by its first lines. Its version is a digest.
+    A folder or an RRF file is UMLS, which is UTF-8. Any other file is told by its first lines. Its version is a digest.
     """
     if not path.exists():
         raise CaueError(f"{path}: no such vocabulary file or folder.")
@@ -29,7 +29,7 @@ def read_vocabulary(path: Path, config: ConceptsConfig) -> Vocabulary:
     elif config.sources:
         raise CaueError(f"{path}: not UMLS, so it has no `sources` to choose from. Unset them.")
     else:
-        vocabulary = Vocabulary.of(_concepts(path, config.encoding), {}).of_types(config.types)
+        vocabulary = Vocabulary.of(_concepts(path, utf8_or(encoding, path)), {}).of_types(config.types)
     if not len(vocabulary):
         raise CaueError(f"{path}: holds no concept that the settings keep.")
     return Vocabulary(vocabulary.concepts, {path.resolve().name: vocabulary.digest()[:16]})

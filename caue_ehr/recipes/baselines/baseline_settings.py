@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from caue_ehr.config.base import ModelName, Settings
+from caue_ehr.config.base import CommandSettings, ModelName, Settings
 from caue_ehr.config.split import SplitConfig
 from caue_ehr.config.train import WordsConfig
 
@@ -14,7 +14,7 @@ class SentenceConfig(Settings):
 
 
 @dataclass(frozen=True)
-class BaselineConfig(Settings):
+class BaselineConfig(CommandSettings):
     dimensions: int = 300
     """The vectors' size. `word2user` has that of its word vectors, and `sentence` that of its model."""
     epochs: int = 10
@@ -29,6 +29,7 @@ class BaselineConfig(Settings):
     split: SplitConfig = field(default_factory=SplitConfig)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.require("dimensions", self.dimensions >= 2 and self.dimensions % 2 == 0, "even and at least 2")
         self.require("epochs", self.epochs >= 1, "at least 1")
         self.require("topics", self.topics >= 2, "at least 2")

@@ -35,7 +35,7 @@ def fit_baseline(name: str, corpus: Corpus, config: BaselineConfig, split: Split
     """Fit on the training patients and embed all. `split` takes the place of the configured one."""
     if name not in FUNCTIONS:
         raise CaueError(f'No baseline is called "{name}". There are {", ".join(FUNCTIONS)}.')
-    train = (split or assign_split(corpus.patients, config.split)).train
+    train = (split or assign_split(corpus.patients, config.split, config.encoding)).train
     inputs = BaselineInputs(corpus, train, config)
     module, function = FUNCTIONS[name]
     vectors = getattr(import_module(f"{__package__}.{module}"), function)(inputs)
