@@ -40,8 +40,10 @@ class BuiltShard:
     """Part 0 takes the place of all earlier parts. Any other joins them."""
 
     def write(self, corpus: Path) -> None:
-        is_coded = pc.field("source") != schema.NOTE_SOURCE
-        tables = {"notes": self.notes, "mentions": self.mentions, "facts": self.facts.filter(~is_coded)}
+        is_coded = pc.not_equal(self.facts["source"], schema.NOTE_SOURCE)
+        coded = self.facts.filter(is_coded)
+        stated = self.facts.filter(pc.invert(is_coded)) if coded else self.facts
+        tables = {"notes": self.notes, "mentions": self.mentions, "facts": stated}
         for name, table in tables.items():
             folder = corpus / f"{name}/shard={self.number}"
             for earlier in folder.glob("part-*") if self.part == 0 else ():
@@ -50,7 +52,7 @@ class BuiltShard:
                 _write_file(table, folder / f"part-{self.part}.parquet")
         # Every addition makes all coded facts anew.
         (coded_file := corpus / f"facts/shard={self.number}/coded.parquet").unlink(missing_ok=True)
-        if coded := self.facts.filter(is_coded):
+        if coded:
             _write_file(coded, coded_file)
         _write_file(self.patients, corpus / f"patients/part-{self.number}.parquet")
         for name, table in self.ledger.items():
@@ -126,6 +128,8 @@ class ShardBuilder:
 
     def without_removed(self, rows: dict[str, pa.Table]) -> tuple[dict[str, pa.Table], int]:
         """Also how many notes that leaves out."""
+        if not self.removed:
+            return rows, 0
         kept = {
             name: table.filter(~pc.field("key").isin(pa.array(self.removed, pa.string())))
             for name, table in rows.items()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caue_ehr.text.pieces import Flags, Ints, Pieces
+from caue_ehr.text.pieces import Flags, Ints, KeyIndex, Pieces
 
 _ALTERNATIVE = re.compile(r"(?:\{[^{}]*\}|[^|{}])+")
 _CHOICE = re.compile(r"\{([^{}]*)\}")
@@ -52,7 +52,7 @@ class Phrases:
             for word in words[first:stop]:
                 state = edges.setdefault(state * self._width + word, len(edges) + 1)
             ends.append(state)
-        self._edges = np.array([*sorted(edges), np.iinfo(np.int64).max])
+        self._edges = KeyIndex(np.array(sorted(edges), np.int64))
         self._targets = np.array([*(edges[edge] for edge in sorted(edges)), 0])
         self._openers = self._step(np.arange(self._width))
         self._phrase = np.full(len(edges) + 1, -1)
@@ -81,5 +81,4 @@ class Phrases:
         return Found(*columns.take(np.argsort(columns[0], kind="stable"), axis=1))
 
     def _step(self, edges: Ints) -> Ints:
-        at = np.searchsorted(self._edges, edges)
-        return np.where(self._edges[at] == edges, self._targets[at], 0)
+        return self._targets.take(self._edges.rows(edges))

@@ -161,7 +161,10 @@ class Pieces:
 
     def marks(self, characters: str) -> Flags:
         if len(characters) == 1 and characters != "'":
-            return np.asarray(self._initial_codes == ord(characters))
+            if characters not in self._among:
+                self._among[characters] = self._initial_codes == ord(characters)
+                self._among[characters].flags.writeable = False
+            return self._among[characters]
         return self.among(" ".join(characters))
 
     @cached_property
@@ -175,6 +178,22 @@ class Pieces:
     def shouted(self, at: Ints) -> Flags:
         """Whether these pieces start and end with a capital."""
         return np.asarray((self.initial_kinds[at] == UPPER) & (self.kinds[self.ends[at] - 1] == UPPER))
+
+
+class KeyIndex:
+    """Sorted integers to look many others up in. Most miss, and their low bits tell so without a search."""
+
+    def __init__(self, keys: NDArray[np.integer[Any]]) -> None:
+        self._keys, self._bits = keys, (1 << (64 * len(keys)).bit_length()) - 1
+        self._may_hold = np.zeros(self._bits + 1, bool)
+        self._may_hold[keys & self._bits] = True
+
+    def rows(self, wanted: NDArray[np.integer[Any]]) -> Ints:
+        """The place of each among the keys, or -1."""
+        rows, likely = np.full(len(wanted), -1), np.flatnonzero(self._may_hold.take(wanted.view(np.int64) & self._bits))
+        at = np.searchsorted(self._keys, sought := wanted.take(likely))
+        rows[likely] = np.where(self._keys.take(at, mode="clip") == sought, at, -1)
+        return rows
 
 
 def previous(flags: Flags, steps: int = 1) -> Flags:

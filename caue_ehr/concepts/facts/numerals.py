@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from caue_ehr.concepts.wordlists import rows_of
 from caue_ehr.text.layout import Layout
@@ -25,6 +26,7 @@ _PLAIN = {
     **{"u": "µμ", "x": "×", "°": "º˚", "'": "’\u2032", '"': "”″", ".": "·", "<": "\uff1c", ">": "\uff1e"},
     **{"1": "¹", "2": "²₂", "3": "³₃", "6": "⁶", "9": "⁹"},
 }
+_PLAIN_OF = {other: plain for plain, others in _PLAIN.items() for other in others} | {"\u039c": "u"}
 
 
 def any_of(phrases: Iterable[str]) -> str:
@@ -163,18 +165,25 @@ class AmountReader:
         return self._codes[written], found.end()
 
 
+def _plain(text: str, codes: NDArray[np.uint8] | NDArray[np.uint32]) -> str:
+    """Python lowers ASCII text many times faster than any other, so the few other characters are changed apart."""
+    if text.isascii():
+        return text.lower()
+    wide = np.flatnonzero(codes > 127)
+    distinct, places = np.unique(codes[wide], return_inverse=True)
+    changed = codes + np.uint32(32) * (codes - np.uint32(ord("A")) < 26)
+    changed[wide] = np.array([ord(_PLAIN_OF.get(own) or own.lower()[0]) for own in map(chr, distinct.tolist())])[places]
+    return changed.astype("<u4", copy=False).tobytes().decode("utf-32-le")
+
+
 class Page:
     """A batch of texts as the readers of facts see it."""
 
     def __init__(self, layout: Layout) -> None:
         self.layout, self.pieces = layout, layout.pieces
         self.written = self.pieces.joined
-        self.text = self.written.replace("İ", "i").lower()
+        self.text = _plain(self.written, self.pieces.codes)
         """In lower case, with one kind of space, dash and so on. Offsets are those of `written`."""
-        wide = set(map(chr, np.unique(self.pieces.codes[self.pieces.codes > 127]).tolist()))
-        for plain, others in _PLAIN.items():
-            for other in wide.intersection(others):
-                self.text = self.text.replace(other, plain)
 
     @cached_property
     def is_number(self) -> Flags:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from caue_ehr.concepts.tagging.keys import Keys, name_keys
 from caue_ehr.concepts.wordlists import rows_of
 from caue_ehr.text.layout import Layout
-from caue_ehr.text.pieces import DIGIT, Flags, Ints, earliest, expand, latest
+from caue_ehr.text.pieces import DIGIT, Flags, Ints, KeyIndex, earliest, expand, latest
 from caue_ehr.text.sections import SECTIONS
 
 NOTHING, UNDECIDED = -1, -2
@@ -47,7 +47,7 @@ class SenseRules:
     def __init__(self, rules: Sequence[SenseRule], concepts: Ints) -> None:
         """`concepts` has each rule's concept, NOTHING, or UNDECIDED where the vocabulary lacks it."""
         self._concepts = np.append(concepts, UNDECIDED)
-        self._names, names = np.unique(name_keys([rule.name for rule in rules])[0]["lowered"], return_inverse=True)
+        distinct, names = np.unique(name_keys([rule.name for rule in rules])[0]["lowered"], return_inverse=True)
         words = {word: number for number, word in enumerate(dict.fromkeys(["", ANY_NUMBER, *SECTIONS]))}
         rows = [
             (number, RELATIONS.index(relation), words.setdefault(word, len(words)))
@@ -56,20 +56,19 @@ class SenseRules:
         ]
         self._words = pa.array(list(words))
         numbers, relations, word_ids = np.array(rows).T
-        self._keys, first = np.unique(self._key(names[numbers], relations, word_ids), return_index=True)
-        self._rules = numbers[first]
+        keys, first = np.unique(self._key(names[numbers], relations, word_ids), return_index=True)
+        self._names, self._keys, self._rules = KeyIndex(distinct), KeyIndex(keys), numbers[first]
 
     def covers(self, lowered: Keys) -> Flags:
-        return np.asarray(self._names.take(np.searchsorted(self._names, lowered), mode="clip") == lowered)
+        return self._names.rows(lowered) >= 0
 
     def meanings(self, layout: Layout, firsts: Ints, stops: Ints, lowered: Keys, is_site: Flags) -> Ints:
         """For each span, given the key of its text: the concept that a rule gives it, NOTHING or UNDECIDED."""
         rows = np.flatnonzero(self.covers(lowered))
-        names = np.searchsorted(self._names, lowered[rows])
+        names = self._names.rows(lowered[rows])
         spans, relations, words = self._facts(layout, firsts[rows], stops[rows], np.sort(firsts[is_site]))
-        keys = self._key(names[spans], relations, words)
-        at = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
-        fits = self._keys[at] == keys
+        at = self._keys.rows(self._key(names[spans], relations, words))
+        fits = at >= 0
         first_rules = np.full(len(firsts), len(self._concepts) - 1)
         np.minimum.at(first_rules, rows[spans[fits]], self._rules[at[fits]])
         return np.asarray(self._concepts[first_rules])
