@@ -68,6 +68,17 @@ def test_a_number_is_read_as_a_clinician_would(tagger, case):
         ("Levothyroxine sodium 137, losartan potassium 5", {}),
         ("Delivered a baby weighing 7 lb 8 oz. Placenta intact.", {}),
         ("The 24 hr 100 mL/hr rate", {}),
+        ("BP 160/86 HR 100", {"Systolic blood pressure": 160, "Diastolic blood pressure": 86, "Heart rate": 100}),
+        ("Urinalysis with 2+ bacteria. Sodium 134, albumin 3.4.", {"Sodium": 134, "Albumin": 3.4}),
+        ("Urinalysis showed nitrites. Urine sodium 14.", {"Urine sodium": 14}),
+        ("She is currently 180 pounds. Body height is 58-1/4 inches.", {"Body weight": 180, "Body height": 58.25}),
+        ("He is 142 pounds overweight.", {}),
+        ("Afebrile, 80 bpm.", {"Heart rate": 80}),
+        ("The pacemaker is set at 60 bpm.", {}),
+        ("Blood pressure was in the 80s.", {"Systolic blood pressure": 80}),
+        ("BP 150/90 on Diovan 160/25.", {"Systolic blood pressure": 150, "Diastolic blood pressure": 90}),
+        ("TSH 3.9, T4 10.4", {"Thyroid-stimulating hormone": 3.9, "Total thyroxine level": 10.4}),
+        ("Hct 38.8 and 312,000 platelets", {"Hematocrit": 38.8, "Platelet count": 312_000}),
     ],
 )
 def test_each_number_goes_to_its_own_measure(tagger, text, values):
@@ -80,6 +91,24 @@ def test_each_number_goes_to_its_own_measure(tagger, text, values):
 )
 def test_a_unit_is_inferred_only_where_one_alone_is_plausible(tagger, text, unit, inferred):
     assert [(fact.unit, fact.unit_inferred) for fact in tagger.read(text).facts if fact.kind] == [(unit, inferred)]
+
+
+def test_other_words_may_lead_on_to_a_second_pressure(tagger):
+    read = facts(tagger, "BP 151/102 in the right arm and 152/104 in the left.", "Systolic blood pressure")
+    assert [fact.low for fact in read] == [151, 152]
+
+
+@pytest.mark.parametrize(
+    ("text", "statuses"),
+    [
+        ("She had been smoking up until three months ago.", ["stopped"]),
+        ("He has been smoking up until three months ago.", ["stopped"]),
+        ("A pack of cigarettes would last a week. She does not smoke now.", ["historical", "denied"]),
+        ("Keep the car smoke free. He had a cigarette lighter.", []),
+    ],
+)
+def test_only_who_smokes_now_is_a_current_smoker(tagger, text, statuses):
+    assert [fact.status for fact in facts(tagger, text, "Tobacco use")] == statuses
 
 
 def test_a_bound_says_whether_it_holds_its_number_and_an_earlier_result_is_historical(tagger):

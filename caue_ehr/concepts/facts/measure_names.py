@@ -21,6 +21,9 @@ LISTS_OF_DRUGS = ("medications", "discharge_medications", "allergies")
 PEOPLE = "man male woman female gentleman lady patient"
 ROMANS = "i ii iii iv"
 SALTS = "sodium potassium calcium magnesium chloride phosphate bicarbonate lactate na k"
+OTHER_RATES = (
+    "fetal fetus baby tones set programmed mode ddd vvi limit cutoff zone target predicted by atrial than paced"
+)
 UNLISTED = Measure("")
 """Any other test or substance. Its number counts only as a concentration or a "level"."""
 
@@ -75,6 +78,7 @@ class MeasureNames:
         self._glued = f"^(?:{'|'.join(name for name in self._single if name.isalpha())})[0-9]+$"
         self._anywhere = np.array(["anywhere" in own[0].traits for own in self._measures])
         self._is_height = np.array([own[0].name == "Body height" for own in self._measures])
+        self._is_rate = np.array([own[0].name in ("-", "Heart rate", "Fetal heart tones") for own in self._measures])
         self._roles = vocabulary.roles
 
     def find(self, page: Page, mentions: Matches) -> list[Name]:
@@ -146,6 +150,8 @@ class MeasureNames:
         is_told = np.isin(others.concepts, list(self.by_concept)) | among("level levels trough", others.stops - 1, 1)
         for step in range(1, 6):
             is_told |= among("/ per", numbers, step) & among("l dl ml ul µl μl liter litre mm3 mcl", numbers + step + 1)
+        is_test = self._roles[others.concepts] & Role.DRUG == 0
+        is_told |= is_test & (numbers == others.stops) & among(".", numbers, 1) & among(", and", others.firsts, -1)
         return others.take(is_free & is_told & (numbers < others.stops + NEAR_UNLISTED))
 
     def _unnamed(self, page: Page, found: Found) -> dict[str, Ints]:
@@ -156,7 +162,15 @@ class MeasureNames:
         is_named = page.follows(found.firsts[self._is_height[found.phrases]], feet, NEAR_SHORT)
         steps = 1 + among("-", at, 1)
         is_told = among(PEOPLE, at, steps + 1) | (among("inches tall", at, -2) & among("and ,", at, -1))
+        subjects = -2 - among("currently now", at, -1)
+        is_said = among("is was", at, subjects + 1) & among("she he patient who", at, subjects)
+        is_told |= is_said & among(". , ( and today currently now in at", at, steps + 1)
         weights = at[among("kg lb lbs pound pounds", at, steps) & is_told & ~page.pieces.attached[at]]
         pairs = at[among("/", at, 1) & (page.pieces.lengths[at] == 3) & ~page.follows(found.firsts, at, NEAR_SHORT)]
         pairs = pairs[among("mmhg", pairs, 3) & page.layout.sections.around(pairs).among(("examination",))]
-        return {"height": feet[has_inches & ~is_named], "weight": weights, "bp": pairs}
+        beats = np.union1d(
+            at[among("bpm", at, 1) | (among("beats", at, 1) & among("minute min", at, 3))], page.matching("^[0-9]+bpm$")
+        )
+        others = np.union1d(found.firsts[self._is_rate[found.phrases]], np.flatnonzero(page.pieces.among(OTHER_RATES)))
+        beats = beats[~page.follows(others, beats, NEAR) & ~among("- to and", beats, -1)]
+        return {"height": feet[has_inches & ~is_named], "weight": weights, "bp": pairs, "hr": beats}

@@ -11,7 +11,7 @@ from caue_ehr.concepts.facts.measures import Measure, is_count
 from caue_ehr.concepts.facts.numerals import DIGITS, NUMBER, Amount, AmountReader, Page, number
 from caue_ehr.concepts.facts.result_amounts import CLOSES, Item, ResultAmounts
 from caue_ehr.concepts.facts.value_context import ValueContext
-from caue_ehr.concepts.facts.value_wording import FAR_LEAD, GOES_ON, JOINS, LEAD, ROW, TIGHT, lead_of
+from caue_ehr.concepts.facts.value_wording import FAR_LEAD, FAR_ON, GOES_ON, JOINS, JUDGED, LEAD, ROW, TIGHT, lead_of
 
 MAX_LEAD, MAX_JOINT, BESIDE = 160, 50, 25  # In characters
 MAX_LISTED = 20
@@ -115,8 +115,9 @@ class ValueWalk:
             if amount.unit is None and measure.unit == "%" and "body" not in measure.traits:  # "44 segs, 34 lymphs"
                 unit = None if amount.size > 100 else "/uL" if self._context.fluid else "%"
                 return self._keep(name, measure, amount._replace(unit=unit), is_inferred=bool(unit))
-            # "10-20 WBCs" are never of the blood.
-            is_counted = measure.unit[0] == "{" or (is_count(measure.unit) and self._context.fluid)
+            # "10-20 WBCs" are never of the blood, while "312,000 platelets" are.
+            is_precise = amount.low == amount.high and (amount.size >= 2100 or amount.size % 1)
+            is_counted = measure.unit[0] == "{" or (is_count(measure.unit) and (self._context.fluid or is_precise))
             return bool(amount.unit or is_counted) and self._keep(name, measure, amount)
         return False
 
@@ -148,16 +149,16 @@ class ValueWalk:
             return
         if not self._read_from(name, at) and name.uses & FULL and name.measures[0].unit not in ("kg", "cm", ""):
             far = FAR_LEAD.match(self._text, name.end, min(self._next_start, name.sentence_end))
-            amount = far and far.end() > at and self._units.at(self._text, far.end(), name.text_end)
-            if (
-                far
-                and amount
-                and amount.unit not in (None, "%")
-                and self._amounts.item(name.measures, far.end(), name.text_end)
-            ):
-                self._read_from(name, far.end())
+            if far and far.end() > at and (item := self._amounts.item(name.measures, far.end(), name.text_end)):
+                is_judged = far[0].endswith(JUDGED) and name.measures[0] is not UNLISTED
+                if is_judged or len(item) > 1 or self._has_unit(far.end(), name):
+                    self._read_from(name, far.end())
         if len(self._results) > count + len(name.measures):
             self._share_unit(count)
+
+    def _has_unit(self, at: int, name: Name) -> bool:
+        amount = self._units.at(self._text, at, name.text_end)
+        return bool(amount and amount.unit not in (None, "%"))
 
     def _read_from(self, name: Name, at: int) -> bool:
         """Read the name's results. False if no amount starts here."""
@@ -166,10 +167,10 @@ class ValueWalk:
         if not (item := self._amounts.item(name.measures, at, name.text_end, lead.is_trend)):
             return False
         first = item[0][1]
-        # "In the 140s" and "down 10.9 from 17.3" are results after all.
-        is_change = lead.stops_short and (
-            first.low == first.high if words.endswith("the ") else not _is_trend(self._text, first)
-        )
+        # "In the 140s", "in the 2 range" and "down 10.9 from 17.3" are results after all.
+        is_vague = first.low != first.high or self._text.startswith(" range", first.end)
+        is_change = lead.stops_short and len(item) == 1
+        is_change &= not (is_vague if words.endswith("the ") else _is_trend(self._text, first))
         if is_change or self._is_no_name(name):
             return True
         if item[-1][1].unit is None and not self._needs_no_unit(name, words, item):
@@ -178,7 +179,10 @@ class ValueWalk:
         while item and len(self._results) < count + MAX_LISTED:
             kept = [self._keep(name, measure, amount, is_earlier) for measure, amount in item]
             self._context.earlier = False
-            item, is_earlier = self._later_item(name) if all(kept) else ([], False)
+            if not all(kept):
+                break
+            item, is_earlier = self._later_item(name)
+            item = item or self._far_item(name)
         return True
 
     def _is_no_name(self, name: Name) -> bool:
@@ -196,7 +200,10 @@ class ValueWalk:
         (measure, first), last = item[0], item[-1][1]
         is_unlisted = measure is UNLISTED
         if is_unlisted and "level" not in words and "trough" not in words:
-            return False
+            # In a row of results, "ESR 6, aldolase 3.9" is one too, and "ESR 6, echo 2007" is not.
+            is_in_a_row = name.start - self._read_to <= len(", and ") and not words.strip()
+            if not (is_in_a_row and first.size % 1):
+                return False
         if name.uses & SHORT:
             is_beside = name.start - self._read_to <= BESIDE or (
                 self._next_start < min(name.text_end, last.end + BESIDE // 2)
@@ -253,6 +260,18 @@ class ValueWalk:
         # A range that only follows is the normal one.
         is_result = amount.low == amount.high or words.endswith(("to ", "baseline ", "of "))
         return (item if fits and is_result and (len(item) > 1 or self._closes(amount, name)) else []), lead.is_earlier
+
+    def _far_item(self, name: Name) -> Item:
+        """The second of "151/102 in the right arm and 152/104"."""
+        last = self._results[-1]
+        if (last.detail.unit_inferred and len(name.measures) == 1) or last.measure.unit in ("kg", "cm", "%", ""):
+            return []
+        far = FAR_ON.match(self._text, self._read_to, min(self._next_start, name.sentence_end))
+        item = self._amounts.item(name.measures, far.end(), name.text_end) if far else []
+        is_pressure = len(item) > 1 and "body" in last.measure.traits
+        return (
+            item if is_pressure or (len(item) == 1 and last.detail.unit and item[0][1].unit == last.detail.unit) else []
+        )
 
     def _share_unit(self, first: int) -> None:
         """In "from 2.8 to 5.6 ng/mL" the unit is that of both."""
@@ -314,13 +333,15 @@ class ValueWalk:
         if context.owner == "relative" or self._is_no_result(name, amount):
             self._read_to = max(self._read_to, end)
             return False
+        if "body" not in measure.traits and "dipstick" not in measure.traits and measure.name[:5] not in ("", "Urine"):
+            context.close_urinalysis()
         if "fluids" in measure.traits or (context.beside_fluid and "body" not in measure.traits):
             named = _IN_FLUID.match(self._text, amount.end, name.text_end)
             if fluid := "urine" if unit == "/[HPF]" else named.lastgroup if named else context.fluid:
                 measure = self._table.by_name.get(f"{fluid} {measure.name.lower()}") or Measure("-")
         if unit is None and measure.plausible:
             fitting = measure.units_for(amount.size, amount.high)
-            if not fitting:
+            if not fitting and any(own.most for own in measure.plausible):
                 return False
             unit, is_inferred = (fitting[0], True) if len(fitting) == 1 else (None, False)
         elif unit and not measure.takes(unit, amount.size):

@@ -59,7 +59,7 @@ BOUND = (
     r"|(?P<above>>=?|≥|(?:greater|more|higher) than(?: or equal to)?|over\b|above\b|at least|in excess of|exceeding))"
 )
 _POWER = r"(?:[x*] ?10 ?(?:\^|\*\*?|e)? ?|10(?:\^|\*\*?|e))\(?(?P<power>[3-9]|12)\)?(?!\d)"
-_HALF = re.compile(r"[ -]1/2(?![\d/])| and a half")
+_HALF = re.compile(r"[ -](1/2|[13]/4)(?![\d/])| and a half")
 _INCLUSIVE = ("=", "≤", "≥", "to", "at least", "at most", "no more than")
 
 
@@ -129,7 +129,8 @@ class AmountReader:
         low = high = number(one)
         end = found.end()
         if half := _HALF.match(text, found.end("one"), limit):
-            low, high, end = low + 0.5, high + 0.5, half.end()
+            low = high = low + _FRACTIONS[half[1] or "half"]
+            end = half.end()
         elif other and not (is_trend and to) and (last := number(other)) > low:
             high = last
         elif other:

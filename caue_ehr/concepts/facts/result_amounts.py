@@ -36,7 +36,7 @@ _RANGE = re.compile(
 )
 _RANGE_END = re.compile(r"[^()\[\]\n,;]{0,20}[)\]]")
 _PARTS = re.compile(r" ?/ ?|,? (?:and|&) |[,;] ?| over ")
-_OVER = re.compile(r" ?/ ?| over ")
+_OVER = re.compile(r"(?: ?/ ?| over )(?:(?:mid|low|high) )?")
 _CELL = re.compile(r"[ \t|]*")
 _SMALLER = re.compile(
     rf"(?: ?')?(?:[,.]? {{1,2}}(?:and )?|-)?(?P<rest>{NUMBER})(?P<half>[ -]1/2)?"
@@ -79,7 +79,10 @@ class ResultAmounts:
         part = (_OVER if is_pressure else _PARTS).match(text, one.end, limit)
         if not part or not (other := self.amount(measures[1], part.end(), limit, is_trend=True)):
             side = _SIDE.match(text, one.end, limit)
-            return [(measures[side[1] == "diastolic"], one)] if side and is_pressure else []
+            if side and is_pressure:
+                return [(measures[side[1] == "diastolic"], one)]
+            is_systolic = one.size >= 60 and text.endswith("s", at, one.number_end) and not part  # "In the 80s"
+            return [(measures[0], one)] if is_pressure and is_systolic else []
         if not is_pressure:  # "H&H 41/14.3" is turned around.
             return list(zip(measures[:: -1 if one.size > other.size else 1], (one, other), strict=True))
         if one.size <= other.size or not measures[0].units_for(one.size):
@@ -122,15 +125,16 @@ class ResultAmounts:
         elif amount.unit and amount.unit != measure.unit:
             amount = self._respelled(amount, measure.unit)
         if amount.unit is None and (counts := _COUNTS_OTHERS.match(self._text, amount.end, limit)):
-            is_flag = self._written[amount.end : counts.end()].strip() == "H"
-            return amount if is_flag or (in_pair and counts[0][0] == "/") else None
+            word = self._written[amount.end : counts.end()].strip()
+            is_next_name = word == "HR" and _NAMES_NEXT.match(self._text, counts.end())  # "BP 160/86 HR 100"
+            return amount if word == "H" or is_next_name or (in_pair and counts[0][0] == "/") else None
         return amount
 
     def _respelled(self, amount: Amount, usual: str) -> Amount:
         """Units that only the measure can tell: a count's "G/L" and "K". In "Plt 61L K 5.4" neither letter is one."""
         unit, written = amount.unit or "", self._written[amount.number_end : amount.end].strip()
         is_name = unit in ("10*3", "mg") and _NAMES_NEXT.match(self._text, amount.end)
-        if is_name or (written == "L" and usual != "L"):
+        if is_name or written == "U/A" or (written == "L" and usual != "L"):
             return amount._replace(unit=None, end=amount.number_end)
         if (written == "mM" and is_concentration(usual)) or (unit == "uL" and is_count(usual)):
             return amount._replace(unit="mmol/L" if written == "mM" else "/uL")

@@ -45,6 +45,10 @@ _OF_OTHERS = re.compile(rf"\b(?:{RELATIVES.replace(' ', '|')}|wife|husband|spous
 _NOT_TOBACCO = re.compile(
     r" (?:\w+ ){0,2}?(?<!and )(?<!or )(?:marijuana|cannabis|pot|weed|crack|cocaine|meth\w*|heroin)\b"
 )
+_THING = re.compile(
+    r"smoke(?:,[a-z ,]{0,25})?[ -](?:free|detector|alarm|inhalation)|cigarette (?:lighter|burn|paper|point|butt)"
+)
+_NOT_NOW = re.compile(r"\b(?:now|currently|presently|at present|at this time)\b")
 _DENIED = re.compile(r"\b(?:no|not|denies|denied|negative|none|never|non|without)\b|n't")
 _QUIT_NEXT = re.compile(
     r"\.?\s*((?:he |she |the patient |pt |but |however, )*(?:has |had |states (?:that )?\w+ )?"
@@ -60,6 +64,8 @@ class Smoking(NamedTuple):
     is_told: bool = False
     """Whether the words tell now from earlier."""
     is_passive: bool = False
+    ends_it: bool = False
+    """As "does not smoke now" does: what else the note says of smoking is then past."""
 
 
 def smoking(text: str, mentions: list[Stated], tobacco: int, passive: int) -> Iterator[Detail]:
@@ -69,7 +75,10 @@ def smoking(text: str, mentions: list[Stated], tobacco: int, passive: int) -> It
         told = {own.status for _, own in read if own.is_told}
         # "Tobacco abuse" in a list, or "30 pack-years", does not outweigh "quit in 1990" elsewhere in the note.
         has_quit = FactStatus.STOPPED in told and FactStatus.PRESENT not in told
-        for mention, (status, is_told, is_passive) in read:
+        has_ended = any(own.ends_it for _, own in read)
+        for mention, (status, is_told, is_passive, _) in read:
+            if has_ended and not is_passive and not is_told and status == FactStatus.PRESENT:
+                status = FactStatus.HISTORICAL
             if has_quit and not is_passive and not is_told and status in _UNTOLD:
                 status = FactStatus.STOPPED
             concept = -1 if status is None else passive if is_passive else tobacco
@@ -81,6 +90,8 @@ def _smoking(text: str, own: Stated, is_nonsmoker: bool) -> Smoking:
     before, name, after = text[start : own.start], text[own.start : own.end], text[own.end : end]
     status = FactStatus.DENIED if is_nonsmoker or before.endswith("does not ") else own.status
     if name.startswith("smok") and _NOT_TOBACCO.match(after) and not re.search(r"cigar|tobacco|pack", after):
+        return Smoking(None)
+    if _THING.match(name + after) or (name == "smoke" and before.endswith(("see ", "saw ", "seeing ", "smelled "))):
         return Smoking(None)
     if own.status == FactStatus.RELATIVE and before.endswith(", ") and re.search(r"\b(?:with|has) ", before):
         status = FactStatus.PRESENT  # "Lives with her daughter, smokes daily"
@@ -101,7 +112,7 @@ def _smoking(text: str, own: Stated, is_nonsmoker: bool) -> Smoking:
     if _has_quit(before, name, after, status == FactStatus.DENIED, is_now):
         return Smoking(FactStatus.STOPPED, is_told=True)
     if status == FactStatus.DENIED:
-        return Smoking(status)
+        return Smoking(status, ends_it=bool(_NOT_NOW.search(clause)) and name.startswith("smok"))
     if is_now or (status == FactStatus.RESOLVED and "cessation" in clause):
         return Smoking(FactStatus.PRESENT, is_told=is_now)
     if status == FactStatus.PRESENT and re.search(r"\bsmoked\b|\bwas an? |pack[- ]?y", clause):
@@ -122,7 +133,8 @@ def _has_quit(before: str, name: str, after: str, is_denied: bool, is_now: bool)
             reach, is_said = REACH, not _NOT_YET.search(words[: found.start()][-AFTER:])
         else:  # "No previous smoking" is never, and "does not smoke any more" is former.
             is_said = not is_denied or found[0].startswith(("no", "n't", "any", "used", "for")) or "but" in gap
-            reach, is_said = AFTER, is_said and not is_now and not (leads and re.search("[,;:]", gap))
+            is_over = not is_now or (found[0] == "until" and not leads and "has been" in before)
+            reach, is_said = AFTER, is_said and is_over and not (leads and re.search("[,;:]", gap))
         if is_said and len(gap) <= (BEFORE if leads else reach):
             return True
     return False

@@ -65,6 +65,11 @@ class ValueContext:
         self._walk(_TOKEN.findall(self._text, max(self._at, sentence_start), to))
         self._at = to
 
+    def close_urinalysis(self) -> None:
+        """At a measure that none reports: "Urinalysis with 2+ bacteria. Sodium 134"."""
+        if self.fluid == "urine" and self._is_report and not self.beside_fluid:
+            self.fluid, self._is_report = "", False
+
     def _walk(self, words: list[str]) -> None:
         self.beside_fluid = self.earlier = self.change = False
         for at, kind in enumerate(map(_KINDS.get, words)):

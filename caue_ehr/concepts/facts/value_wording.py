@@ -8,7 +8,8 @@ from caue_ehr.concepts.facts.numerals import DIGITS, NUMBER, PERIOD, one_of
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\b\.?"
 _WHEN = (
-    rf"\d{{1,4}}[-/]\d\d?[-/]\d{{2,4}}\b|(?:on|from|in) \d\d?/\d{{1,4}}\b(?![/.]\d)|(?:in|since) (?:19|20)\d\d\b|\x1a"
+    r"\d{1,4}[-/]\d\d?[-/]\d{2,4}\b"
+    r"|(?:on|from|in) [0-3]?\d/\d{1,4}\b(?![/.]\d)|(?:in|since) (?:19|20)\d\d\b|\x1a"
     rf"|(?:on|in|from) {_MONTH}(?: \d\d?(?:st|nd|rd|th)?\b)?(?:,? (?:of )?\d{{4}})?|\d\d?:\d\d(?: ?[ap]\.?m\b\.?)?"
     rf"|\d\d? ?[ap]\.?m\b\.?|at 0\d{{3}}\b|(?:{NUMBER}|an?) {PERIOD} (?:ago|later|earlier|prior)|on (?:day|pod) ?#?\d+"
 )
@@ -27,7 +28,9 @@ _LINKS = one_of(
     "left right arm manual equal equals mid upper lower within limits preserved improving increasing decreasing "
     "rising falling dropping trending worsened recovered normalized normalised regular irregular and_was but here "
     "visually respectively valued rated test activity percentage functional fc sum controlled well all both "
-    "unchanged varied varying hovered kept always mostly prolonged dramatically elevating minimally"
+    "unchanged varied varying hovered kept always mostly prolonged dramatically elevating minimally "
+    "suppressed diminished usually typically generally averaging averaged a_little little so quite somewhat too "
+    "considered registered repeated achieved reaching came_out drop go did into systolically quantitative"
 )
 _REFERENCE = (
     r"(?:(?:latest )?(?:ref(?:erence)?\b\.?|goal|target|normal(?= range| values?))(?: range| interval| values?)?"
@@ -47,23 +50,28 @@ LEAD = re.compile(
     rf"(?:{_REFERENCE}|(?:at|above|below) (?:goal|target)|{_WHEN}|{_ASIDE}|{_LINKS}(?:(?<=est)\.|(?<=approx)\.)?)"
     r"|\((?:[a-z][^()\d]{0,40}|[a-z]{1,6}\d[a-z]?)(?<! to)\)|[,(\[®]|-(?!>)|\.{2,}){0,40}+"
 )
+_AIMED = "goal|target|range|limits?|normal|than|if|unless|should|want|keep"
 FAR_LEAD = re.compile(
-    r"\)?(?: (?!(?:and|or|but|with|by|for|than|goal|target|range|limits?|normal)\b)[a-z][a-z-]*+){1,9}?"
+    rf"\)?(?: (?!(?:and|or|but|with|(?<!repeated )by|for|{_AIMED})\b)[a-z][a-z-]*+){{1,14}}?"
     r"(?: (?:was|were|is|are|to|at|of) | \()(?=[<>\d]|(?:more|less|greater) than)"
 )
-"""Any words may lead to a number whose unit only the measure can have."""
+"""Any words may lead to a number whose unit only the measure can have, to a pair, or to what JUDGED ends with."""
+JUDGED = (" elevated at ", " high at ", " low at ", " decreased at ", " increased at ", " improved at ")
+FAR_ON = re.compile(rf"(?:,? (?!(?:or|by|for|{_AIMED})\b)[a-z][a-z-]*+){{0,8}}? (?:and|to|was|is|near|arm) (?=\d)")
+"""Any words may lead on to another pair, or to another number with the same unit."""
 _STOPS_SHORT = re.compile(
     rf"(?<!was )(?<! is )\b(?:increased|decreased) $|\b(?!increased|decreased){one_of(f'{_MOVES} in on a an the')}\s*$"
 )
 TIGHT = re.compile(r"[\s:=-]*(?:(?:was|is|of|at|level|count) +){0,3}")
 GOES_ON = re.compile(
-    rf"(?:[ \t,|(\[:]++|-{{0,2}}>|→|=>|{_WHEN}|"
+    rf"(?:[ \t,|(\[:]++|; (?=this is|it |which|down|up)|-{{0,2}}>|→|=>|{_WHEN}|"
     + one_of(
         f"{_MOVES} and then to now repeat recheck rechecked was is from previously prior previous baseline compared "
         "with which that it has had but later subsequently today yesterday this morning on at of a admission "
         "arrival discharge presentation improving increasing decreasing rising falling trending peaked peak peaking "
         "nadir initially currently further again finally his her the last_year last_month last_week last_visit "
-        "normalized worsened came back room air ra before"
+        "normalized worsened came back room air ra before followed_by reaching near about around only did go into "
+        "returned usually range"
     )
     + "){1,20}+"
 )
