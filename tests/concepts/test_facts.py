@@ -14,6 +14,7 @@ from caue_ehr.text.pieces import Pieces
 from caue_ehr.text.sentences import sentence_starts
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("fact_cases.jsonl").read_text("utf-8").splitlines()]
+PRESSURE = {"Systolic blood pressure": 112, "Diastolic blood pressure": 74}
 DAY = date(2023, 6, 15)
 
 
@@ -72,6 +73,8 @@ def test_a_number_is_read_as_a_clinician_would(tagger, case):
         ("Urinalysis with 2+ bacteria. Sodium 134, albumin 3.4.", {"Sodium": 134, "Albumin": 3.4}),
         ("Urinalysis showed nitrites. Urine sodium 14.", {"Urine sodium": 14}),
         ("She is currently 180 pounds. Body height is 58-1/4 inches.", {"Body weight": 180, "Body height": 58.25}),
+        ("EXAM: P95 R20, BP112/74 HR64", {"Heart rate": 64, "Respiratory rate": 20} | PRESSURE),
+        ("The patient is to report at most 3/10 pain.", {}),
         ("He is 142 pounds overweight.", {}),
         ("Afebrile, 80 bpm.", {"Heart rate": 80}),
         ("The pacemaker is set at 60 bpm.", {}),

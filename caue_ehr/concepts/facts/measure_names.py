@@ -73,7 +73,7 @@ class MeasureNames:
         self._single = {
             name: n
             for (name, _, use), n in zip(listed, self._phrases.numbers, strict=True)
-            if use == FULL or name == "t"
+            if use == FULL or name in ("t", "p", "r")
         }
         self._glued = f"^(?:{'|'.join(name for name in self._single if name.isalpha())})[0-9]+$"
         self._anywhere = np.array(["anywhere" in own[0].traits for own in self._measures])

@@ -52,6 +52,7 @@ _SIDE = re.compile(r"(?: range)? (systolic|diastolic)")
 _IS_NORMAL = re.compile(r"normal|nl\b|ref|range|n\b|nv|nr|rr|expected")
 _IS_GOAL = re.compile(r"goal|target|therap")
 _INCHES = re.compile(r" ?in\b")
+_NUMBER_NEXT = re.compile(r"[ :=]{0,3}\d")
 _NAMES_NEXT = re.compile(r"[ :=+-]{1,3}\d")
 
 
@@ -126,7 +127,7 @@ class ResultAmounts:
             amount = self._respelled(amount, measure.unit)
         if amount.unit is None and (counts := _COUNTS_OTHERS.match(self._text, amount.end, limit)):
             word = self._written[amount.end : counts.end()].strip()
-            is_next_name = word == "HR" and _NAMES_NEXT.match(self._text, counts.end())  # "BP 160/86 HR 100"
+            is_next_name = word == "HR" and _NUMBER_NEXT.match(self._text, counts.end())  # "BP 160/86 HR 100"
             return amount if word == "H" or is_next_name or (in_pair and counts[0][0] == "/") else None
         return amount
 

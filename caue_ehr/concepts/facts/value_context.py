@@ -25,6 +25,7 @@ _CUES = {
     "change": "drop fall rise increase decrease change gain loss reduction decline improvement",
     "comma": ", ( )",
     "clause": "; but .",
+    "is": "is",
 }
 _KINDS = {word: kind for kind, words in _CUES.items() for word in words.split()} | {"\n": "line"}
 _FLUIDS = ("urine", "csf", "other")
@@ -92,6 +93,8 @@ class ValueContext:
             self.fluid, self.beside_fluid = "", False
         elif kind == "goal":
             self.goal = not (before and before[-1] in _MET and word in ("goal", "target"))
+        elif kind == "is":  # "The patient is to report pain of 3/10"
+            self.goal |= after[:1] == ["to"] and before[-1:] in (["patient"], ["pt"], ["he"], ["she"])
         elif kind == "order":
             self.order = True
         elif kind == "baby" or (kind == "relative" and _BESIDE.isdisjoint(before)):

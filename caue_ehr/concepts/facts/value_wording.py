@@ -30,7 +30,8 @@ _LINKS = one_of(
     "visually respectively valued rated test activity percentage functional fc sum controlled well all both "
     "unchanged varied varying hovered kept always mostly prolonged dramatically elevating minimally "
     "suppressed diminished usually typically generally averaging averaged a_little little so quite somewhat too "
-    "considered registered repeated achieved reaching came_out drop go did into systolically quantitative"
+    "considered registered repeated achieved reaching came_out drop go did into systolically quantitative "
+    "seemed appeared fluctuated_and nearing near"
 )
 _REFERENCE = (
     r"(?:(?:latest )?(?:ref(?:erence)?\b\.?|goal|target|normal(?= range| values?))(?: range| interval| values?)?"
