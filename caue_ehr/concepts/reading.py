@@ -11,8 +11,7 @@ import numpy as np
 from caue_ehr.concepts.facts.age_and_sex import PERSON
 from caue_ehr.concepts.facts.fact import Fact
 from caue_ehr.concepts.mention import Mention
-from caue_ehr.concepts.quantities import Quantity
-from caue_ehr.concepts.relations import Relation, treatments
+from caue_ehr.concepts.relations import Quantity, Relation, treatments
 from caue_ehr.concepts.roles import Role, role_of
 from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from caue_ehr.concepts.mention import Mention
-from caue_ehr.concepts.quantities import Quantity
 from caue_ehr.concepts.roles import Role, role_of
 
 MAX_GAP = 120  # In characters
@@ -15,6 +14,16 @@ NEIGHBOURS = 6
 _GIVEN_FOR = re.compile(r"\b(?:for|to treat|to control|against)\s+(?:(?:his|her|the|an?)\s+)?(?:\w+\s+)?$", re.I)
 _TREATED_WITH = re.compile(r"\b(?:(?:treated|managed|controlled)\s+(?:with|by|on)|responded to)\b", re.IGNORECASE)
 _CAUSED = re.compile(r"induced|caus|due to|secondary to|develop|because|allerg|side effect", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """The words of a time, a dose or a value."""
+
+    kind: Literal["time", "dose", "value"]
+    start: int
+    end: int
+    text: str
 
 
 @dataclass(frozen=True)
