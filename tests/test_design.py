@@ -8,13 +8,17 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import caue_ehr
+from caue_ehr.concepts import tagger
 from caue_ehr.concepts.tagger import Tagger
+from caue_ehr.concepts.wordlists import builtin_tables
 from caue_ehr.config.build import BuildConfig
+from caue_ehr.config.concepts import ConceptsConfig
 from caue_ehr.config.load import load_config
 from caue_ehr.embed.note_files import read_notes
 from caue_ehr.storage.run_manifest import RunManifest
@@ -176,6 +180,32 @@ def test_one_encoding_covers_the_notes_and_the_files_beside_them(tmp_path, besid
     (tmp_path / "own.csv").write_text("action,text,meaning\nadd,rosé rash,D2\n", beside)
     files = [f"concepts.vocabulary={tmp_path / 'terms.tsv'}", f"concepts.corrections={tmp_path / 'own.csv'}"]
     config = load_config(BuildConfig, None, ["encoding=cp1252", *files])
-    tagger = Tagger.compile(config.concepts, config.encoding)
+    mentions_in = Tagger.compile(config.concepts, config.encoding).tag
     (text,) = read_notes(tmp_path / "notes.csv", config).notes["text"].to_pylist()
-    assert [mention.name for mention in tagger.tag(text)] == ["Ménière disease", "Exanthem"]
+    assert [mention.name for mention in mentions_in(text)] == ["Ménière disease", "Exanthem"]
+
+
+def test_one_reader_turns_words_into_amounts():
+    assert files_with(r"\bthirteen\b|\(\?:less\|lower") == ["concepts/facts/numerals.py"]
+    assert "re.compile" not in SOURCES["concepts/tagging/lab_findings.py"]
+
+
+def test_a_measure_and_a_unit_are_each_added_by_a_row(tmp_path, monkeypatch):
+    (tmp_path / "terms.tsv").write_text("T1\tZorvex\n")
+    vocabulary = Tagger.compile(ConceptsConfig(vocabulary=str(tmp_path / "terms.tsv"))).vocabulary
+
+    def read():
+        return [(fact.low, fact.unit) for fact in Tagger.of(vocabulary).read("Zvx was 12 millis/L.").facts]
+
+    before, tables = read(), builtin_tables()
+    measures, units = f"{tables.measures}Zorvex; zvx; ; ; mg/L 0 0\n", f"{tables.units}mg; millis\n"
+    monkeypatch.setattr(tagger, "builtin_tables", lambda: replace(tables, measures=measures, units=units))
+    assert (before, read()) == ([], [(12, "mg/L")])
+
+
+def test_a_source_is_one_record_for_spark_and_for_this_process(tmp_path):
+    assert files_with(r"\bSOURCES\b") == ["etl/sources/exports.py", "ingest/export_sources.py", "ingest/local_notes.py"]
+    (tmp_path / "note.csv").write_text("note_id,person_id,note_date,note_text\n1,7,2020-01-01,Has gout.\n")
+    (tmp_path / "person.csv").write_text("person_id,gender_concept_id,year_of_birth\n7,8532,1950\n")
+    (birth,) = read_notes(tmp_path, BuildConfig()).notes["birth"].to_pylist()
+    assert birth.year == 1950
