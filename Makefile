@@ -13,7 +13,7 @@ export CAUE_HOME
 # .venv/java holds Java when it came from conda-forge.
 export PATH := $(VENV)/bin:$(VENV)/java/bin:$(PATH)
 
-.PHONY: help install demo test test-slow lint ui bench java browser
+.PHONY: help install demo test test-unit test-slow lint ui bench java browser
 
 help: ## List these tasks
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -25,6 +25,9 @@ demo: install ## Build a synthetic corpus, train, evaluate and write a report
 
 test: lint java browser ## Lint, then run all but the slow tests (what CI runs)
 	"$(VENV)/bin/pytest" -m "not slow" $(SIDE_BY_SIDE) $(ARGS)
+
+test-unit: .venv/installed ## Run the quick tests, which start no Spark, Ray or browser
+	"$(VENV)/bin/pytest" --unit $(SIDE_BY_SIDE) $(ARGS)
 
 test-slow: install browser ## Run the cluster, database, failure and packaging tests, and the demo on the lowest versions
 	@deploy/install-system.sh postgresql

@@ -2,9 +2,11 @@
 
 import os
 import random
+import re
 import subprocess
 import sys
 from collections import Counter
+from itertools import compress
 from pathlib import Path
 
 import pyarrow as pa
@@ -30,6 +32,10 @@ settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
+LONG_FIXTURES = {"caue", "spark", "processes", "explorer", "visit", "browser", "train_here", "tiny_bert", "open_data"}
+WHOLE_JOBS = {"formats", "jobs", "recipes", "tracking", "training"}
+WHOLE_JOBS |= {"test_damage.py", "test_docs.py", "test_evaluation.py", "test_report.py", "test_upgrade.py"}
+SERVERS = re.compile(r"spark-submit|java|gcs_server|raylet|node|chrom\w*|caue|ray|mlflow(?:\.db)?|python[\d.]*")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -201,3 +207,26 @@ def train_here(tmp_path_factory):
         return run
 
     return train
+
+
+def pytest_addoption(parser):
+    parser.addoption("--unit", action="store_true", help="Only the quick tests, which start no Spark, Ray or browser.")
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (config.getoption("unit") and collection_path.name in WHOLE_JOBS) or None
+
+
+def pytest_collection_modifyitems(config, items):
+    """Under --unit, leave out the tests whose fixtures make them long, and skip any other that starts a server."""
+    if config.getoption("unit"):
+        is_long = [bool(item.get_closest_marker("slow") or LONG_FIXTURES & set(item.fixturenames)) for item in items]
+        config.hook.pytest_deselected(items=list(compress(items, is_long)))
+        items[:] = [item for item, own in zip(items, is_long, strict=True) if not own]
+        sys.addaudithook(skip_at_a_server)
+
+
+def skip_at_a_server(event, arguments):
+    """Python calls this before it starts any program or opens a database, so no test needs a mark."""
+    if event in ("subprocess.Popen", "sqlite3.connect") and SERVERS.fullmatch(Path(os.fsdecode(arguments[0])).name):
+        pytest.skip("starts Spark, Ray, MLflow, a browser or another Python; `make test` runs it")
