@@ -18,6 +18,7 @@ from caue_ehr.config.text import TextConfig
 from caue_ehr.corpus import schema
 from caue_ehr.text.layout import Layout
 from caue_ehr.text.pieces import Pieces
+from caue_ehr.text.sentences import sentence_starts
 
 MARKED = re.compile(r"\{([^:}]+):?([^}]*)\}")
 KINDS = {
@@ -226,3 +227,18 @@ def test_a_reader_scores_itself_on_labelled_mentions(tagger):
     labels = np.array([CODES[own] for own in (FactStatus.DENIED, FactStatus.PRESENT, FactStatus.PRESENT)])
     score = tagger.status.score(Labelled(Layout(pieces, pieces.first_pieces[:-1]), spans, labels))
     assert (score.mentions, score.accuracy, score.f1) == (3, 2 / 3, {"present": 2 / 3, "denied": 2 / 3})
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["Not on statin", "evidence"],
+        ["No pain, PSA", "185 lbs"],
+        ["HTN pulmonary", "no rash"],
+        ["Low EF", ": (+) fatigue, (-) fever, (-) chills"],
+    ],
+)
+def test_a_flag_does_not_rest_on_the_text_beside_it_in_a_batch(tagger, texts):
+    pieces = Pieces(texts)
+    alone = [mention.negated for text in texts for mention in tagger.tag(text)]
+    assert tagger.find(pieces, sentence_starts(pieces))["negated"].to_pylist() == alone

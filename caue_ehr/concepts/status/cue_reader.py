@@ -75,7 +75,7 @@ class CueReader:
     def columns(self, layout: Layout, mentions: Spans, negated: Flags | None = None) -> dict[str, pa.Array | Flags]:
         """As `StatusReader.columns`. Rules do not know how sure they are, so each confidence is null."""
         pieces, sections = layout.pieces, layout.sections.around(mentions.firsts)
-        was_done = np.append(pieces.among(self._results), False)[mentions.stops] & (mentions.roles & Role.PROBLEM == 0)
+        was_done = pieces.among_at(self._results, mentions.stops - 1, 1) & (mentions.roles & Role.PROBLEM == 0)
         mentions = mentions._replace(roles=np.where(was_done, 0, mentions.roles))
         firsts_MS, stops_MS = self._nearest_cues(layout, mentions)
         unticked, *box = unticked_choices(layout, mentions.firsts)
@@ -163,6 +163,7 @@ class CueReader:
         # A normal finding or a measurement is no part of a list of denials: "no distress, alert", "no rash, pulse 80".
         pieces = layout.pieces
         measured = np.append(pieces.initial_kinds == DIGIT, False)[mentions.stops] & (mentions.roles != Role.PROBLEM)
+        measured &= ~np.isin(mentions.stops, pieces.first_pieces)
         affirmed = ((mentions.roles == Role.NORMAL) | measured) & previous(pieces.among(", and"))[mentions.firsts]
         # In "diabetes without complications, gout" the denial only qualifies the problem before it.
         qualified = mentions.take((mentions.roles == Role.PROBLEM) & np.isin(mentions.stops, ending.firsts))

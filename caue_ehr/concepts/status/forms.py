@@ -43,7 +43,7 @@ def follows_its_term(layout: Layout, signs: Ints, mention_stops: Ints) -> Flags:
     first = signs[np.searchsorted(signs, layout.sentence_around(signs)[0])]
     term_end = first - previous(layout.colons)[first]
     return np.asarray(
-        (latest(np.sort(mention_stops), term_end) == term_end) & (layout.sentence_around(first)[0] < first)
+        (latest(np.sort(mention_stops), term_end) == term_end) & (layout.sentence_around(first)[0] < term_end)
     )
 
 

@@ -38,7 +38,8 @@ def names_a_thing(layout: Layout, stops: Ints, tables: RuleTables) -> Flags:
 def qualifies_next_word(pieces: Pieces, stops: Ints) -> Flags:
     """Whether a span's last word belongs to the next: "lesion at the splenic flexure", "anemia secondary to"."""
     goes_on = np.append((pieces.initial_kinds != MARK) & ~pieces.among(f"{STOP_WORDS} and or with is was"), False)
-    gives_cause = pieces.among("secondary")[stops - 1] & np.append(pieces.among("to"), False)[stops]
+    goes_on[pieces.first_pieces] = False
+    gives_cause = pieces.among("secondary")[stops - 1] & pieces.among_at("to", stops - 1, 1)
     return np.asarray((pieces.among(_adjectives())[stops - 1] & goes_on[stops]) | gives_cause)
 
 
