@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caue_ehr.concepts.coded_amounts import CodedAmount, CodedAmounts
-from caue_ehr.concepts.coded_terms import Meaning, Term, coded_terms
+from caue_ehr.concepts.coded_terms import CodedTerm, Meaning, coded_terms
 from caue_ehr.concepts.facts.fact_status import FactStatus
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.corpus import schema
@@ -125,8 +125,8 @@ def _read(rows: pa.Table, tagger: Tagger, dropped: Counter[str]) -> tuple[pa.Tab
     """Concepts with their amounts, and where those of each row start and stop among them."""
     reader = coded_terms(tagger)
     rows = rows.append_column("has_value", rows["value"].is_valid())
-    terms, term_of = _distinct(rows, Term._fields)
-    meanings = reader.meanings([Term(*term) for term in terms])
+    terms, term_of = _distinct(rows, CodedTerm._fields)
+    meanings = reader.meanings([CodedTerm(*term) for term in terms])
     cells, cell_of = _distinct(rows.append_column("term", pa.array(term_of)), ["term", "value", "unit"])
     read = [_parts(meanings[term], value, unit, reader.amounts) for term, value, unit in cells]
     sizes = np.array(list(map(len, read)), np.int64)

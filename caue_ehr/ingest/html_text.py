@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from caue_ehr.ingest.check_boxes import EMPTY, TICKED, drawn, one_kind_of_box
 from caue_ehr.ingest.html_tags import BLOCKS, PARAGRAPHS, STRUCK, Tag, Text, names, tags_and_text
-from caue_ehr.ingest.page_layout import LINE, PARAGRAPH, Lines, MarkupError, Page
+from caue_ehr.ingest.page_layout import LINE, PARAGRAPH, Lines, MarkupError, MarkupPage
 from caue_ehr.ingest.style_sheets import Marks, StyleSheet
 from caue_ehr.ingest.traced_text import Run
 
@@ -63,7 +63,7 @@ class _Element:
 
 def html_runs(source: str, start: int, end: int) -> list[Run]:
     """Of each document in this part of the source, and of whatever stands between and after them."""
-    page, document = Page(), list[Tag | Text]()
+    page, document = MarkupPage(), list[Tag | Text]()
     for token in tags_and_text(source, start, end):
         document.append(token)
         if isinstance(token, Tag) and token.name == "html" and token.closes:
@@ -75,7 +75,7 @@ def html_runs(source: str, start: int, end: int) -> list[Run]:
 
 
 class _HtmlReader:
-    def __init__(self, source: str, page: Page, tokens: list[Tag | Text]) -> None:
+    def __init__(self, source: str, page: MarkupPage, tokens: list[Tag | Text]) -> None:
         self._source, self._page, self._tokens = source, page, tokens
         self._sheet = StyleSheet(
             source[text.start : text.end]

@@ -85,7 +85,7 @@ class Lines:
 Cell = list[Line]
 
 
-class Page:
+class MarkupPage:
     """`here` takes the text: it is the innermost open cell, or else the page's own lines."""
 
     def __init__(self) -> None:

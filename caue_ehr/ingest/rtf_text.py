@@ -8,7 +8,7 @@ from typing import NamedTuple
 from striprtf.striprtf import charset_map, destinations, specialchars
 
 from caue_ehr.ingest.check_boxes import EMPTY, TICKED, drawn, one_kind_of_box
-from caue_ehr.ingest.page_layout import MAX_TABLES, PARAGRAPH, Line, MarkupError, Page
+from caue_ehr.ingest.page_layout import MAX_TABLES, PARAGRAPH, Line, MarkupError, MarkupPage
 from caue_ehr.ingest.traced_text import Run
 
 RTF_START = re.compile(r"\{\\rtf\d?\s*+[\\{]")
@@ -59,7 +59,7 @@ class _Field:
 class _Story:
     """The body, a text box or a footnote."""
 
-    page: Page = field(default_factory=Page)
+    page: MarkupPage = field(default_factory=MarkupPage)
     is_in_row: bool = False
     boxes: list[list[Line]] = field(default_factory=list)
     """Those that wait for the end of the paragraph that they are tied to."""

@@ -15,7 +15,7 @@ from caue_ehr.concepts.facts.fact import Detail, Stated
 from caue_ehr.concepts.facts.fact_rows import FactRows, fact_table, mention_rows, with_dates, with_details
 from caue_ehr.concepts.facts.fact_status import CODES, FactStatus, status_codes
 from caue_ehr.concepts.facts.measure_names import MeasureNames
-from caue_ehr.concepts.facts.measured_values import Result, ValueWalk
+from caue_ehr.concepts.facts.measured_values import OwnResult, ValueWalk
 from caue_ehr.concepts.facts.measures import Measure, measures_of
 from caue_ehr.concepts.facts.numerals import AmountReader, Page
 from caue_ehr.concepts.facts.pregnancy import pregnancies
@@ -38,7 +38,7 @@ class Measured(NamedTuple):
 
     page: Page
     ages: Ages
-    results: list[Result]
+    results: list[OwnResult]
     least_ages: NDArray[np.float64]
     """For each result, how old its patient is at least. A note with no sign of a child is an adult's."""
 

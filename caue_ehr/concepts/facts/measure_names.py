@@ -28,7 +28,7 @@ UNLISTED = Measure("")
 """Any other test or substance. Its number counts only as a concentration or a "level"."""
 
 
-class Name(NamedTuple):
+class MeasureName(NamedTuple):
     start: int
     end: int
     measures: tuple[Measure, ...]
@@ -81,7 +81,7 @@ class MeasureNames:
         self._is_rate = np.array([own[0].name in ("-", "Heart rate", "Fetal heart tones") for own in self._measures])
         self._roles = vocabulary.roles
 
-    def find(self, page: Page, mentions: Matches) -> list[Name]:
+    def find(self, page: Page, mentions: Matches) -> list[MeasureName]:
         pieces = page.pieces
         found = self._phrases.find(pieces, page.layout.sentences).outermost()
         firsts, stops, phrases = found.take(self._is_near(page, found) & ~self._is_a_drug(page, found, mentions))
@@ -114,7 +114,7 @@ class MeasureNames:
         )
         starts, name_ends, *rest = (column[order].tolist() for column in (*columns, *flags))
         measures = [measures[row] for row in order.tolist()]
-        return list(map(Name._make, zip(starts, name_ends, measures, *rest, strict=True)))
+        return list(map(MeasureName._make, zip(starts, name_ends, measures, *rest, strict=True)))
 
     def _is_near(self, page: Page, found: Found) -> Flags:
         """Whether a number stands where the name could have it."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from caue_ehr.concepts.facts.fact import Detail
 from caue_ehr.concepts.facts.fact_status import FactStatus
-from caue_ehr.concepts.facts.measure_names import FULL, LATER, SHORT, UNLISTED, MeasureNames, Name
+from caue_ehr.concepts.facts.measure_names import FULL, LATER, SHORT, UNLISTED, MeasureName, MeasureNames
 from caue_ehr.concepts.facts.measures import Measure, is_count
 from caue_ehr.concepts.facts.numerals import DIGITS, NUMBER, Amount, AmountReader, Page, number
 from caue_ehr.concepts.facts.result_amounts import CLOSES, Item, ResultAmounts
@@ -32,7 +32,7 @@ _FROM = re.compile(rf" from ({DIGITS})")
 _ALSO_UNITS = ("hr", "k", "t", "p", "r", "mg")
 
 
-class Result(NamedTuple):
+class OwnResult(NamedTuple):
     detail: Detail
     measure: Measure
     normal: tuple[float, float] | None
@@ -44,18 +44,18 @@ class Result(NamedTuple):
 class ValueWalk:
     """One pass over a batch's names."""
 
-    def __init__(self, page: Page, table: MeasureNames, amounts: AmountReader, names: list[Name]) -> None:
+    def __init__(self, page: Page, table: MeasureNames, amounts: AmountReader, names: list[MeasureName]) -> None:
         self._text, self._written, self._table = page.text, page.written, table
         self._units, self._amounts = amounts, ResultAmounts(page, amounts)
         self._names = list(self._without_synonyms(names))
         self._context = ValueContext(page.text)
-        self._results: list[Result] = []
+        self._results: list[OwnResult] = []
         self._read_to = -BESIDE - 1
-        self._beside: Name | None = None
+        self._beside: MeasureName | None = None
         self._next_start = 0
         """The name after this one, and the start of the next that stands before its number, or else the text's end."""
 
-    def _without_synonyms(self, names: list[Name]) -> Iterator[Name]:
+    def _without_synonyms(self, names: list[MeasureName]) -> Iterator[MeasureName]:
         """Join "blood urea nitrogen (BUN)" into one name."""
         last = None
         for name in names:
@@ -70,13 +70,13 @@ class ValueWalk:
         if last:
             yield last
 
-    def results(self) -> list[Result]:
+    def results(self) -> list[OwnResult]:
         names, text = self._names, self._text
         next_starts, start = [], len(text)
         for name in reversed(names):
             next_starts.append(min(start, name.text_end))
             start = start if name.uses == LATER else name.start
-        listed: list[Name] = []
+        listed: list[MeasureName] = []
         joints: list[str | None] = []
         for name, self._beside, self._next_start in zip(names, [*names[1:], None], next_starts[::-1], strict=False):
             if name.start < self._read_to:
@@ -98,7 +98,7 @@ class ValueWalk:
             listed, joints = [], []
         return self._results
 
-    def _read_backward(self, name: Name) -> bool:
+    def _read_backward(self, name: MeasureName) -> bool:
         """Read a number before its name: "94% O2 sat", "30 pack-years"."""
         text, measure = self._text, name.measures[0]
         start = max(self._read_to, name.start - BESIDE, name.text_start)
@@ -121,11 +121,11 @@ class ValueWalk:
             return bool(amount.unit or is_counted) and self._keep(name, measure, amount)
         return False
 
-    def _has_own_number(self, name: Name) -> bool:
+    def _has_own_number(self, name: MeasureName) -> bool:
         tight = name.uses != LATER and TIGHT.match(self._text, name.end, name.text_end)
         return bool(tight and self._text[tight.end()].isdigit() and self._text[name.end] != "\n")
 
-    def _read_anywhere(self, name: Name) -> bool:
+    def _read_anywhere(self, name: MeasureName) -> bool:
         """Read each "7/10" of the sentence."""
         text, measure, count = self._text, name.measures[0], len(self._results)
         limit = min(name.sentence_end, name.end + MAX_LEAD)
@@ -135,7 +135,7 @@ class ValueWalk:
                 self._keep(name, measure, amount)
         return len(self._results) > count
 
-    def _lead_end(self, name: Name) -> int | None:
+    def _lead_end(self, name: MeasureName) -> int | None:
         """Where the name's number would start."""
         limit = min(name.end + MAX_LEAD, self._next_start)
         found = LEAD.match(self._text, name.end, limit)
@@ -143,7 +143,7 @@ class ValueWalk:
             return None
         return end - 3 if self._text.startswith(("at least ", "at most "), end - 3) else end
 
-    def _read_forward(self, name: Name) -> None:
+    def _read_forward(self, name: MeasureName) -> None:
         count = len(self._results)
         if (at := self._lead_end(name)) is None:
             return
@@ -156,11 +156,11 @@ class ValueWalk:
         if len(self._results) > count + len(name.measures):
             self._share_unit(count)
 
-    def _has_unit(self, at: int, name: Name) -> bool:
+    def _has_unit(self, at: int, name: MeasureName) -> bool:
         amount = self._units.at(self._text, at, name.text_end)
         return bool(amount and amount.unit not in (None, "%"))
 
-    def _read_from(self, name: Name, at: int) -> bool:
+    def _read_from(self, name: MeasureName, at: int) -> bool:
         """Read the name's results. False if no amount starts here."""
         words = self._text[name.end : at]
         lead = lead_of(words)
@@ -185,7 +185,7 @@ class ValueWalk:
             item = item or self._far_item(name)
         return True
 
-    def _is_no_name(self, name: Name) -> bool:
+    def _is_no_name(self, name: MeasureName) -> bool:
         """The "hr" of "24 hr" and of "mL/hr" is none, and "Pt" is the patient."""
         text, start = self._text, name.start
         if not 0 < name.end - start <= 3:
@@ -195,7 +195,7 @@ class ValueWalk:
         follows_number = text[start - 1] == " " and text[start - 2].isdigit() and start - self._read_to > BESIDE
         return follows_number and text[start : name.end] in _ALSO_UNITS
 
-    def _needs_no_unit(self, name: Name, words: str, item: Item) -> bool:
+    def _needs_no_unit(self, name: MeasureName, words: str, item: Item) -> bool:
         """Whether a bare number is this name's result."""
         (measure, first), last = item[0], item[-1][1]
         is_unlisted = measure is UNLISTED
@@ -216,7 +216,7 @@ class ValueWalk:
         is_loose = is_unlisted or lead_of(words).is_loose or self._text[first.start].isalpha()
         return not is_loose or self._closes(last, name)
 
-    def _closes(self, amount: Amount, name: Name) -> bool:
+    def _closes(self, amount: Amount, name: MeasureName) -> bool:
         """Whether nothing follows that the number could count."""
         beside = self._beside
         if (
@@ -227,7 +227,7 @@ class ValueWalk:
             return not beside.uses & LATER or self._has_own_number(beside)
         return bool(CLOSES.match(self._text, amount.end, name.text_end))
 
-    def _as_in_a_table(self, name: Name, words: str, item: Item) -> Item:
+    def _as_in_a_table(self, name: MeasureName, words: str, item: Item) -> Item:
         """With what a table puts before the result: its range, its unit, or a minus that is no dash."""
         measure, first = item[0]
         if first.low != first.high and (cell := self._amounts.next_cell(first.end, name.text_end)) > first.end + 1:
@@ -241,7 +241,7 @@ class ValueWalk:
             return [(measure, first._replace(low=-first.size, high=-first.size))]
         return item
 
-    def _later_item(self, name: Name) -> tuple[Item, bool]:
+    def _later_item(self, name: MeasureName) -> tuple[Item, bool]:
         """The next result of a trend, and whether it is an earlier one."""
         limit = self._next_start if self._next_start >= self._read_to else name.text_end
         found = GOES_ON.match(self._text, self._read_to, min(limit, self._read_to + MAX_LEAD))
@@ -261,7 +261,7 @@ class ValueWalk:
         is_result = amount.low == amount.high or words.endswith(("to ", "baseline ", "of "))
         return (item if fits and is_result and (len(item) > 1 or self._closes(amount, name)) else []), lead.is_earlier
 
-    def _far_item(self, name: Name) -> Item:
+    def _far_item(self, name: MeasureName) -> Item:
         """The second of "151/102 in the right arm and 152/104"."""
         last = self._results[-1]
         if (last.detail.unit_inferred and len(name.measures) == 1) or last.measure.unit in ("kg", "cm", "%", ""):
@@ -280,7 +280,7 @@ class ValueWalk:
             if written and own.measure is written[-1].measure and own.detail.unit is None:
                 self._results[row] = own._replace(detail=own.detail._replace(unit=written[-1].detail.unit))
 
-    def _read_list(self, names: list[Name], joints: list[str | None]) -> bool:
+    def _read_list(self, names: list[MeasureName], joints: list[str | None]) -> bool:
         """Read "BUN/Cr 38/1.9", "sodium and potassium were 128 and 5.9", or a table. False if it is none of these."""
         text, last = self._text, names[-1]
         if "column" in joints:
@@ -306,7 +306,7 @@ class ValueWalk:
         is_plural = joints[-1] == "last" and re.search(r"\b(?:were|are)\b", text[last.end : at])
         return bool(joints[-1] == "slash" or is_plural or is_respective)
 
-    def _read_rows(self, names: list[Name]) -> bool:
+    def _read_rows(self, names: list[MeasureName]) -> bool:
         """Read the rows under a header of these names, for as long as each has a result in every column."""
         at, limit, is_table = names[-1].end, names[-1].text_end, False
         while row := ROW.match(self._text, at, limit):
@@ -324,7 +324,7 @@ class ValueWalk:
         return is_table
 
     def _keep(
-        self, name: Name, measure: Measure, amount: Amount, is_earlier: bool = False, is_inferred: bool = False
+        self, name: MeasureName, measure: Measure, amount: Amount, is_earlier: bool = False, is_inferred: bool = False
     ) -> bool:
         """Add the result if it is plausible and the patient's own."""
         context = self._context
@@ -355,10 +355,10 @@ class ValueWalk:
             concept, name.start, name.end if name.end > name.start else amount.end, -1, status, "value", *sizes
         )
         of_baby = context.owner == "baby" or amount.size < float(measure.traits.get("child", "-inf"))
-        self._results.append(Result(detail, measure, normal, of_baby))
+        self._results.append(OwnResult(detail, measure, normal, of_baby))
         return True
 
-    def _is_no_result(self, name: Name, amount: Amount) -> bool:
+    def _is_no_result(self, name: MeasureName, amount: Amount) -> bool:
         """Whether it is a goal, the threshold of an instruction, or a change."""
         text, context = self._text, self._context
         if amount.low is None or amount.high is None:

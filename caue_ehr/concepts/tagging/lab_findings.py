@@ -7,7 +7,7 @@ import numpy as np
 
 from caue_ehr.concepts.facts.fact_reader import Measured
 from caue_ehr.concepts.facts.fact_status import FactStatus
-from caue_ehr.concepts.facts.measured_values import Result
+from caue_ehr.concepts.facts.measured_values import OwnResult
 from caue_ehr.concepts.facts.measures import convert
 from caue_ehr.concepts.tagging.dictionary import LOWERED, Matches
 from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
@@ -100,7 +100,7 @@ class LabFindings:
         is_free[1:] &= firsts[1:] >= np.maximum.accumulate(stops)[:-1]
         return matches.beside(Matches(firsts, stops, concepts, np.full(len(firsts), LOWERED)).take(is_free))
 
-    def _finding(self, result: Result, age: float) -> int:
+    def _finding(self, result: OwnResult, age: float) -> int:
         """The concept that a result shows, or -1. The whole of a range or a bound must lie beyond the limit."""
         value = result.detail
         if (level := self._level[value.concept]) < 0 or value.status != FactStatus.PRESENT:
