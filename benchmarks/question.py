@@ -19,7 +19,6 @@ import caue_ehr
 from benchmarks.search import seconds
 from caue_ehr.cohorts.cohort import Cohort
 from caue_ehr.concepts import tagger
-from caue_ehr.criteria.sightings import COLUMNS
 
 WHERE = '"atrial fibrillation" and anticoagulant and not "gastrointestinal bleeding"'
 TURNS = 5

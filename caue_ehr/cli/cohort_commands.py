@@ -10,6 +10,7 @@ from caue_ehr.cli.options import (
     PATH,
     Job,
     Result,
+    at_option,
     athena_option,
     config_options,
     overwrite_option,
@@ -28,6 +29,7 @@ cohort_option = click.option(
 @click.command(cls=Job)
 @own_corpus_option
 @where_option
+@at_option
 @click.option(
     "--seeds", type=PATH, help="An earlier output with verdicts, or a list of known cases. They re-rank the rest."
 )
@@ -50,6 +52,7 @@ cohort_option = click.option(
 def cohort(
     corpus: Path | None,
     where: str | None,
+    at: str | None,
     seeds: Path | None,
     carry_verdicts: bool,
     model: Path | None,
@@ -61,23 +64,26 @@ def cohort(
 ) -> Result:
     """Find the patients who meet criteria, with a sentence of evidence for each claim.
 
-    A problem means that the patient has or had it, and a drug that the patient takes it now. Brackets after a term ask
-    for something else:
+    A problem means that the patient has or had it, and a drug that the patient takes it at the time of judgement.
 
     \b
-      warfarin[stopped]   "colon cancer"[family]   penicillin[allergy]   sepsis[had, uncertain]
-      diabetes[in assessment, 2 notes, from 2023-01-01, until 2023-12-31]
-      anticoagulant[except heparin]   "watchman device"[text]   age >= 65   sex = F
+      diabetics over 65 on insulin   former smoker   family history of colon cancer   penicillin allergy
+      creatinine[last] > 2 mg/dL   HbA1c between 6.5 and 9.5   lisinopril >= 20 mg/day   sex = F
+      stroke or TIA within 6 months   GI bleeding within 30 days after warfarin   at least 2 of (a, b, c)
+      warfarin[stopped]   diabetes[in assessment, 2 notes, from 2023-01-01]   diabetes[in codes]
+      anticoagulant[except heparin]   "watchman device"[text]
     """
     from caue_ehr.cohorts.cohort import Cohort
     from caue_ehr.cohorts.population import Population
     from caue_ehr.config.cohort_settings import CohortConfig
     from caue_ehr.config.load import load_config
+    from caue_ehr.criteria.syntax import judged_at
+    from caue_ehr.jobs.question_map import question_map
     from caue_ehr.search.result_files import ListOutput
 
-    settings, population = load_config(CohortConfig, config, overrides), Population.open(corpus, model)
+    settings, population = load_config(CohortConfig, config, overrides), Population.open(corpus, model, question_map)
     file = ListOutput(output, overwrite, [population.corpus.folder, model, seeds]) if output else None
-    found = Cohort(population, where, seeds, k, settings, carry_verdicts)
+    found = Cohort(population, judged_at(where, at), seeds, k, settings, carry_verdicts)
     if file is None:
         listed = {"patient_ids": found.patient_ids}
         return Result(f"{found}\n{found.sample()}\n\n--output cohort.csv writes them all.", found.document() | listed)
@@ -96,6 +102,7 @@ def cohort(
 @own_corpus_option
 @cohort_option
 @where_option
+@at_option
 @vectors_option
 @click.option(
     "--groups", type=click.IntRange(2, 100), help="How many.  [default: the number, up to 12, that fits best]"
@@ -107,6 +114,7 @@ def subgroups(
     corpus: Path | None,
     cohort: Path | None,
     where: str | None,
+    at: str | None,
     model: Path | None,
     groups: int | None,
     output: Path | None,
@@ -119,12 +127,16 @@ def subgroups(
     from caue_ehr.cohorts.subgroups import find_subgroups
     from caue_ehr.config.cohort_settings import SubgroupsConfig
     from caue_ehr.config.load import load_config
+    from caue_ehr.criteria.syntax import judged_at
     from caue_ehr.ingest.exact_ids import with_exact_ids
+    from caue_ehr.jobs.question_map import question_map
     from caue_ehr.search.result_files import ListOutput
 
-    settings, population = load_config(SubgroupsConfig, config, overrides), Population.open(corpus, model)
+    settings, population = load_config(SubgroupsConfig, config, overrides), Population.open(corpus, model, question_map)
     file = ListOutput(output, overwrite, [population.corpus.folder, model, cohort]) if output else None
-    found = find_subgroups(population, population.chosen(cohort, where, settings)[0], groups, settings.seed)
+    found = find_subgroups(
+        population, population.chosen(cohort, judged_at(where, at), settings)[0], groups, settings.seed
+    )
     if file:
         file.write(with_exact_ids(found.table, population.ids))
     return Result(str(found) + f"\n\nWrote {len(found.table):,} rows to {output}." * bool(file), found.document())
@@ -134,6 +146,7 @@ def subgroups(
 @own_corpus_option
 @cohort_option
 @where_option
+@at_option
 @athena_option
 @click.option("--output", type=PATH, required=True, help="A new folder.")
 @config_options
@@ -141,6 +154,7 @@ def export(
     corpus: Path | None,
     cohort: Path | None,
     where: str | None,
+    at: str | None,
     athena: Path | None,
     output: Path,
     config: str | None,
@@ -151,8 +165,15 @@ def export(
     from caue_ehr.cohorts.population import Population
     from caue_ehr.config.cohort_settings import ExportConfig
     from caue_ehr.config.load import load_config
+    from caue_ehr.criteria.syntax import judged_at
+    from caue_ehr.jobs.question_map import question_map
 
     done = write_export(
-        Population.open(corpus), cohort, where, athena, output, load_config(ExportConfig, config, overrides)
+        Population.open(corpus, None, question_map),
+        cohort,
+        judged_at(where, at),
+        athena,
+        output,
+        load_config(ExportConfig, config, overrides),
     )
     return Result(f"Wrote to {output}, for {done}", asdict(done))

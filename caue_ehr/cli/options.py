@@ -93,6 +93,12 @@ overwrite_option = click.option(
 where_option = click.option(
     "--where", metavar="CRITERIA", help="""Only patients who meet these: '"atrial fibrillation" and not warfarin'."""
 )
+at_option = click.option(
+    "--at",
+    metavar="last|first|DAY",
+    help="When --where is judged, by what was known then: at the last record, when it first held, or on a day such as "
+    "2023-06-30.  [default: last]",
+)
 own_corpus_option = click.option(
     "--corpus", type=InputFolder(), help="A folder from `caue build`.  [default: the run's own, or CAUE_HOME/corpus]"
 )

@@ -13,6 +13,7 @@ from caue_ehr.cli.options import (
     F,
     Job,
     Result,
+    at_option,
     athena_option,
     config_options,
     model_option,
@@ -43,6 +44,7 @@ def index_options(command: F) -> F:
 @click.option("--query", metavar="TEXT", help='Find patients by a few words: "heart failure on dialysis".')
 @click.option("--seeds", type=PATH, help="Grow a cohort from a list of known cases, or from a file with verdicts.")
 @where_option
+@at_option
 @click.option("-k", type=click.IntRange(min=1), default=10, show_default=True, help="How many results.")
 @click.option("--exclude", type=PATH, help="A list of ids. These people are left out.")
 @click.option("--min-age", type=float, help="Only patients of at least this age.")

@@ -11,7 +11,7 @@ from caue_ehr.cohorts.population import Population
 from caue_ehr.cohorts.review import Review
 from caue_ehr.cohorts.review_table import review_table
 from caue_ehr.config.cohort_settings import CohortConfig
-from caue_ehr.criteria.answer_summary import answer_lines
+from caue_ehr.criteria.answer_summary import answer_lines, time_in_words
 from caue_ehr.criteria.questions import ResolvedTerm, Step
 from caue_ehr.errors import CaueError
 from caue_ehr.search.relevance import Precision
@@ -82,6 +82,7 @@ class Cohort:
         return {
             "patients": len(self._review.members),
             "people": self._people,
+            "at": self._review.answer and str(self._review.answer.at),
             "terms": list(map(asdict, self.terms)),
             "steps": list(map(asdict, self.steps)),
             "precision": self.precision and asdict(self.precision),
@@ -91,6 +92,8 @@ class Cohort:
     def __str__(self) -> str:
         count, people = len(self._review.members), self._people
         lines = [*answer_lines(self.terms, self.steps, len(self._population.ids)), ""] if self.steps else []
+        if (answer := self._review.answer) and answer.times.null_count < len(answer.times):
+            lines += [f"Each patient is judged {time_in_words(answer.at)}."]
         lines += [str(self.precision)] * bool(self.precision and str(self.precision))
         lines += [
             f"The cohort has {count:,} patient{'s' * (count != 1)}{f' of {people:,} people' * (people != count)}."

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from caue_ehr.cohorts.holdings import Holdings
 from caue_ehr.config.cohort_settings import CohortConfig
-from caue_ehr.corpus.reader import Corpus
+from caue_ehr.corpus.reader import Corpus, Map
 from caue_ehr.corpus.register import Register
-from caue_ehr.criteria.questions import Questions
-from caue_ehr.criteria.sightings import as_times
+from caue_ehr.criteria.moments import as_times
+from caue_ehr.criteria.questions import Questions, in_threads
 from caue_ehr.errors import CaueError
 from caue_ehr.features.ragged import Floats, Ints
 from caue_ehr.ingest.patient_tables import INDEX_TIME
@@ -32,10 +32,10 @@ class Population:
         self.ids: pa.Array = questions.scan.patient_ids
 
     @classmethod
-    def open(cls, corpus: Path | None, model: Path | None = None) -> "Population":
+    def open(cls, corpus: Path | None, model: Path | None = None, map: Map = in_threads) -> "Population":
         """Without a corpus, that of the model, or else the one in CAUE_HOME."""
         if model is None:
-            return cls(Questions(Corpus(corpus or home() / "corpus")))
+            return cls(Questions(Corpus(corpus or home() / "corpus"), map))
         index = load_index(model, corpus)
         return cls(index.questions, index)
 
@@ -71,15 +71,12 @@ class Population:
     def chosen(self, cohort: Path | None, where: str | None, config: CohortConfig) -> tuple[Ints, pa.Array]:
         """The members of a cohort's file who meet the criteria, in order. Without either, all.
 
-        Also when each enters: at the file's index time, or else when the criteria were first met, at the corpus's
-        index time, or with the first note.
+        Also when each enters: at the file's index time, or else at the time at which the criteria are judged, at
+        the corpus's index time, or with the first note.
         """
         scan, answer = self.questions.scan, None if where is None else self.questions.answer(where)
-        kept, since = (answer.met, answer.since) if answer else (True, scan.note_times[scan.first_note])
-        times = [
-            *([] if answer else [self.corpus.patients["index_time"]]),
-            as_times(since),
-        ]
+        kept, times = (answer.met, [answer.times]) if answer else (True, [self.corpus.patients["index_time"]])
+        times += [] if answer else [as_times(scan.note_times[scan.first_note])]
         is_member = np.full(len(self.ids), cohort is None)
         if cohort:
             listed = self.read_list(cohort, config.encoding, config.cohort_definition_id)

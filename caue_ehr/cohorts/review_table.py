@@ -8,9 +8,8 @@ import pyarrow.compute as pc
 
 from caue_ehr.cohorts.review import Review
 from caue_ehr.criteria.quotes import best_quotes
-from caue_ehr.criteria.sightings import as_times
 from caue_ehr.features.ragged import Floats, Ints
-from caue_ehr.ingest.review_columns import CRITERIA, MEETS, NOTE_TIME, VERDICT
+from caue_ehr.ingest.review_columns import CRITERIA, DOUBTFUL, MEETS, NOTE_TIME, VERDICT
 from caue_ehr.ingest.values import TIME, cells
 from caue_ehr.ingest.verdicts import note_times
 from caue_ehr.search.query_files import question_of
@@ -44,26 +43,29 @@ def patient_rows(review: Review, rows: Ints, scores: Floats | None = None) -> pa
         MEETS.name: pc.if_else(review.listed[rows], "yes", "no"),
     }
     if answer:
-        quotes = best_quotes(answer, review.population.questions.scan, rows)
-        for term, excluding, own in zip(answer.terms, answer.excluding, quotes, strict=True):
-            name = "not_" * excluding + (re.sub(r"\W+", "_", term.written.lower()).strip("_")[:60] or "term")
+        quotes = best_quotes(answer.term_findings, review.population.questions.scan, rows)
+        for term, finding, own in zip(answer.terms, answer.term_findings, quotes, strict=True):
+            name = "not_" * finding.is_excluding + (re.sub(r"\W+", "_", term.written.lower()).strip("_")[:60] or "term")
             while f"{name}_sentence" in columns:
                 name += "_again"
-            for ending, field in (("sentence", "sentence"), ("mention_status", "status"), ("note_id", "note_id")):
+            fields = {"sentence": "sentence", "mention_status": "status", "note_id": "note_id"}
+            for ending, field in (fields | ({"read_amount": "amount"} if term.unit else {})).items():
                 columns[f"{name}_{ending}"] = pa.array([quote and getattr(quote, field) for quote in own], pa.string())
             columns[f"{name}_note_time"] = _as_text(pa.array([quote and quote.time for quote in own], TIME))
+        if (is_doubtful := answer.is_doubtful[rows]).any():
+            columns[DOUBTFUL] = pc.if_else(is_doubtful, "yes", None)
     if scores is not None:
         columns["score"] = pa.array(scores[rows], pa.float64())
     columns[CRITERIA.name] = pa.repeat(pa.scalar(answer and answer.criteria, pa.string()), len(rows))
-    return pa.table(columns | {NOTE_TIME.name: columns["index_time"]})
+    # The corpus's own index time keeps out a note of that very time, and so must a build from this file.
+    is_own = pc.equal(_as_text(patients["index_time"]), columns["index_time"]).fill_null(False)
+    return pa.table(columns | {NOTE_TIME.name: pc.if_else(is_own, None, columns["index_time"])})
 
 
 def index_times(review: Review, rows: Ints) -> pa.Array:
-    """When the criteria were first met. A patient who does not meet them is judged on all notes, so the last counts."""
-    last = review.population.corpus.patients["last_note_time"].take(rows).combine_chunks()
-    if review.answer is None:
-        return last
-    return pc.if_else(review.answer.met[rows], as_times(review.answer.since[rows]), last)
+    """When each is judged. Without criteria, that is at the last note."""
+    last = review.population.corpus.patients["last_note_time"].combine_chunks()
+    return (review.answer.times if review.answer else last).take(rows)
 
 
 def _as_text(times: pa.Array) -> pa.Array:

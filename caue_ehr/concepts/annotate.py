@@ -181,7 +181,7 @@ def plain_facts(notes: pa.Table, mentions: pa.Table, concepts: pa.Table) -> pa.T
     """For MetaMap's mentions: a fact with the status of each, and without amounts or dates."""
     types = concepts["types"].take(pc.index_in(mentions["concept_id"], concepts["concept_id"])).combine_chunks()
     statuses = pa.array([own.value for own in FactStatus]).take(status_codes(mentions, roles_of(types)))
-    stated = mentions.select(["concept_id", "start", "end", "confidence"]).append_column("status", statuses)
+    stated = mentions.select(["concept_id", "start", "end", "section", "confidence"]).append_column("status", statuses)
     return _facts_of_notes(stated, notes, _note_rows(notes, mentions))
 
 

@@ -8,7 +8,7 @@ from itertools import groupby
 
 import numpy as np
 
-from caue_ehr.concepts.facts.age_and_sex import PERSON
+from caue_ehr.concepts.facts.drug_lists import WITHOUT_NAMES
 from caue_ehr.concepts.facts.fact import Fact
 from caue_ehr.concepts.mention import Mention
 from caue_ehr.concepts.relations import Quantity, Relation, treatments
@@ -83,7 +83,7 @@ def _quantity_links(
             fact.kind
             and start is not None
             and end
-            and fact.concept_id not in PERSON
+            and fact.concept_id not in WITHOUT_NAMES
             and (fact.start, end + 1) not in joined
         ):
             end = lengths[end] - 1 if fact.days and lengths.get(end, 0) > start else end

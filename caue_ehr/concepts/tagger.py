@@ -19,6 +19,7 @@ import pyarrow as pa
 from caue_ehr.concepts.facts.fact import Fact
 from caue_ehr.concepts.facts.fact_reader import FactReader, Measured
 from caue_ehr.concepts.facts.fact_status import FactStatus
+from caue_ehr.concepts.facts.measure_names import MeasureNames
 from caue_ehr.concepts.facts.measures import convert
 from caue_ehr.concepts.facts.written_dates import unplaced_times
 from caue_ehr.concepts.mention import CueSpan, Mention
@@ -155,6 +156,10 @@ class Tagger:
     @property
     def status(self) -> StatusReader:
         return status_reader(cues_of(self.corrections), self._tables)
+
+    @property
+    def measures(self) -> MeasureNames:
+        return self._facts.measures
 
     def convert(self, value: float, unit: str, to: str, concept_id: str) -> float | None:
         """A value of this concept in another UCUM unit, or None if there is no way there."""

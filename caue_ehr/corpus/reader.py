@@ -57,11 +57,14 @@ class Shard:
     contents: Mapping[Path, pa.Buffer] = field(default_factory=dict, repr=False)
     fact_files: list[Path] | None = None
     """None if the corpus has no facts."""
+    number: int = 0
+    carries: tuple[str, ...] = ("note", "mention")
+    """The kinds of file that `carried` takes along."""
 
     def carried(self) -> "Shard":
-        """With the bytes of its notes and mentions, for a process that need not see the corpus's disk."""
+        """With the bytes of its files, for a process that need not see the corpus's disk."""
         contents = {}
-        for file in (*self.note_files, *self.mention_files):
+        for file in (file for kind in self.carries for file in getattr(self, f"{kind}_files") or ()):
             with stored_file(file):
                 contents[file] = pa.py_buffer(file.read_bytes())
         return replace(self, contents=contents)
@@ -94,7 +97,7 @@ class Shard:
         """In no order."""
         if self.fact_files is None:
             raise without_facts(self.note_files[0].parents[2])
-        return _read(self.fact_files, schema.FACTS, columns, rows & self._own_rows)
+        return _read(self.fact_files, schema.FACTS, columns, rows & self._own_rows, self.contents)
 
     @property
     def _own_rows(self) -> pc.Expression:
@@ -145,6 +148,7 @@ class Corpus:
                 self.manifest.format_version,
                 group.get("patient_id_list"),
                 fact_files=self._files[f"facts/shard={group['shard']}"] if self.manifest.facts else None,
+                number=group["shard"],
             )
             for group in groups.sort_by("shard").to_pylist()
         ]

@@ -11,7 +11,9 @@ PATIENTS = pa.schema(
         ("patient_id", pa.string()),
         ("subject_id", pa.string()),
         ("source_id", pa.string()),  # The id in the input. It differs from patient_id under several index times.
-        ("age", pa.float64()),
+        ("age", pa.float64()),  # At the index time, or else at the last note
+        # What the tables say, in order of time. A birth is the age 0. Null before version 3 of the format.
+        ("ages", pa.list_(pa.struct([("time", pa.timestamp("us")), ("years", pa.float64())]))),
         ("sex", pa.string()),  # F, M or null
         ("labels", pa.list_(pa.string())),
         ("died", pa.bool_()),
@@ -93,8 +95,9 @@ FACTS = pa.schema(
         ("as_needed", pa.bool_()),
         ("days", pa.float64()),
         ("source", pa.string()),  # NOTE_SOURCE, or the table or resource type of a coded row
-        # Of a note: characters into its `text`. A mention with the same span has the section and the cues.
+        # Of a note: characters into its `text`. A mention with the same span has the cues.
         ("note_index", pa.int32()),
+        ("section", pa.string()),
         *((name, pa.int32()) for name in ("start", "end", "amount_start", "amount_end", "date_start", "date_end")),
         # Of a coded row: its id or else its line, and its code and name as written
         ("row", pa.string()),

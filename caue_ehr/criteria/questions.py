@@ -1,34 +1,48 @@
 """Answer criteria on a corpus."""
 
-import operator
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import reduce
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from caue_ehr.concepts.status.flagging import status_reader
-from caue_ehr.corpus.reader import Corpus
-from caue_ehr.criteria.matching import TermMatch, match_term
-from caue_ehr.criteria.sightings import UNDATED, MentionScan, Sightings
-from caue_ehr.criteria.syntax import Combination, Criterion, FactCriterion, Mistake, TermCriterion, parse, terms_in
+from caue_ehr.concepts.facts.fact_status import CURRENT
+from caue_ehr.concepts.status.flagging import StatusReader, status_reader
+from caue_ehr.corpus.reader import Corpus, Map, Shard, upgrade_advice, without_facts
+from caue_ehr.criteria.criterion import (
+    At,
+    Combination,
+    Criterion,
+    Inquiry,
+    Mistake,
+    PersonCriterion,
+    TermCriterion,
+    leaves_in,
+    terms_in,
+)
+from caue_ehr.criteria.events import EventReader, Events
+from caue_ehr.criteria.evidence import EVIDENCE
+from caue_ehr.criteria.judging import Judge, Leaf
+from caue_ehr.criteria.moments import MET, UNKNOWN, as_times
+from caue_ehr.criteria.question_reader import read_criteria
+from caue_ehr.criteria.sightings import MentionScan
 from caue_ehr.criteria.term_lookup import TermLookup
+from caue_ehr.criteria.term_words import conditions_of
+from caue_ehr.criteria.timeline import DOUBTFUL
 from caue_ehr.features.ragged import Ints
 from caue_ehr.text.pieces import Flags
 
-ALWAYS = np.iinfo(np.int64).min
-COMPARISONS = {
-    "<": operator.lt,
-    ">": operator.gt,
-    "=": operator.eq,
-    **dict.fromkeys(["<=", "≤"], operator.le),
-    **dict.fromkeys([">=", "≥"], operator.ge),
+JUDGED_COLUMNS = ["patient_id", "age", "ages", "sex", "index_time", "last_note_time", "shard"]
+WITHOUT_FACTS = {
+    1: "Warning: this corpus does not say what was stopped, planned or an allergy, so all of that counts as had.",
+    2: "This corpus has no lengths of courses or full lists of drugs, so a drug is current until it is stopped or lapses.",
 }
-FIRST_RELEASE = (
-    "Warning: this corpus does not say what was stopped, planned or an allergy, so all of that counts as had. "
-    "Build it again."
-)
+
+P = TypeVar("P")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -40,7 +54,13 @@ class ResolvedTerm:
     """None for a phrase."""
     name: str
     statuses: list[str]
+    conditions: list[str]
+    """Its amount, its time and the like, in words."""
+    unit: str | None
+    """Of its value or dose."""
     patients: int
+    unknown: int
+    """The patients of whom the record cannot say, as without a value."""
     found_as: dict[str, int]
     """The concepts that counted, each with its patients, commonest first."""
 
@@ -53,147 +73,215 @@ class Step:
     alone: int
     left: int
     """The patients who meet it and all before it."""
+    unknown: int
+    """Of those whom it removes, how many only for want of knowing."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Of a term, or of age or sex, at each patient's time."""
+
+    leaf: Leaf
+    is_excluding: bool
+    """Whether it stands under a `not`."""
+    truth: Ints
+    evidence: pa.Table
+    """`EVIDENCE`."""
+    term: ResolvedTerm | None
 
 
 @dataclass(frozen=True)
 class Answer:
+    """Arrays are for each patient of the corpus."""
+
     criteria: str
+    at: At
+    times: pa.Array
+    """At which each is judged. Null for a patient without a date."""
     met: Flags
-    """For each patient of the corpus."""
     eligible: Flags
     """Whether a patient meets the steps on age and sex, which no reading of the notes can change."""
-    since: Ints
-    """For those who meet the criteria, when they first did. UNDATED if that is not known."""
-    terms: list[ResolvedTerm]
-    matches: list[TermMatch]
-    excluding: list[bool]
-    """For each term, whether it stands under a `not`."""
+    step_SP: Ints
+    """FAILED, UNKNOWN or MET."""
+    findings: list[Finding]
     steps: list[Step]
     notices: list[str]
 
+    @property
+    def term_findings(self) -> list[Finding]:
+        return [own for own in self.findings if own.term]
 
-class _Truth(NamedTuple):
-    """A patient whose age or sex is unknown neither meets a criterion on it nor fails it."""
+    @property
+    def is_doubtful(self) -> Flags:
+        """Whether the reader was unsure of a sentence that the answer rests on."""
+        is_doubtful = np.zeros(len(self.met), bool)
+        for own in self.term_findings:
+            is_doubtful[own.evidence.filter(pc.field("confidence") < DOUBTFUL)["patient"].to_numpy()] = True
+        return is_doubtful
 
-    met: Flags
-    failed: Flags
-    since: Ints
+    @property
+    def terms(self) -> list[ResolvedTerm]:
+        return [own.term for own in self.findings if own.term]
 
 
-class _Meaning(NamedTuple):
-    concept_id: str | None
-    name: str
-    own_C: Flags
-    needed_C: Flags
+def in_threads(function: Callable[[P], T], parts: Iterable[P], /) -> Iterator[T]:
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        yield from pool.map(function, parts)
 
 
 class Questions:
-    def __init__(self, corpus: Corpus) -> None:
-        self.corpus, self.lookup = corpus, TermLookup.of(corpus)
+    def __init__(self, corpus: Corpus, map: Map = in_threads) -> None:
+        self.corpus, self.lookup, self._map = corpus, TermLookup.of(corpus), map
         self.hierarchy = self.lookup.hierarchy
         self.scan = MentionScan(corpus, self.hierarchy)
+        self._has_coded_rows = bool(corpus.manifest.facts and corpus.manifest.facts.coded)
+        self._kept: dict[int, Events] | None = None
+
+    def keep(self) -> None:
+        """Hold all facts but their amounts in memory, at 55 bytes each, for a process that answers many questions."""
+        self._kept = dict(self.scan.each_shard(lambda shard: (shard.number, self._reader(shard).facts(None, False))))
+
+    def _reader(self, shard: Shard) -> EventReader:
+        ids = self.corpus.patients.filter(pc.field("shard") == shard.number)["patient_id"].combine_chunks()
+        return EventReader(shard, ids, self.hierarchy, self._has_coded_rows)
 
     def answer(self, criteria: str) -> Answer:
-        tree = parse(criteria)
-        terms = {term.written: (term, negated) for term, negated in terms_in(tree)}
-        meanings = [self._meaning(term, criteria) for term, _ in terms.values()]
-        needed_C = reduce(operator.or_, (own.needed_C for own in meanings), np.zeros(len(self.hierarchy), bool))
-        found = self.scan.of_concepts(needed_C)
-        matches = {
-            written: self._match(term, meaning, found)
-            for (written, (term, _)), meaning in zip(terms.items(), meanings, strict=True)
-        }
+        inquiry = read_criteria(criteria, self.lookup)
+        self._refuse_unanswerable(inquiry, criteria)
+        answer = self.judge(inquiry, " ".join(criteria.split()))
+        hints = (
+            self._hint(own.leaf, inquiry.at)
+            for own in answer.findings
+            if own.term and not (own.term.patients or own.term.unknown)
+        )
+        return replace(answer, notices=[*answer.notices, *filter(None, hints)])
 
-        parts = tree.parts if isinstance(tree, Combination) and tree.operator == "all" else (tree,)
-        truths = [self._truth(part, matches, criteria) for part in parts]
-        left = np.logical_and.accumulate([truth.met for truth in truths])
-        facts = [truth.met for part, truth in zip(parts, truths, strict=True) if not any(terms_in(part))]
-        first_notes = self.scan.note_times[self.scan.first_note]
+    def judge(self, inquiry: Inquiry, criteria: str = "", times: pa.Array | None = None) -> Answer:
+        """With `times`, a patient is judged at its own, unless that is null."""
+        terms, version = terms_in(*inquiry.steps), self.corpus.manifest.format_version
+        if not self.corpus.manifest.facts and any(
+            own.kind or own.sources or (own.is_timed and not own.noted) for own in terms
+        ):
+            raise without_facts(self.corpus.folder)
+        patients = self.corpus.patients.select(JUDGED_COLUMNS).append_column(
+            "row", [np.arange(len(self.corpus.patients))]
+        )
+        has_phrase = any(own.topic.concept_id is None for own in terms)
+        status = self._status if has_phrase else None
+        patients = patients if times is None else patients.append_column("at", times)
+        judge = Judge(inquiry, patients, self.hierarchy, self._has_coded_rows, status, self._kept)
+        reads_mentions = not self.corpus.manifest.facts or any(own.topic.worded for own in terms)
+        carries = (
+            "fact",
+            *["note"] * (has_phrase or judge.reads_notes or reads_mentions),
+            *["mention"] * reads_mentions,
+        )
+        parts = list(self._map(judge, [replace(shard, carries=carries) for shard in self.corpus.shards_of()]))
+
+        order = np.argsort(np.concatenate([part.patients for part in parts]))
+        time, step_SP, leaf_LP, alone_SP, left_SP, ever_LP = (
+            np.concatenate([part[column] for part in parts], axis=-1)[..., order] for column in range(1, 7)
+        )
+        found_LC = np.sum([part.found_LC for part in parts], axis=0)
+        findings = [
+            Finding(
+                leaf,
+                terms[leaf] if isinstance(leaf, TermCriterion) else False,
+                leaf_LP[number],
+                pa.concat_tables([EVIDENCE.empty_table(), *(part.evidence[number] for part in parts)]),
+                self._resolved(leaf, ever_LP[number], found_LC[number]) if isinstance(leaf, TermCriterion) else None,
+            )
+            for number, leaf in enumerate(judge.leaves)
+        ]
+        was_left_SP = np.insert(left_SP[:-1] == MET, 0, True, axis=0)
+        steps = [
+            Step(
+                _as_step(step, len(inquiry.steps)),
+                *(int(own.sum()) for own in (alone == MET, left == MET, was_left & (left == UNKNOWN))),
+            )
+            for step, alone, left, was_left in zip(inquiry.steps, alone_SP, left_SP, was_left_SP, strict=True)
+        ]
+        is_current = any(CURRENT in own.term.statuses for own in findings if own.term)
+        is_outdated = not self.corpus.manifest.facts and (version == 1 or is_current)
+        notices = [f"{WITHOUT_FACTS[min(version, 2)]} {upgrade_advice(self.corpus.folder)}"] if is_outdated else []
+        eligible = np.all(step_SP[[not terms_in(step) for step in inquiry.steps]] == MET, axis=0)
+        met = left_SP[-1] == MET
         return Answer(
-            " ".join(criteria.split()),
-            met=left[-1],
-            eligible=np.all([np.ones_like(left[-1]), *facts], axis=0),
-            since=np.where(left[-1], np.max([first_notes, *(truth.since for truth in truths)], axis=0), UNDATED),
-            terms=list(map(self._resolved, (term for term, _ in terms.values()), meanings, matches.values())),
-            matches=list(matches.values()),
-            excluding=[negated for _, negated in terms.values()],
-            steps=[
-                Step(_as_step(part, len(parts)), int(truth.met.sum()), int(own.sum()))
-                for part, truth, own in zip(parts, truths, left, strict=True)
-            ],
-            notices=[*_readings(tree), *[FIRST_RELEASE] * (self.corpus.manifest.format_version == 1)],
+            criteria, inquiry.at, as_times(time), met, eligible, step_SP, findings, steps, [*inquiry.notices, *notices]
         )
 
-    def _meaning(self, term: TermCriterion, criteria: str) -> _Meaning:
-        hierarchy = self.hierarchy
-        if (term.first_day or term.last_day) and (self.scan.note_times == UNDATED).all():
-            raise Mistake(criteria, term.name.place, "no note has a date, so a window would leave nobody.")
-        if term.is_phrase:
-            return _Meaning(None, term.name.text, *np.zeros((2, len(hierarchy)), bool))
-        concept_id, name, own_C = self.lookup.resolve(term.name, criteria)
-        for excepted in term.excepted:
-            own_C &= ~self.lookup.resolve(excepted, criteria)[2]
-        classes_C = hierarchy.at_or_above(np.flatnonzero(own_C & hierarchy.is_drug)) & hierarchy.is_drug
-        return _Meaning(concept_id, name, own_C, own_C | classes_C)
+    def places(self, answer: Answer, shard: Shard) -> Iterator[tuple[str, Events]]:
+        """Each term's name, and where the notes of this shard have it, with any status."""
+        reader = self._reader(shard)
+        for topic in dict.fromkeys(own.leaf.topic for own in answer.findings if isinstance(own.leaf, TermCriterion)):
+            events = (
+                reader.facts(topic.concepts | topic.worded, False)
+                if topic.concept_id
+                else reader.phrase(topic.name, self._status)
+            )
+            yield topic.name, events.take(reader.of_topic(events, topic) & (events["note_index"] >= 0))
 
-    def _match(self, term: TermCriterion, meaning: _Meaning, found: Sightings) -> TermMatch:
-        if term.is_phrase:
-            tagger = self.lookup.tagger
-            found = self.scan.of_phrase(term.name.text, tagger.status if tagger else status_reader())
-            own, is_drug = np.ones(len(found.note), bool), np.zeros(len(found.note), bool)
-        else:
-            found = found.take(meaning.needed_C[found.concept])
-            own, is_drug = meaning.own_C[found.concept], self.hierarchy.is_drug[found.concept]
-        return match_term(term, found, own, is_drug, self.scan, self.hierarchy)
+    @property
+    def _status(self) -> StatusReader:
+        return self.lookup.tagger.status if self.lookup.tagger else status_reader()
 
-    def _resolved(self, term: TermCriterion, meaning: _Meaning, match: TermMatch) -> ResolvedTerm:
-        found = match.sightings.take(match.counted & (match.sightings.concept >= 0))
-        patients = self.scan.note_patient[found.note].astype(np.int64)
-        pairs = np.unique(((patients << 32) + found.concept)[match.met[patients]])
-        concepts, counts = np.unique(pairs & 0xFFFFFFFF, return_counts=True)
-        found_as = {self.hierarchy.names[concepts[row]]: int(counts[row]) for row in np.argsort(-counts, kind="stable")}
-        kinds = np.unique(self.hierarchy.is_drug[meaning.own_C]).tolist() or [False]
-        statuses = list(term.statuses) or ["current" if is_drug else "had" for is_drug in kinds]
-        return ResolvedTerm(term.written, meaning.concept_id, meaning.name, statuses, int(match.met.sum()), found_as)
+    def _refuse_unanswerable(self, inquiry: Inquiry, criteria: str) -> None:
+        patients = self.corpus.patients
+        is_undated = patients["last_note_time"].null_count == len(patients)
+        if is_undated and inquiry.at not in ("first", "last"):
+            raise Mistake(
+                criteria, criteria.lower().rfind(" at ") + 1, "no note has a date, so a day would leave nobody."
+            )
+        for leaf, _ in (own for step in inquiry.steps for own in leaves_in(step)):
+            if isinstance(leaf, PersonCriterion) and leaf.trait != "observed":
+                if patients[leaf.trait].null_count == len(patients):
+                    raise Mistake(
+                        criteria, leaf.place, f"no patient's {leaf.trait} is known, so this would leave nobody."
+                    )
+            elif is_undated and (isinstance(leaf, PersonCriterion) or leaf.is_timed or leaf.least_days > 1):
+                raise Mistake(criteria, leaf.place, "no note has a date, so a window would leave nobody.")
+            elif isinstance(leaf, TermCriterion) and set(leaf.sources) - {"notes"} and not self._has_coded_rows:
+                raise Mistake(criteria, leaf.place, "the corpus has no coded rows, so this would leave nobody.")
 
-    def _truth(self, criterion: Criterion, matches: dict[str, TermMatch], criteria: str) -> _Truth:
-        always = np.full(len(self.scan.patient_ids), ALWAYS)
-        if isinstance(criterion, TermCriterion):
-            match = matches[criterion.written]
-            return _Truth(match.met, ~match.met, match.since)
-        if isinstance(criterion, FactCriterion):
-            return _Truth(*self._fact(criterion, criteria), always)
-        met, failed, since = map(
-            np.array, zip(*(self._truth(own, matches, criteria) for own in criterion.parts), strict=True)
+    def _resolved(self, term: TermCriterion, truth: Ints, found_C: Ints) -> ResolvedTerm:
+        rows = np.flatnonzero(found_C)
+        found_as = {
+            self.hierarchy.names[row]: int(found_C[row]) for row in rows[np.argsort(-found_C[rows], kind="stable")]
+        }
+        kinds = np.unique(self.hierarchy.is_drug[list(term.topic.concepts | term.topic.worded)]).tolist() or [False]
+        statuses = list(term.statuses) or [CURRENT if is_drug else "had" for is_drug in kinds]
+        counts = (int((truth == own).sum()) for own in (MET, UNKNOWN))
+        return ResolvedTerm(
+            term.written,
+            term.topic.concept_id,
+            term.topic.name,
+            statuses,
+            conditions_of(term),
+            term.limits and term.limits.unit,
+            next(counts),
+            next(counts),
+            found_as,
         )
-        if criterion.operator == "negation":
-            return _Truth(failed[0], met[0], always)
-        if criterion.operator == "all":
-            return _Truth(np.logical_and.reduce(met), np.logical_or.reduce(failed), since.max(axis=0))
-        return _Truth(
-            np.logical_or.reduce(met), np.logical_and.reduce(failed), np.where(met, since, UNDATED).min(axis=0)
-        )
 
-    def _fact(self, fact: FactCriterion, criteria: str) -> tuple[Flags, Flags]:
-        column = self.corpus.patients[fact.column]
-        if column.null_count == len(column):
-            raise Mistake(criteria, fact.place, f"no patient's {fact.column} is known, so this would leave nobody.")
-        known, values = column.is_valid().to_numpy(), column.to_numpy()
-        holds = COMPARISONS[fact.comparison](np.floor(values) if fact.column == "age" else values, fact.value)
-        return known & holds, known & ~holds
+    def _hint(self, term: Leaf, at: At) -> str | None:
+        """For a term that finds nobody, the nearest that would."""
+        if not isinstance(term, TermCriterion) or not term.topic.concept_id:
+            return None
+        name = self.lookup.name_for(term.topic)
+        near = [
+            TermCriterion(f"{name}[{status}]", term.topic, (status,))
+            for status in ("had", "any")
+            if not term.topic.worded
+        ]
+        near += [TermCriterion(self.lookup.name_for(topic), topic) for topic in self.lookup.near(term.topic)]
+        steps = self.judge(Inquiry(tuple(near), at)).steps if near else []
+        found = next((step for step in steps if step.alone), None)
+        return (
+            found
+            and f"{term.written} finds nobody. The nearest term that would is {found.written}, with {found.alone:,}."
+        )
 
 
 def _as_step(part: Criterion, steps: int) -> str:
-    is_group = steps > 1 and isinstance(part, Combination) and part.operator != "negation"
-    return f"({part.written})" if is_group else part.written
-
-
-def _readings(criterion: Criterion) -> Iterator[str]:
-    """Whoever writes "a and b or c" may well mean "a and (b or c)"."""
-    if isinstance(criterion, Combination):
-        loose = (part for part in criterion.parts if isinstance(part, Combination) and part.operator == "all")
-        if criterion.operator == "any" and any(f"({part.written})" not in criterion.written for part in loose):
-            read = " or ".join(_as_step(part, 2) for part in criterion.parts)
-            yield f'"and" binds more tightly than "or", so this reads: {read}. Add brackets if you mean otherwise.'
-        for part in criterion.parts:
-            yield from _readings(part)
+    is_loose = isinstance(part, Combination) and " or " in part.written.lower() and not part.written.endswith(")")
+    return f"({part.written})" if is_loose and steps > 1 and part.written[0] != "(" else part.written

@@ -1,225 +1,254 @@
-"""The language of criteria, as a tree."""
+"""The language of criteria, cut into clauses. What their words mean is read later, with the vocabulary."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
+from typing import NamedTuple
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
-from caue_ehr.concepts.facts.fact_status import ASKED
+from caue_ehr.concepts.facts.numerals import NUMBER
+from caue_ehr.criteria.criterion import At, MisreadError
 from caue_ehr.errors import CaueError
-from caue_ehr.text.sections import SECTIONS
 
 MAX_CHARACTERS = 2_000
 MAX_DEPTH = 20
-SHOWN_AROUND = 50
-GRAMMAR = r"""
-    ?any: all (_OR all)*
-    ?all: factor (_AND factor | negation)*
-    ?factor: negation | group | age | sex | term
-    negation: _NOT factor
-    group: "(" any ")"
-    age: _AGE COMPARISON WORD
-    sex: _SEX COMPARISON WORD
-    term: name ("[" qualifier ("," qualifier)* "]")?
-    name: QUOTED | WORD+
-    qualifier: (QUOTED | WORD)+
+LONGEST_NAME = 12  # In words
+GLUE = "\ue000"
+"""Stands for a space while the text is cut, so that "between 1 and 2" and "migraine without aura" stay whole."""
 
-    _AND.2: /and(?![\w'-])/i
-    _OR.2: /or(?![\w'-])/i
-    _NOT.2: /not(?![\w'-])/i
-    _AGE.2: /age(?=\s*[<>=≤≥])/i
-    _SEX.2: /sex(?=\s*[<>=≤≥])/i
-    COMPARISON: /[<>]=?|[=≤≥]/
+_END = r"(?![^\s\"“”„()\[\],])"
+_PERIOD = rf"(?:(?:{NUMBER}|an?)[\s-]*)?(?:hour|day|week|month|year)s?"
+_LAST = r"(?:last|past|previous|preceding|prior)"
+_RECENT = rf"(?:within(?: the)?(?: {_LAST})?|(?:in|during|over) the(?: {_LAST})?|in {_LAST}) {_PERIOD}"
+_SIDE = r"(?:after|following|before|prior to|preceding)"
+KEYWORDS = {
+    "JOINER": r"and/or|and|or|but|without|with|who (?:have|has)",
+    "ON": r"(?:who are )?(?:currently )?(?:on|taking|receiving|treated with)",
+    "NOT": "not",
+    "AT_LEAST": rf"(?:at least {NUMBER}|{NUMBER} or more) of(?=\s*\()",
+    "LINK": rf"{_RECENT} (?:{_SIDE}|of)|{_SIDE}|since",
+    "WINDOW": rf"{_RECENT}|(?:more than|over) {_PERIOD} ago|in (?:19|20)\d\d"
+    rf"|on (?:at least )?{NUMBER} (?:or more )?(?:(?:distinct|different|separate) )?days"
+    r"|(?:in|at|during) (?:one|the same|a single) visit|on the same day",
+}
+_PRIORITIES = {"LINK": 5, "WINDOW": 4, "AT_LEAST": 4, "JOINER": 3, "NOT": 3, "ON": 3}
+GRAMMAR = r"""
+    sequence: clause (joiner clause | negated | taken)*
+    joiner: JOINER | COMMA JOINER?
+    clause: NOT* ON? core timing*
+    negated: NOT+ ON? core timing* -> clause
+    taken: ON core timing* -> clause
+    timing: WINDOW | LINK core
+    core: (words | words? (QUOTED | group) | AT_LEAST group) (QUALIFIERS rest? | compared)? | compared | words? QUOTED after
+    after: WORD (WORD | COMPARED)*
+    compared: COMPARED (WORD | COMPARED)*
+    group: "(" sequence ")"
+    words: WORD+
+    rest: (WORD | COMPARED)+
+    COMMA: ","
+    QUALIFIERS: /\[(?:"[^"]*"|[^\[\]])*\]/
     QUOTED.2: /["“„][^"“”]*["”“]|['‘][^'’]*['’]/
-    WORD: /[^\s"“”„()\[\],<>=≤≥]+/
+    COMPARED.2: /[<>=≤≥]/
+    WORD: /(?:[^\s"“”„()\[\],<>=≤≥]|(?<=\d),(?=\d))+/
     %ignore /\s+/
 """
-QUALIFIERS = (
-    f'a status ({", ".join(ASKED)}), "in SECTION", "2 notes", "from 2024-01-31", "until 2024-12-31", "except TERM" '
-    'or "text"'
+_WHOLE = re.compile(
+    r"\bbetween\s+(?:the\s+ages\s+of\s+)?[\d.,IV]+\s*(?:[^\s()]+\s+){0,2}?and(?=\s+[\d.IV])"
+    r"|(?<=\s)(?:or|and)\s+(?:more|less|older|younger|over|under|above|below|higher|lower|greater|fewer)\b"
+    r"(?!\s+(?:than\s+)?\d|\s+of\s*\(|\s+(?:\w+\s+)?days)"
+    r"|\bor\s+equal\s+to|\bequal\s+to\s+or|\bnot\s+(?:more|less)\s+than|\b(?:treatment|therapy|diagnosed)\s+with"
+    r"|\b(?:known|confirmed)\s+or\s+suspected|\b(?:current|active)\s+or\s+(?:past|prior|previous|history\s+of)"
+    r"|\b(?:past|prior|previous|history\s+of)\s+or\s+(?:current|active)|\bprior\s+to\s+admission",
+    re.IGNORECASE,
 )
+_IN_NAMES = {"with", "without", "on", "after", "following", "before", "but", "taking", "receiving", "since"}
+_AT = re.compile(r"\s+at\s+(last|first|\d{4}-\d\d-\d\d)\s*$", re.IGNORECASE)
 
 
-class Mistake(CaueError):
-    """Something wrong at one place of the criteria."""
-
-    def __init__(self, criteria: str, place: int, problem: str) -> None:
-        line = "".join(c if c.isprintable() else " " for c in criteria)
-        start = max(place - SHOWN_AROUND, 0)
-        super().__init__(
-            f"The criteria, at character {place + 1}: {problem}\n"
-            f"  {line[start : place + SHOWN_AROUND]}\n  {' ' * (place - start)}^"
-        )
-
-
-@dataclass(frozen=True)
-class Name:
+class Words(NamedTuple):
     text: str
     place: int
 
 
-@dataclass(frozen=True)
-class TermCriterion:
-    written: str
-    name: Name
-    end: int
-    statuses: tuple[str, ...] = ()
-    """Any of these. With none, a drug must be current and anything else had."""
-    sections: tuple[str, ...] = ()
-    least_notes: int = 1
-    first_day: date | None = None
-    last_day: date | None = None
-    excepted: tuple[Name, ...] = ()
-    is_phrase: bool = False
+class Timing(NamedTuple):
+    words: Words
+    other: "Clause | None"
+    """What a link leads to."""
 
 
-@dataclass(frozen=True)
-class FactCriterion:
-    written: str
+@dataclass
+class Clause:
     place: int
-    column: str
-    comparison: str
-    value: int | str
+    """Past its `not`s."""
+    end: int
+    start: int = 0
+    joiner: Words = field(default=Words("", 0))
+    """What stands before it, in lower case."""
+    is_negated: bool = False
+    words: str = ""
+    quoted: str | None = None
+    group: "list[Clause] | None" = None
+    least: str | None = None
+    """The words "at least 2 of"."""
+    qualifiers: list[Words] = field(default_factory=list)
+    rest: str = ""
+    """A comparison that follows the name."""
+    rest_place: int = 0
+    timings: list[Timing] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Combination:
-    written: str
-    operator: str
-    """One of "all", "any" and "negation"."""
-    parts: tuple["Criterion", ...]
+def split_at(criteria: str) -> tuple[str, At]:
+    """Criteria may end in the time at which they are judged, so that a saved list says all that was asked."""
+    if not (found := _AT.search(criteria)):
+        return criteria, "last"
+    return criteria[: found.start()], parse_at(found[1])
 
 
-Criterion = TermCriterion | FactCriterion | Combination
+def parse_at(at: str | date) -> At:
+    if isinstance(at, date):
+        return date(at.year, at.month, at.day)
+    match at.strip().lower():
+        case "last":
+            return "last"
+        case "first":
+            return "first"
+    try:
+        return date.fromisoformat(at.strip())
+    except ValueError:
+        raise CaueError("at: expected last, first, or a day such as 2024-01-31.") from None
 
 
-def parse(criteria: str) -> Criterion:
+def judged_at(criteria: str | None, at: str | date | None) -> str | None:
+    """The criteria with this time written in."""
+    if at is None:
+        return criteria
+    if criteria is None:
+        raise CaueError("--at says when the criteria in --where are judged. Give both.")
+    (plain, own), wanted = split_at(criteria), parse_at(at)
+    if plain != criteria and own != wanted:
+        raise CaueError(f'The criteria end in "at {own}", and --at says {wanted}. Keep one.')
+    return plain if wanted == "last" else f"{plain.rstrip()} at {wanted}"
+
+
+def narrowed(criteria: str, steps: Sequence[str], first_day: date | None, last_day: date | None) -> str:
+    """The criteria with these further steps, and with this window of the notes on each term that sets none."""
+    text, _ = split_at(criteria)
+    window = [f"{word} {day}" for word, day in (("from", first_day), ("until", last_day)) if day]
+    is_loose = window or (steps and re.search(r"(?i)\bor\b", text))
+    own = f"({text.strip()})" if is_loose else text.strip()
+    return " and ".join([own + f"[noted, {', '.join(window)}]" * bool(window), *steps]) + criteria[len(text) :]
+
+
+def clauses_of(criteria: str, among_names: Callable[[Sequence[str]], Sequence[bool]]) -> list[Clause]:
     if not criteria.strip():
         raise CaueError('The criteria are empty. Write some, such as: "atrial fibrillation" and not warfarin')
     if len(criteria) > MAX_CHARACTERS:
         raise CaueError(f"The criteria are longer than {MAX_CHARACTERS:,} characters, the limit.")
+    text = _glued(criteria.replace(GLUE, " ").rstrip().rstrip(".;"), among_names)
     try:
-        return _criterion(_parser().parse(criteria), criteria, 0)
+        return _sequence(_parser().parse(text), text, 0)
     except UnexpectedInput as error:
-        raise _explained(error, criteria) from None
+        raise _explained(error, text) from None
 
 
-def terms_in(criterion: Criterion, negated: bool = False) -> Iterator[tuple[TermCriterion, bool]]:
-    """Each term, and whether it stands under a `not`."""
-    if isinstance(criterion, TermCriterion):
-        yield criterion, negated
-    elif isinstance(criterion, Combination):
-        for part in criterion.parts:
-            yield from terms_in(part, negated ^ (criterion.operator == "negation"))
+def plain(text: str) -> str:
+    return " ".join(text.replace(GLUE, " ").replace("’", "'").split())
 
 
-def narrowed(criteria: str, facts: Sequence[str], first_day: date | None, last_day: date | None) -> str:
-    """The criteria with these further steps, and with this window on each term that sets none."""
-    tree = parse(criteria)
-    for term, _ in reversed(list(terms_in(tree))):
-        window = [f"from {first_day}"] * bool(first_day and not term.first_day)
-        window += [f"until {last_day}"] * bool(last_day and not term.last_day)
-        if window:
-            before = criteria[: term.end]
-            opened = f"{before[:-1]}, " if before.endswith("]") else f"{before}["
-            criteria = f"{opened}{', '.join(window)}]{criteria[term.end :]}"
-    is_loose = facts and isinstance(tree, Combination) and tree.operator == "any"
-    return " and ".join([f"({criteria.strip()})" if is_loose else criteria.strip(), *facts])
+def _glued(text: str, among_names: Callable[[Sequence[str]], Sequence[bool]]) -> str:
+    words = list(re.finditer(r"[^\s\"“”„()\[\]<>=≤≥]+", text))
+    spans = {
+        (words[first].start(), words[last].end())
+        for at, word in enumerate(words)
+        if word[0].lower() in _IN_NAMES
+        for first in range(max(at - LONGEST_NAME // 2, 0), at)
+        for last in range(at + 1, min(at + LONGEST_NAME // 2, len(words)))
+    }
+    named = among_names([plain(text[slice(*span)]) for span in spans]) if spans else []
+    whole = [found.span() for found in _WHOLE.finditer(text)]
+    for start, end in [*(span for span, is_name in zip(spans, named, strict=True) if is_name), *whole]:
+        text = text[:start] + re.sub(r"[\s,]" if (start, end) in spans else r"\s", GLUE, text[start:end]) + text[end:]
+    return text
 
 
 @cache
 def _parser() -> Lark:
-    return Lark(GRAMMAR, start="any", parser="lalr", lexer="basic", propagate_positions=True)
-
-
-def _explained(error: UnexpectedInput, criteria: str) -> Mistake:
-    token: Token | None = getattr(error, "token", None)
-    if token is None:
-        return Mistake(criteria, error.pos_in_stream or 0, "this quote is never closed.")
-    accepted = set(getattr(error, "accepts", ()))
-    place = len(criteria.rstrip()) if token.type == "$END" else token.start_pos or 0
-    if "RSQB" in accepted:
-        return Mistake(criteria, place, 'expected a comma or "]".')
-    if "WORD" in accepted and "_AND" not in accepted:
-        expected = "a term" if "_NOT" in accepted else QUALIFIERS if "QUOTED" in accepted else "a value"
-        return Mistake(criteria, place, f"expected {expected}.")
-    closing = '")"' if "RPAR" in accepted else "the end"
-    return Mistake(criteria, place, f'expected "and", "or" or {closing}. Put a name with such signs in quotes.')
-
-
-def _criterion(node: Tree[Token], criteria: str, depth: int) -> Criterion:
-    place = node.meta.start_pos
-    written = " ".join(criteria[place : node.meta.end_pos].split())
-    trees = [child for child in node.children if isinstance(child, Tree)]
-    if depth > MAX_DEPTH:
-        raise Mistake(criteria, place, f"nested more than {MAX_DEPTH} deep, the limit.")
-    if node.data == "term":
-        term = TermCriterion(written, _name(_tokens(trees[0]), criteria), node.meta.end_pos)
-        for qualifier in trees[1:]:
-            term = _qualified(term, _tokens(qualifier), criteria)
-        return term
-    if node.data in ("age", "sex"):
-        return _fact(node, written, criteria)
-    parts = tuple(_criterion(tree, criteria, depth + 1) for tree in trees)
-    return parts[0] if node.data == "group" else Combination(written, str(node.data), parts)
-
-
-def _fact(node: Tree[Token], written: str, criteria: str) -> FactCriterion:
-    comparison, value = _tokens(node)
-    if node.data == "age" and re.fullmatch("[0-9]{1,3}", value):
-        return FactCriterion(written, node.meta.start_pos, "age", str(comparison), int(value))
-    if node.data == "sex" and comparison == "=" and value.lower() in ("f", "m", "female", "male"):
-        return FactCriterion(written, node.meta.start_pos, "sex", "=", value[0].upper())
-    raise Mistake(
-        criteria, value.start_pos or 0, f"expected {'whole years' if node.data == 'age' else 'sex = F or sex = M'}."
+    patterns = {name: re.sub(r"(?<!\[) ", r"\\s+", own.replace("/", r"\/")) for name, own in KEYWORDS.items()}
+    terminals = [f"{name}.{_PRIORITIES[name]}: /(?:{own}){_END}/i" for name, own in patterns.items()]
+    return Lark(
+        "\n".join([GRAMMAR, *terminals]), start="sequence", parser="lalr", lexer="basic", propagate_positions=True
     )
 
 
-def _tokens(node: Tree[Token]) -> list[Token]:
-    return [child for child in node.children if isinstance(child, Token)]
+def _explained(error: UnexpectedInput, text: str) -> MisreadError:
+    token: Token | None = getattr(error, "token", None)
+    if token is None:
+        place = error.pos_in_stream or 0
+        if text[place] == "[":
+            return MisreadError(len(text), 'expected a comma or "]".')
+        return MisreadError(
+            place, "this bracket closes nothing." if text[place] == "]" else "this quote is never closed."
+        )
+    accepted = set(getattr(error, "accepts", ()))
+    place = len(text.rstrip()) if token.type == "$END" else token.start_pos or 0
+    if "QUOTED" in accepted and "LINK" not in accepted:
+        return MisreadError(place, "expected a term.")
+    closing = '")"' if "RPAR" in accepted else "the end"
+    return MisreadError(place, f'expected "and", "or" or {closing}. Put a name with such signs in quotes.')
 
 
-def _name(tokens: list[Token], criteria: str) -> Name:
-    words = " ".join(token[1:-1] if token.type == "QUOTED" else token for token in tokens).split()
-    if not words:
-        raise Mistake(criteria, tokens[0].start_pos or 0, "these quotes are empty.")
-    return Name(" ".join(words).replace("’", "'"), tokens[0].start_pos or 0)
+def _sequence(node: Tree[Token], text: str, depth: int) -> list[Clause]:
+    clauses, joiner = [], Words("", 0)
+    for child in (own for own in node.children if isinstance(own, Tree)):
+        if child.data == "joiner":
+            joiner = Words(plain(str(child.children[-1])).lower(), child.meta.start_pos)
+            continue
+        trees = [own for own in child.children if isinstance(own, Tree)]
+        signs = [own for own in child.children if isinstance(own, Token)]
+        clause = _core(trees[0], text, depth)
+        clause.start, clause.end = child.meta.start_pos, child.meta.end_pos
+        clause.joiner = joiner if joiner.text or not clauses else Words("with", clause.start)
+        clause.is_negated = sum(own.type == "NOT" for own in signs) % 2 == 1
+        if signs and signs[-1].type == "ON":
+            clause.place, clause.words = signs[-1].start_pos or 0, plain(f"on {clause.words}")
+        elif signs and not joiner.text and clauses:  # "A not B"
+            clause.joiner = Words("and", clause.start)
+        for timing in trees[1:]:
+            words, *other = timing.children
+            assert isinstance(words, Token)
+            linked = _core(other[0], text, depth) if other and isinstance(other[0], Tree) else None
+            clause.timings.append(Timing(Words(plain(words).lower(), words.start_pos or 0), linked))
+        clauses.append(clause)
+        joiner = Words("", 0)
+    return clauses
 
 
-def _qualified(term: TermCriterion, tokens: list[Token], criteria: str) -> TermCriterion:
-    place = tokens[0].start_pos or 0
-    match [token.lower() for token in tokens]:
-        case [status] if status in ASKED:
-            term = replace(term, statuses=(*term.statuses, status))
-        case ["text"]:
-            term = replace(term, is_phrase=True)
-        case ["except", _, *_]:
-            term = replace(term, excepted=(*term.excepted, _name(tokens[1:], criteria)))
-        case [count, "notes" | "note"] if re.fullmatch(r"[1-9][0-9]{0,5}\+?", count):
-            term = replace(term, least_notes=int(count.rstrip("+")))
-        case ["in", _, *_]:
-            section = _name(tokens[1:], criteria)
-            if (key := section.text.lower().replace(" ", "_")) not in SECTIONS:
-                raise Mistake(criteria, section.place, f"no such section. There are {', '.join(SECTIONS)}.")
-            term = replace(term, sections=(*term.sections, key))
-        case ["from", _] if not term.first_day:
-            term = replace(term, first_day=_day(tokens[1], criteria))
-        case ["until", _] if not term.last_day:
-            term = replace(term, last_day=_day(tokens[1], criteria))
-        case _:
-            raise Mistake(criteria, place, f"expected {QUALIFIERS}. Commas part them, and a term has one window.")
-    if term.first_day and term.last_day and term.first_day > term.last_day:
-        raise Mistake(criteria, place, "the window ends before it starts.")
-    if term.is_phrase and term.excepted:
-        raise Mistake(criteria, place, "a phrase has nothing below it to except.")
-    return term
-
-
-def _day(token: Token, criteria: str) -> date:
-    try:
-        return date.fromisoformat(token)
-    except ValueError:
-        raise Mistake(criteria, token.start_pos or 0, "expected a date such as 2024-01-31.") from None
+def _core(node: Tree[Token], text: str, depth: int) -> Clause:
+    clause = Clause(node.meta.start_pos, node.meta.end_pos, node.meta.start_pos)
+    if depth > MAX_DEPTH:
+        raise MisreadError(clause.place, f"nested more than {MAX_DEPTH} deep, the limit.")
+    for child in node.children:
+        if isinstance(child, Tree):
+            if child.data == "group" and isinstance(inner := child.children[0], Tree):
+                clause.group = _sequence(inner, text, depth + 1)
+            elif child.data == "words":
+                clause.words = plain(text[child.meta.start_pos : child.meta.end_pos])
+            else:
+                clause.rest, clause.rest_place = (
+                    plain(text[child.meta.start_pos : child.meta.end_pos]),
+                    child.meta.start_pos,
+                )
+        elif child.type == "QUOTED":
+            clause.quoted = plain(child[1:-1])
+            if not clause.quoted:
+                raise MisreadError(child.start_pos or 0, "these quotes are empty.")
+        elif child.type == "AT_LEAST":
+            clause.least = plain(child).lower()
+        else:
+            first = (child.start_pos or 0) + 1
+            for own in re.finditer(r'(?:^|,)\s*((?:["“„][^"“”]*["”“]|[^,])*)', child[1:-1]):
+                clause.qualifiers.append(Words(plain(own[1]), first + own.start(1)))
+    return clause

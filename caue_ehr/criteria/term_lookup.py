@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -11,25 +12,68 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from rapidfuzz import fuzz, process
 
+from caue_ehr.concepts.roles import Role, role_of, roles_of
 from caue_ehr.concepts.tagger import TAGGER_FOLDER, Tagger
 from caue_ehr.concepts.tagging.keys import plain_word
+from caue_ehr.concepts.tagging.refine import ENDINGS
 from caue_ehr.concepts.vocabularies.merging import ceded_title, merge_keys
 from caue_ehr.concepts.vocabularies.vocabulary import Concept, Vocabulary
+from caue_ehr.concepts.wordlists import table_rows
 from caue_ehr.corpus.reader import Corpus
+from caue_ehr.criteria.criterion import MisreadError, Topic
 from caue_ehr.criteria.hierarchy import KindTree
-from caue_ehr.criteria.syntax import Mistake, Name
+from caue_ehr.criteria.syntax import Words
 from caue_ehr.features.word_stems import content_stems
 from caue_ehr.text.pieces import Flags, Ints
 
 NEAR_NAMES = 5
+NAMES_KEPT = 4096
 LEAST_LIKENESS = 70
 LEFTOVER_WORDS = {"unspecified", "specified", "classified"}
+NARROWING = [
+    "left",
+    "right",
+    "main",
+    "bilateral",
+    "unilateral",
+    "acute",
+    "subacute",
+    "chronic",
+    "severe",
+    "mild",
+    "moderate",
+    "recurrent",
+    "congenital",
+    "familial",
+    "juvenile",
+    "metastatic",
+    "systolic",
+    "diastolic",
+    "paroxysmal",
+    "persistent",
+    "permanent",
+    "unstable",
+    "partial",
+    "total",
+    "radical",
+]
+"""Terminologies list "left main disease" among the names of all coronary disease. These words must not get lost."""
+_OF_CANCER = "cancer|carcinoma|malignan"
+
+
+class UnknownNameError(MisreadError):
+    def __init__(self, name: Words, near: list[str]) -> None:
+        titles = ", ".join(f'"{title}"' for title in near)
+        advice = f"Near names: {titles}. " * bool(near) + f'For the words themselves, write "{name.text}"[text].'
+        super().__init__(name.place, f"no concept has this name or id. {advice}")
+        self.name, self.nearest = name.text, f'"{near[0]}"' if near else None
 
 
 class TermLookup:
     def __init__(self, vocabulary: Vocabulary, tagger: Tagger | None, present: Sequence[str]) -> None:
         """`present` has the ids of the concepts that the patients have."""
         self.vocabulary, self.tagger, self.hierarchy = vocabulary, tagger, KindTree(vocabulary, present)
+        self._rows = lru_cache(NAMES_KEPT)(self._rows_of)
 
     @classmethod
     def of(cls, corpus: Corpus) -> "TermLookup":
@@ -37,22 +81,97 @@ class TermLookup:
         vocabulary = tagger.vocabulary if tagger else _vocabulary_of(corpus.concepts)
         return cls(vocabulary, tagger, corpus.concepts["concept_id"].to_pylist())
 
-    def resolve(self, name: Name, criteria: str) -> tuple[str, str, Flags]:
-        """The concept's id and name, and its kinds."""
-        rows = self.vocabulary.rows_called(name.text)
-        if not len(rows) and re.search(r"\d", name.text):
-            rows = self._by_code(name.text)
-        if not len(rows):
-            rows = self._as_tagged(name.text)
+    def topic(self, name: Words) -> Topic:
+        rows = self._rows(name.text)
         if len(rows) > 1:
             meanings = ", ".join(f'"{title}" ({key})' for key, title in self._described(rows))
-            raise Mistake(criteria, name.place, f"this can mean {meanings}. Write one of these names or ids.")
+            raise MisreadError(name.place, f"this can mean {meanings}. Write one of these names or ids.")
         if not len(rows):
-            near = ", ".join(f'"{title}"' for title in self._near_names(name.text))
-            advice = f"Near names: {near}. " * bool(near) + f'For the words themselves, write "{name.text}"[text].'
-            raise Mistake(criteria, name.place, f"no concept has this name or id. {advice}")
-        [(key, title)] = self._described(rows)
-        return key, title, self.kinds_of(key)
+            raise UnknownNameError(name, self._near_names(name.text))
+        topic = self._topic_of(int(rows[0]))
+        if title := dict(map(tuple, table_rows("unspecified"))).get(name.text.upper().rpartition(":")[2]):
+            bare = self.hierarchy.rows(self.vocabulary.column("concept_id").take(self._rows(title)))
+            return replace(topic, concepts=topic.concepts | frozenset(bare[bare >= 0].tolist()))
+        return self._narrowed(topic, name.text.lower())
+
+    def measured(self, name: Words) -> list[Topic]:
+        """By the names of measures first, as notes are read. A blood pressure is two."""
+        rows = self.measures_called(name.text)
+        return list(map(self._topic_of, rows)) if rows else [self.topic(name)]
+
+    def measures_called(self, text: str) -> list[int]:
+        return self.tagger.measures.called(text.lower()) if self.tagger else []
+
+    def without_kinds(self, topic: Topic) -> Topic:
+        """A kind of a measure that is a measure itself, such as LDL cholesterol, has values of its own."""
+        others = set(self.tagger.measures.by_id) - {topic.concept_id} if self.tagger else set()
+        return replace(topic, concepts=topic.concepts - frozenset(self.hierarchy.rows(list(others)).tolist()))
+
+    def knows(self, text: str) -> bool:
+        return bool(len(self._rows(text)))
+
+    def roles_of(self, text: str) -> int:
+        """Of all that the name can mean."""
+        return int(np.bitwise_or.reduce(roles_of(self.vocabulary.column("types").take(self._rows(text))), initial=0))
+
+    def among_names(self, texts: Sequence[str]) -> list[bool]:
+        return [bool(len(self.vocabulary.rows_called(text))) for text in texts]
+
+    def narrows(self, words: str) -> bool:
+        return not set(NARROWING).isdisjoint(words.lower().split())
+
+    def near(self, topic: Topic) -> list[Topic]:
+        """The concepts just above it that the corpus has, the narrowest first."""
+        rows = self.vocabulary.with_broader(self.vocabulary.rows([topic.concept_id or ""]))
+        above = [own for own in map(self._topic_of, rows.tolist()) if own.concepts > topic.concepts]
+        return sorted(above, key=lambda own: len(own.concepts))[:NEAR_NAMES]
+
+    def name_for(self, topic: Topic) -> str:
+        """As criteria take it."""
+        is_usable = topic.name.lower() not in self._shared_titles and not re.search('["“”]', topic.name)
+        return f'"{topic.name}"' if is_usable else str(topic.concept_id)
+
+    def _rows_of(self, text: str) -> Ints:
+        rows = self.vocabulary.rows_called(text)
+        if not len(rows) and re.fullmatch(r"\S*\d\S*", text):
+            rows = self._by_code(text)
+        return rows if len(rows) or not text else self._as_tagged(text)
+
+    def _topic_of(self, row: int) -> Topic:
+        [(key, title)] = self._described(np.array([row]))
+        measure = self.tagger.measures.by_id.get(key) if self.tagger else None
+        roles = int(role_of(self.vocabulary.column("types")[row].as_py()) or Role.PROBLEM)
+        return Topic(key, title, frozenset(np.flatnonzero(self.kinds_of(key)).tolist()), roles=roles, measure=measure)
+
+    def _narrowed(self, topic: Topic, asked: str) -> Topic:
+        """Where the words say more than the concept's title, only what says so too counts."""
+        title = topic.name.lower()
+        words = [word for word in NARROWING if re.search(rf"\b{word}\b", asked) and word not in title]
+        wording, sure = r"\W+(?:\w+\W+)*".join(sorted(words, key=asked.index)), np.zeros(len(self.hierarchy), bool)
+        if (
+            any(re.search(f"(?:{ending})$", asked) for ending, own in ENDINGS.items() if own == topic.name)
+            and " " not in asked
+        ):
+            words, wording = [asked], re.escape(re.sub("(?:y|ies)$", "", asked))
+        elif not words and re.search(_OF_CANCER, asked) and not re.search(_OF_CANCER, title):
+            cancer = self.vocabulary.column("concept_id").take(self.vocabulary.rows_by_name(["Cancer"]).clip(0))
+            words, wording, sure = (
+                ["cancer"],
+                rf"{_OF_CANCER}|\bca\b",
+                self.hierarchy.at_or_below(self.hierarchy.rows(cancer)),
+            )
+        if not words or not topic.roles & (Role.PROBLEM | Role.PROCEDURE):
+            return topic
+        said = [row for row in topic.concepts if re.search(wording, self.hierarchy.names[row], re.IGNORECASE)]
+        concepts = topic.concepts & frozenset(np.flatnonzero(sure | self.hierarchy.at_or_below(said)).tolist())
+        worded = topic.concepts - concepts
+        return (
+            replace(
+                topic, concepts=concepts, worded=worded, wording=wording, said=" ".join(sorted(words, key=asked.find))
+            )
+            if worded
+            else topic
+        )
 
     def kinds_of(self, concept_id: str) -> Flags:
         """For each row of the hierarchy, whether it is this concept or lies below it.

@@ -5,7 +5,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from caue_ehr.concepts.facts.age_and_sex import PERSON
+from caue_ehr.concepts.facts.drug_lists import WITHOUT_NAMES
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.config.load import to_mapping
@@ -21,8 +21,12 @@ CODES_NAMED = 20
 
 def write_concepts(sums: Sums, tagger: Tagger | None, folder: Path) -> pa.Table:
     found = sorted(sums["concept"] + sums["fact"])
-    person = [{"concept_id": own, "name": PERSON[own], "types": [], "parents": []} for own in found if own in PERSON]
-    parts = [named_concepts(sums), pa.Table.from_pylist(person, schema.CONCEPTS)]
+    nameless = [
+        {"concept_id": own, "name": WITHOUT_NAMES[own], "types": [], "parents": []}
+        for own in found
+        if own in WITHOUT_NAMES
+    ]
+    parts = [named_concepts(sums), pa.Table.from_pylist(nameless, schema.CONCEPTS)]
     parts += [tagger.vocabulary.table(found).cast(schema.CONCEPTS)] if tagger else []
     concepts = pa.concat_tables(parts).sort_by("concept_id")
     (folder / "concepts").mkdir()

@@ -175,14 +175,17 @@ def _describe(patient: Patient, selection: Selection, labels: dict[str, list[str
         next((row[name] for row in rows if row.get(name) is not None), None)
         for name in ("age", "birth", "sex", "death", "time")
     )
-    if age is None and birth and (now := patient.index_time or last_time):
-        age = (now - birth).days / DAYS_PER_YEAR
+    now = patient.index_time or last_time
+    ages = [{"time": row.get("time", now), "years": row["age"]} for row in rows[::-1] if row.get("age") is not None]
+    if age is None and birth and now:
+        age, ages = (now - birth).days / DAYS_PER_YEAR, [{"time": birth, "years": 0}]
     is_no_outcome = death and patient.index_time and death <= patient.index_time
     return {
         "patient_id": patient.patient_id,
         "subject_id": patient.subject_id or patient.source_id,
         "source_id": patient.source_id,
         "age": age,
+        "ages": ages if patient.facts.get("age") is None else ages[-1:],
         "sex": sex,
         "labels": labels.get(patient.source_id, []),
         "died": None if is_no_outcome else patient.facts["died"],

@@ -21,7 +21,9 @@ def with_stated_person(patients: list[Row], facts: pa.Table) -> pa.Table:
     stated = facts.filter(OF_THE_PERSON).select(["patient_id", "concept_id", "note_index", "known", "low", "unit"])
     stated_of = group_by(stated.to_pylist(), "patient_id")
     rows = [
-        patient | {"age": _age(patient, own), "sex": patient["sex"] or _sex(own)}
+        patient
+        | {"age": _age(patient, own), "sex": patient["sex"] or _sex(own)}
+        | ({"ages": []} if patient["age"] is None else {})
         for patient in patients
         for own in [stated_of.get(patient["patient_id"], [])]
     ]

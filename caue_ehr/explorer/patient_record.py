@@ -13,6 +13,7 @@ from caue_ehr.criteria.sightings import COLUMNS
 
 KINDS = {Role.PROBLEM: "Problems", Role.DRUG: "Drugs", Role.PROCEDURE: "Procedures"}
 FACTS = ["patient_id", "subject_id", "age", "sex"]
+PLACE = ("note_index", "start", "end", "status")
 
 Mark = dict[str, Any]
 
@@ -29,7 +30,7 @@ def patient_record(questions: Questions, patient: int, answer: Answer | None = N
     marks: list[dict[tuple[int, int], Mark]] = [{} for _ in notes]
     cue_spans: list[set[tuple[int, int]]] = [set() for _ in notes]
     timeline: dict[int, dict[int, int]] = {}
-    for (note, concept, start, end, _, status), cues in zip(
+    for (note, concept, start, end, status), cues in zip(
         np.stack(found, 1).tolist(), mentions["cues"].to_pylist(), strict=True
     ):
         note, name = note - first, hierarchy.names[concept]
@@ -46,11 +47,10 @@ def patient_record(questions: Questions, patient: int, answer: Answer | None = N
         if hierarchy.is_clinical[concept]:
             by_note = timeline.setdefault(concept, {})
             by_note[int(note)] = min(status, by_note.get(note, status))
-    for term, match in zip(answer.terms, answer.matches, strict=True) if answer else ():
-        own = match.sightings.take(scan.note_patient[match.sightings.note] == patient)
-        for note, _, start, end, _, status in np.stack(own, 1).tolist():
-            phrase = {"name": term.name, "status": MENTION_WORDS[status], "cues": []}
-            marks[note - first].setdefault((start, end), phrase)["asked"] = True
+    for name, events in questions.places(answer, shard) if answer else ():
+        for note, start, end, status in zip(*(events[own].tolist() for own in PLACE), strict=True):
+            phrase = {"name": name, "status": MENTION_WORDS[status], "cues": []}
+            marks[note].setdefault((start, end), phrase)["asked"] = True
 
     def order(concept: int) -> tuple[int, bool, int, str]:
         kind = next(number for number, role in enumerate(KINDS) if hierarchy.roles[concept] & role)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from caue_ehr.criteria.syntax import narrowed
+from caue_ehr.criteria.syntax import judged_at, narrowed
 
 MAX_RESULTS = 1_000
 Ending = Literal["csv", "xlsx"]
@@ -51,13 +51,14 @@ class Asked(Narrowing):
     where: str
     first_day: date | None = None
     last_day: date | None = None
+    at: Literal["last", "first"] | date | None = None
 
     @property
     def criteria(self) -> str:
         """With the filters written in, so that a saved list says all that was asked."""
         facts = {"age >=": self.min_age, "age <=": self.max_age, "sex =": self.sex}
         steps = [f"{fact} {value}" for fact, value in facts.items() if value is not None]
-        return narrowed(self.where, steps, self.first_day, self.last_day)
+        return judged_at(narrowed(self.where, steps, self.first_day, self.last_day), self.at) or ""
 
 
 class AskedPage(Asked):

@@ -21,6 +21,7 @@ from caue_ehr.cohorts.study import Study
 from caue_ehr.cohorts.subgroups import NAMING_CONCEPTS, Subgroups, find_subgroups
 from caue_ehr.config.cohort_settings import ExportConfig
 from caue_ehr.criteria.answer_summary import meaning_of
+from caue_ehr.criteria.moments import FAILED, MET
 from caue_ehr.criteria.questions import Answer
 from caue_ehr.criteria.quotes import best_quotes
 from caue_ehr.explorer.patient_map import PatientMap
@@ -45,8 +46,8 @@ class Workbench:
         self.answer = lru_cache(4)(index.questions.answer)
 
     def warm(self) -> None:
-        """Read the mentions into memory. Until that is done, questions scan the files."""
-        self.population.questions.scan.keep()
+        """Read the facts into memory. Until that is done, questions scan the files."""
+        self.population.questions.keep()
         self.suggestions("a")
 
     def suggestions(self, start: str) -> list[Document]:
@@ -169,14 +170,13 @@ class Workbench:
 
     def _evidence(self, answer: Answer, rows: Ints) -> list[list[Document]]:
         """For each patient, each term's best sentence, and whether the term goes the way that the criteria want."""
-        quotes = best_quotes(answer, self.population.questions.scan, rows)
+        quotes = best_quotes(answer.term_findings, self.population.questions.scan, rows)
         return [
             [
-                {"term": "not " * excluding + term.written, "holds": bool(match.met[row]) != excluding}
+                {"term": "not " * finding.is_excluding + finding.leaf.written}
+                | {"holds": bool(finding.truth[row] == (FAILED if finding.is_excluding else MET))}
                 | {"quote": (quote := own[place]) and asdict(quote) | {"time": quote.time and f"{quote.time:%Y-%m-%d}"}}
-                for term, excluding, match, own in zip(
-                    answer.terms, answer.excluding, answer.matches, quotes, strict=True
-                )
+                for finding, own in zip(answer.term_findings, quotes, strict=True)
             ]
             for place, row in enumerate(rows.tolist())
         ]

@@ -19,6 +19,7 @@ HISTORY = Column("verdict_history", required=False)
 VERSION = Column("review_format", required=False)
 REVIEW_COLUMNS = (VERDICT, MEETS, IN_COHORT, CRITERIA, READ_AGAIN, NOTE_TIME, HISTORY, VERSION)
 
+DOUBTFUL = "doubtful_reading"
 COHORT_ID = Column("cohort_definition_id", required=False)
 
 FACTS = re.compile(
@@ -27,7 +28,8 @@ FACTS = re.compile(
 )
 """Headers, as `plain_header` spells them, that never say who belongs. The last two are pandas' row numbers."""
 WRITTEN_ANEW = re.compile(
-    r"rank|similarity|score|age|sex|last_note_time|reason\d+_\w+|\w+_(sentence|mention_status|note_id|note_time)"
+    rf"rank|similarity|score|age|sex|last_note_time|{DOUBTFUL}|reason\d+_\w+"
+    r"|\w+_(sentence|mention_status|read_amount|note_id|note_time)"
 )
 """The evidence in a review or a search's results, which the next round does not take over."""
 NAMES_VERDICTS = re.compile("verdict|decision|judge?ment|adjudicat")

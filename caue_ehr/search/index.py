@@ -13,6 +13,7 @@ from caue_ehr.corpus.reader import AnnotatedNotes, Corpus
 from caue_ehr.corpus.register import Register
 from caue_ehr.criteria.answer_summary import meaning_of
 from caue_ehr.criteria.questions import Questions
+from caue_ehr.criteria.syntax import judged_at
 from caue_ehr.embed.bulk import corpus_postings, read_alike
 from caue_ehr.embed.saved_model import SavedModel
 from caue_ehr.errors import CaueError
@@ -80,6 +81,7 @@ class Index:
         reasons: int = 3,
         rejected: Iterable[str] = (),
         where: str | None = None,
+        at: str | date | None = None,
     ) -> Results:
         """The k patients nearest to one of three things.
 
@@ -87,7 +89,7 @@ class Index:
         words, a note, or one patient's notes from the earliest to the latest. `seeds` are the ids of known cases;
         the result then has one row for each person. `exclude` leaves out the people that these patient ids belong to.
         With `rejected` patients beside the seeds, the ranking learns from both. `where` keeps only the patients who
-        meet these criteria.
+        meet these criteria, judged `at` "last", "first" or a day.
 
         Results are in the order of `score`. That is the cosine, except for a few words, where it also counts the
         concepts and words that a patient has.
@@ -104,7 +106,7 @@ class Index:
             allowed &= ~people.same_people(excluded)
         notices = [self.unexplained] if reasons and self.unexplained else []
         explained = 0 if notices else reasons
-        if where is not None:
+        if (where := judged_at(where, at)) is not None:
             answer = self.questions.answer(where)
             allowed &= answer.met[self.corpus_rows]
             notices += [*(f"{term.written}: {meaning_of(term)}" for term in answer.terms), *answer.notices]

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from caue_ehr.concepts.facts.fact_status import HAD, MENTION_WORDS, has_status
 from caue_ehr.corpus.reader import Shard
+from caue_ehr.criteria.moments import as_times
 from caue_ehr.criteria.questions import Questions
-from caue_ehr.criteria.sightings import as_times
 from caue_ehr.features.ragged import Ints
 from caue_ehr.storage.sheets import write_csv
 

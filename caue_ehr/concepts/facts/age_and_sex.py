@@ -13,7 +13,6 @@ from caue_ehr.text.headings import RELATIVES
 from caue_ehr.text.pieces import Flags
 
 PERSON = {"CAUE:age": "Age", "CAUE:male": "Male", "CAUE:female": "Female"}
-"""These are in no vocabulary, as no name finds them."""
 AGE, MALE, FEMALE = range(3)
 YEARS_IN = {"a": 1.0, "mo": 1 / 12, "wk": 7 / 365.25, "d": 1 / 365.25, "h": 1 / 8766}
 OLDEST, FEW_PRONOUNS, BESIDE = 120, 3, 36

@@ -20,7 +20,8 @@ class Fact:
     """The concept's words."""
     status: FactStatus
     mention: int | None
-    """The place among the text's mentions of the one with these words, which has the section and the cues."""
+    """The place among the text's mentions of the one with these words, which has the cues."""
+    section: str | None
     kind: AmountKind | None
     low: float | None
     high: float | None
@@ -53,6 +54,7 @@ FACT_ROWS = pa.schema(
         *((name, pa.int32()) for name in ("start", "end")),
         ("status", pa.string()),
         ("mention", pa.int32()),
+        ("section", pa.string()),
         ("kind", pa.string()),
         *((name, pa.float64()) for name in ("low", "high")),
         ("exclusive", pa.bool_()),

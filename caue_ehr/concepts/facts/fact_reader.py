@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from caue_ehr.concepts.facts.age_and_sex import OLDEST, PERSON, Ages, read_ages, read_sexes
+from caue_ehr.concepts.facts.age_and_sex import OLDEST, Ages, read_ages, read_sexes
 from caue_ehr.concepts.facts.doses import DoseReader
+from caue_ehr.concepts.facts.drug_lists import WITHOUT_NAMES, drug_lists
 from caue_ehr.concepts.facts.fact import Detail, Stated
 from caue_ehr.concepts.facts.fact_rows import FactRows, fact_table, mention_rows, with_dates, with_details
-from caue_ehr.concepts.facts.fact_status import CODES, FactStatus, status_codes
+from caue_ehr.concepts.facts.fact_status import CODES, LASTING, FactStatus, has_status, status_codes
 from caue_ehr.concepts.facts.measure_names import MeasureNames
 from caue_ehr.concepts.facts.measured_values import OwnResult, ValueWalk
 from caue_ehr.concepts.facts.measures import Measure, measures_of
@@ -27,6 +28,7 @@ from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
 from caue_ehr.concepts.wordlists import RuleTables
 from caue_ehr.text.layout import Layout
 from caue_ehr.text.pieces import expand
+from caue_ehr.text.sections import SECTIONS
 
 ADULT, OLDEST_CHILD, YOUNGEST_MOTHER = 18.0, 13.0, 11.0
 _MEASURED = int(Role.TEST | Role.DRUG)
@@ -49,9 +51,9 @@ class FactReader:
         self.measures = MeasureNames(vocabulary, [*own_measures, *measures_of(tables.measures)])
         self._amounts = AmountReader(tables.units)
         self._doses = DoseReader(self._amounts, tables.dosing)
-        self._ids = pa.concat_arrays([vocabulary.column("concept_id"), pa.array(list(PERSON))])
-        self._names = pa.concat_arrays([vocabulary.preferred_names, pa.array(list(PERSON.values()))])
-        self._roles = np.append(vocabulary.roles, [0] * len(PERSON))
+        self._ids = pa.concat_arrays([vocabulary.column("concept_id"), pa.array(list(WITHOUT_NAMES))])
+        self._names = pa.concat_arrays([vocabulary.preferred_names, pa.array(list(WITHOUT_NAMES.values()))])
+        self._roles = np.append(vocabulary.roles, [0] * len(WITHOUT_NAMES))
         named = vocabulary.rows_by_name(["Tobacco use", "Nonsmoker", "Passive smoking", "Pregnancy"]).tolist()
         self._tobacco, self._nonsmoker, self._passive, self._pregnancy = named
         given = {row: own.traits["given"] for own, row in self.measures.concepts.items() if "given" in own.traits}
@@ -83,6 +85,8 @@ class FactReader:
         details = self._values(measured, plain)
         details += list(self._dosed(page, spans, plain, details))
         details += self._of_the_person(measured, spans, plain)
+        is_taken = (self._roles[spans.concepts] & Role.DRUG > 0) & has_status(statuses, LASTING)
+        details += drug_lists(page, spans.firsts[is_taken], len(self._vocabulary))
         rows = with_details(plain, details)
         dates = find_dates(page, _calendars(measured, days, births))
         is_value = np.array([*(own.kind == "value" for own in details), False])[rows.detail]
@@ -91,6 +95,8 @@ class FactReader:
         given = {"concept_id": self._ids.take(rows.concept), "name": self._names.take(rows.concept)}
         given["mention"] = pa.array(rows.mention - first_mentions, mask=rows.mention < 0)
         given["confidence"] = mentions["confidence"].take(pa.array(rows.mention, mask=rows.mention < 0))
+        sections = page.layout.sections.around(np.searchsorted(pieces.ends, rows.start, "right")).kinds
+        given["section"] = pa.array(SECTIONS).take(pa.array(sections, mask=sections < 0))
         return fact_table(page, rows, details, dates, given), dates
 
     def _values(self, measured: Measured, mentions: FactRows) -> list[Detail]:

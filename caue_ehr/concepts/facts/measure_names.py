@@ -66,6 +66,8 @@ class MeasureNames:
             for names, use in ((own.names, FULL), (own.short_names, SHORT), (own.later_names, LATER))
             for name in names
         ]
+        self._called = {_bare(name): own for name, own, _ in reversed(sorted(listed, key=lambda own: own[2]))}
+        self._called |= {_bare(own.name): (own,) for own in measures if own not in pairs}
         self._phrases = Phrases([name for name, _, _ in listed])
         self._measures = [own for _, own, _ in listed]
         self._uses = np.zeros(len(listed), np.int64)
@@ -80,6 +82,11 @@ class MeasureNames:
         self._is_height = np.array([own[0].name == "Body height" for own in self._measures])
         self._is_rate = np.array([own[0].name in ("-", "Heart rate", "Fetal heart tones") for own in self._measures])
         self._roles = vocabulary.roles
+
+    def called(self, name: str) -> list[int]:
+        """The concepts of the measures that are written so. A pair has two."""
+        rows = [self.concepts[own] for own in self._called.get(_bare(name), ())]
+        return rows if min(rows, default=-1) >= 0 else []
 
     def find(self, page: Page, mentions: Matches) -> list[MeasureName]:
         pieces = page.pieces
@@ -174,3 +181,7 @@ class MeasureNames:
         others = np.union1d(found.firsts[self._is_rate[found.phrases]], np.flatnonzero(page.pieces.among(OTHER_RATES)))
         beats = beats[~page.follows(others, beats, NEAR) & ~among("- to and", beats, -1)]
         return {"height": feet[has_inches & ~is_named], "weight": weights, "bp": pairs, "hr": beats}
+
+
+def _bare(name: str) -> str:
+    return "".join(name.lower().replace("-", " ").split())

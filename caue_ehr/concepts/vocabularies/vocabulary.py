@@ -122,13 +122,14 @@ class Vocabulary:
     def rows_called(self, text: str) -> Ints:
         """The concepts with this id, or else this other id, preferred name or other name. Case does not matter."""
         lowered = text.lower()
-        for rows, values in self._names_and_ids:
-            if len(found := np.unique(rows[np.asarray(pc.equal(values, lowered))])):
+        for rows, values, sizes in self._names_and_ids:
+            alike = np.flatnonzero(sizes == len(lowered.encode(errors="replace")))
+            if len(found := np.unique(rows[alike[np.asarray(pc.equal(values.take(alike), lowered))]])):
                 break
         return found
 
     @cached_property
-    def _names_and_ids(self) -> list[tuple[Ints, pa.Array]]:
+    def _names_and_ids(self) -> list[tuple[Ints, pa.Array, Ints]]:
         every = np.arange(len(self))
         columns = (
             (every, self.column("concept_id")),
@@ -136,7 +137,8 @@ class Vocabulary:
             (every, self.preferred_names),
             self.flat("names"),
         )
-        return [(rows, pc.utf8_lower(values)) for rows, values in columns]
+        lowered = [(rows, pc.utf8_lower(values)) for rows, values in columns]
+        return [(rows, values, np.asarray(pc.binary_length(values))) for rows, values in lowered]
 
     @cached_property
     def _lowered_names(self) -> pa.Array:
