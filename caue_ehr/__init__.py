@@ -1,12 +1,15 @@
 """Concept-aware patient embeddings from clinical notes."""
 
 from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from caue_ehr.errors import CaueError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from caue_ehr.cohorts.cohort import Cohort
     from caue_ehr.embed.embedder import Embedder
     from caue_ehr.ingest.memory_notes import Notes
@@ -43,9 +46,10 @@ def load_index(run: Path | str, corpus: Path | str | None = None, embeddings: Pa
 
 
 def cohort(
-    corpus: Path | str,
+    corpus: "Path | str | pd.DataFrame",
     where: str | None = None,
     *,
+    at: str | date | None = None,
     seeds: Path | str | None = None,
     model: Path | str | None = None,
     k: int = 20,
@@ -53,16 +57,18 @@ def cohort(
     carry_verdicts: bool = False,
     cohort_definition_id: int | None = None,
 ) -> "Cohort":
-    """The patients of a corpus who meet criteria, as `caue cohort` finds them. It needs no model, Spark or Ray.
+    """The patients who meet criteria, as `caue cohort` finds them. It needs no model, Spark, Ray or Java.
 
+    `corpus` is a folder, or a DataFrame of notes with `patient_id` and `text`. `at` is "last", "first" or a day.
     `seeds` is a file with verdicts. They re-rank the rest, and suggest `k` patients whom the criteria miss.
     Verdicts on other criteria are refused, unless `carry_verdicts` says that they hold for these too.
     """
     from caue_ehr.cohorts.cohort import Cohort
-    from caue_ehr.cohorts.population import Population
     from caue_ehr.config.cohort_settings import CohortConfig
+    from caue_ehr.criteria.syntax import judged_at
+    from caue_ehr.jobs.populations import population_of
 
-    population = Population.open(Path(corpus), Path(model) if model else None)
+    where, population = judged_at(where, at), population_of(corpus, Path(model) if model else None)
     config = CohortConfig(cohort_definition_id, encoding=encoding)
     return Cohort(population, where, Path(seeds) if seeds else None, k, config, carry_verdicts)
 

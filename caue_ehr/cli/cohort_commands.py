@@ -74,14 +74,13 @@ def cohort(
       anticoagulant[except heparin]   "watchman device"[text]
     """
     from caue_ehr.cohorts.cohort import Cohort
-    from caue_ehr.cohorts.population import Population
     from caue_ehr.config.cohort_settings import CohortConfig
     from caue_ehr.config.load import load_config
     from caue_ehr.criteria.syntax import judged_at
-    from caue_ehr.jobs.question_map import question_map
+    from caue_ehr.jobs.populations import population_of
     from caue_ehr.search.result_files import ListOutput
 
-    settings, population = load_config(CohortConfig, config, overrides), Population.open(corpus, model, question_map)
+    settings, population = load_config(CohortConfig, config, overrides), population_of(corpus, model)
     file = ListOutput(output, overwrite, [population.corpus.folder, model, seeds]) if output else None
     found = Cohort(population, judged_at(where, at), seeds, k, settings, carry_verdicts)
     if file is None:
@@ -123,16 +122,15 @@ def subgroups(
     overrides: tuple[str, ...],
 ) -> Result:
     """Cluster a corpus or a cohort, and name each group by what sets it apart."""
-    from caue_ehr.cohorts.population import Population
     from caue_ehr.cohorts.subgroups import find_subgroups
     from caue_ehr.config.cohort_settings import SubgroupsConfig
     from caue_ehr.config.load import load_config
     from caue_ehr.criteria.syntax import judged_at
     from caue_ehr.ingest.exact_ids import with_exact_ids
-    from caue_ehr.jobs.question_map import question_map
+    from caue_ehr.jobs.populations import population_of
     from caue_ehr.search.result_files import ListOutput
 
-    settings, population = load_config(SubgroupsConfig, config, overrides), Population.open(corpus, model, question_map)
+    settings, population = load_config(SubgroupsConfig, config, overrides), population_of(corpus, model)
     file = ListOutput(output, overwrite, [population.corpus.folder, model, cohort]) if output else None
     found = find_subgroups(
         population, population.chosen(cohort, judged_at(where, at), settings)[0], groups, settings.seed
@@ -162,14 +160,13 @@ def export(
 ) -> Result:
     """Write a patient-by-concept matrix with status, and OMOP's NOTE_NLP and COHORT tables."""
     from caue_ehr.cohorts.exports.export import write_export
-    from caue_ehr.cohorts.population import Population
     from caue_ehr.config.cohort_settings import ExportConfig
     from caue_ehr.config.load import load_config
     from caue_ehr.criteria.syntax import judged_at
-    from caue_ehr.jobs.question_map import question_map
+    from caue_ehr.jobs.populations import population_of
 
     done = write_export(
-        Population.open(corpus, None, question_map),
+        population_of(corpus),
         cohort,
         judged_at(where, at),
         athena,

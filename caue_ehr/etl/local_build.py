@@ -1,5 +1,6 @@
 """Build a corpus in this process, without Spark, from notes that fit in memory."""
 
+import logging
 from collections import Counter
 from pathlib import Path
 
@@ -13,8 +14,22 @@ from caue_ehr.corpus.manifest import CorpusManifest
 from caue_ehr.etl.description import describe, write_concepts
 from caue_ehr.etl.shard import ShardBuilder
 from caue_ehr.etl.statistics import sums_of, totals
+from caue_ehr.ingest.memory_notes import SOURCE, Notes, memory_rows
 from caue_ehr.ingest.selection import whole_patients
 from caue_ehr.ingest.source_rows import no_note_left
+
+logger = logging.getLogger(__name__)
+
+
+def build_in_memory(notes: Notes, config: BuildConfig, folder: Path) -> None:
+    """Fill an empty folder from a program's notes, and log what a command would print."""
+    built = build_here(memory_rows(notes, config), SOURCE, config, folder)
+    for line in (
+        *(f"Dropped {reason}: {count:,}" for reason, count in built.dropped.items()),
+        *(f"Converted to plain text, {kind}: {count:,}" for kind, count in built.converted.items()),
+        *built.statistics.warnings(),
+    ):
+        logger.warning(line)
 
 
 def build_here(rows: pa.Table, source: str, config: BuildConfig, folder: Path) -> CorpusManifest:

@@ -1,6 +1,5 @@
 """Training in this process: the steps of `caue build` and `caue train`, without Spark, Ray or MLflow."""
 
-import logging
 from contextlib import closing
 from pathlib import Path
 
@@ -9,8 +8,8 @@ import torch
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.errors import CaueError
-from caue_ehr.etl.local_build import build_here
-from caue_ehr.ingest.memory_notes import SOURCE, Notes, memory_rows
+from caue_ehr.etl.local_build import build_in_memory
+from caue_ehr.ingest.memory_notes import SOURCE, Notes
 from caue_ehr.jobs.progress import Progress
 from caue_ehr.jobs.run_folder import write_result
 from caue_ehr.recipes.catalog import TrainConfig, recipe_for
@@ -23,8 +22,6 @@ from caue_ehr.training.events import lead
 
 CORPUS, RUN = "corpus", "run"
 
-logger = logging.getLogger(__name__)
-
 
 def fit_here(notes: Notes, build: BuildConfig, config: TrainConfig, folder: Path) -> None:
     """Write a corpus and a run into an empty folder."""
@@ -32,13 +29,7 @@ def fit_here(notes: Notes, build: BuildConfig, config: TrainConfig, folder: Path
     device = _device(config)
     for name in (CORPUS, RUN):
         (folder / name).mkdir()
-    built = build_here(memory_rows(notes, build), SOURCE, build, folder / CORPUS)
-    for line in (
-        *(f"Dropped {reason}: {count:,}" for reason, count in built.dropped.items()),
-        *(f"Converted to plain text, {kind}: {count:,}" for kind, count in built.converted.items()),
-        *built.statistics.warnings(),
-    ):
-        logger.warning(line)
+    build_in_memory(notes, build, folder / CORPUS)
 
     corpus, work = Corpus(folder / CORPUS), LocalPlace.at(folder / "work")
     try:

@@ -4,14 +4,14 @@ import re
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import caue_ehr
 from caue_ehr import CaueError
 from caue_ehr.corpus.reader import Corpus
+from caue_ehr.criteria.question_reader import read_criteria
 from caue_ehr.criteria.questions import Questions
-from caue_ehr.criteria.syntax import parse
 
 QUESTION = '"atrial fibrillation" and anticoagulant and not "gastrointestinal bleeding"'
 
@@ -20,7 +20,7 @@ QUESTION = '"atrial fibrillation" and anticoagulant and not "gastrointestinal bl
 def who(request, clinic):
     questions = Questions(Corpus(clinic))
     if request.param == "kept":
-        questions.scan.keep()
+        questions.keep()
     return lambda where: "".join(questions.scan.patient_ids.filter(questions.answer(where).met).to_pylist())
 
 
@@ -119,7 +119,7 @@ def test_each_step_is_counted_and_each_term_explained(clinic):
     ],
 )
 def test_the_index_time_is_when_the_criteria_were_first_met(clinic, where, patient, time):
-    assert caue_ehr.cohort(clinic, where).to_pandas().set_index("patient_id")["index_time"][patient] == time
+    assert caue_ehr.cohort(clinic, where, at="first").to_pandas().set_index("patient_id")["index_time"][patient] == time
 
 
 def test_and_beside_or_without_brackets_is_spelled_out(clinic):
@@ -166,10 +166,23 @@ def test_a_criterion_on_what_nobody_has_recorded_is_refused(ward_corpus, where):
         caue_ehr.cohort(ward_corpus.folder, where)
 
 
-@given(st.lists(st.sampled_from([*"()[],\"'<=é1 \n", "and", "or", "not", "age", "sex", "a", "in", "from", "notes"])))
-def test_any_text_is_parsed_or_refused_with_a_message(words):
+@pytest.fixture(scope="module")
+def lookup(clinic):
+    return Questions(Corpus(clinic)).lookup
+
+
+WORDS = (
+    "and|or|not|age|sex|a|in|from|notes|with|on|no|history of|afib|warfarin|creatinine|BP|heart|women|smoker|allergy|"
+    "[last]|[text]|[except afib]|> 2|140/90|mg/day|between 1 and 2|or older|within 2 days|after|2020|at least 2 of (|"
+    "in one visit|at first|former|observed"
+)
+
+
+@settings(max_examples=400)
+@given(st.lists(st.sampled_from([*"()[],\"'<=é1 \n", *WORDS.split("|")]), max_size=7))
+def test_any_text_is_read_or_refused_with_a_message(lookup, words):
     try:
-        assert parse(" ".join(words)).written
+        assert read_criteria(" ".join(words), lookup).steps
     except CaueError as error:
         assert re.match("The criteria", str(error))
 
@@ -177,4 +190,4 @@ def test_any_text_is_parsed_or_refused_with_a_message(words):
 def test_a_corpus_of_the_first_release_answers_with_a_warning():
     found = caue_ehr.cohort(Path(__file__).parents[1] / "formats" / "v1" / "corpus", "not zebra[text]")
     assert len(found.patient_ids) == found.steps[0].left > 0
-    assert "Build it again" in str(found)
+    assert "caue upgrade" in str(found)
