@@ -44,7 +44,7 @@ class KindTree:
         self._descent = self.ancestry.T.tocsr()
         self.lifetimes = self._lifetimes(np.asarray(pc.equal(pc.binary_join(concepts["types"], " "), "finding")))
 
-    def _lifetimes(self, is_finding: Flags) -> Ints:
+    def _lifetimes(self, is_finding: Flags) -> NDArray[np.int64]:
         lifetimes = np.select(
             [self.roles & (Role.DRUG | Role.PROCEDURE) > 0, is_finding], [OF_A_DRUG, OF_A_FINDING], ALWAYS
         )

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from caue_ehr.concepts.facts.fact_status import CURRENT
 from caue_ehr.concepts.status.flagging import StatusReader
 from caue_ehr.corpus.reader import Shard
 from caue_ehr.criteria.ages import ages_at
-from caue_ehr.criteria.amounts import Extent
+from caue_ehr.criteria.amounts import Extent, Numbers
 from caue_ehr.criteria.criterion import (
     Combination,
     Criterion,
@@ -41,8 +42,8 @@ class Judged(NamedTuple):
     patients: Ints
     """Rows of the corpus's patients."""
     time: Ints
-    step_SP: Ints
-    leaf_LP: Ints
+    step_SP: NDArray[np.int8]
+    leaf_LP: NDArray[np.int8]
     """These two are at `time`. The next three are the best at any moment, which differs only for the first time."""
     alone_SP: Ints
     left_SP: Ints
@@ -165,7 +166,7 @@ class _Sitting:
         if isinstance(criterion, Negation):
             return MET - self._truth(criterion.part)
         truth = np.sort(list(map(self._truth, criterion.parts)), axis=0)[-criterion.least]
-        return np.minimum(truth, self._in_one_visit(criterion)) if criterion.in_one_visit else truth
+        return np.asarray(np.minimum(truth, self._in_one_visit(criterion)) if criterion.in_one_visit else truth)
 
     def _of_person(self, criterion: PersonCriterion) -> Ints:
         moments = self._moments
@@ -251,7 +252,7 @@ class _Sitting:
         return Timeline(self._facts.take(is_age), self._last, self._hierarchy)
 
     @cached_property
-    def _ages(self) -> tuple[np.typing.NDArray[np.float64], Ints]:
+    def _ages(self) -> tuple[Numbers, Ints]:
         return ages_at(self._moments, self._patients, self._stated_ages)
 
     def _found(self, leaf: Leaf, is_met: Flags) -> Ints:
@@ -280,7 +281,7 @@ class _Sitting:
                 facts = np.append(match.source, -1)[facts]
                 tables.append(evidence_table(rows, match.timeline.events, facts, sides, match.happened))
             elif leaf.trait == "age":
-                ages, facts = (own[chosen] for own in self._ages)
+                ages, facts = self._ages[0][chosen], self._ages[1][chosen]
                 tables.append(evidence_table(rows, self._stated_ages.events, facts, [ages, ages]))
             else:
                 tables.append(evidence_table(rows[:0], self._stated_ages.events, rows[:0]))

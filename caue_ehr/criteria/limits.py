@@ -7,33 +7,34 @@ from math import inf
 from typing import Literal
 
 from caue_ehr.concepts.facts.measures import Measure, convert, is_concentration
-from caue_ehr.concepts.facts.numerals import DIGITS, AmountReader, number
+from caue_ehr.concepts.facts.numerals import DIGITS, NUMBER, AmountReader, number
 from caue_ehr.concepts.roles import Role
 from caue_ehr.concepts.wordlists import builtin_tables
 from caue_ehr.criteria.criterion import Limits, MisreadError, Topic
 from caue_ehr.criteria.syntax import Words
 
+LONGEST_WINDOW = 100_000  # In days
 SPREAD = 10
 """A threshold this many times beyond what a patient can show was written in another unit, or misprinted."""
 _MORE, _LESS = "more|greater|higher|older|over|above", "less|lower|fewer|younger|under|below"
+_OR_EQUAL = r"{sign}\s*(?:/|or\s*)?=|={sign}|(?:{word})(?: than)? or equal to|equal to or (?:{word})(?: than)?"
 _OPERATORS = {
-    ">=": rf">\s*(?:/|or\s*)?=|=>|≥|at least|(?:{_MORE})(?: than)? or equal to|equal to or (?:{_MORE})(?: than)?|not? less than",
-    "<=": rf"<\s*(?:/|or\s*)?=|=<|≤|at most|up to|(?:{_LESS})(?: than)? or equal to|equal to or (?:{_LESS})(?: than)?|not? more than",
+    ">=": _OR_EQUAL.format(sign=">", word=_MORE) + "|≥|at least|not? less than",
+    "<=": _OR_EQUAL.format(sign="<", word=_LESS) + "|≤|at most|up to|not? more than",
     ">": rf">|(?:{_MORE})(?: than)?|exceeding",
     "<": rf"<|(?:{_LESS})(?: than)?",
     "=": "=|equal to",
 }
 _ROMANS = {"i": 1, "ii": 2, "iii": 3, "iv": 4}
 _NUMBER = rf"(?:-?{DIGITS}|(?:iv|i{{1,3}})\b)"
-_UNIT = r"(?P<unit>.*?)"
+_LOW, _UNIT = rf"(?P<low>{_NUMBER}) ?", r"(?P<unit>.*?)"
+_TO = rf"(?P<first_unit>[^\d\s]\S*?)?(?: ?[-–~] ?| to | and )(?P<high>{_NUMBER}) ?"
+_OR = rf" ?(?:(?P<more>\+|(?:or|and) (?:{_MORE}))|(?P<less>(?:or|and) (?:{_LESS})))(?: years| of age)?"
 _FORMS = [
-    re.compile(own)
-    for own in (
-        rf"(?:between|from)? ?(?P<low>{_NUMBER}) ?(?P<first_unit>[^\d\s]\S*?)?(?: ?[-–~] ?| to | and )(?P<high>{_NUMBER}) ?{_UNIT}(?:,? inclusive)?",
-        rf"(?P<operator>{'|'.join(_OPERATORS.values())}) ?(?P<low>{_NUMBER}) ?{_UNIT}",
-        rf"(?P<low>{_NUMBER}) ?{_UNIT} ?(?:(?P<more>\+|(?:or|and) (?:{_MORE}))|(?P<less>(?:or|and) (?:{_LESS})))(?P<old> years| of age)?",
-        rf"(?P<low>{_NUMBER}) ?{_UNIT}",
-    )
+    re.compile(rf"(?:between|from)? ?{_LOW}{_TO}{_UNIT}(?: inclusive)?"),
+    re.compile(rf"(?P<operator>{'|'.join(_OPERATORS.values())}) ?{_LOW}{_UNIT}"),
+    re.compile(_LOW + _UNIT + _OR),
+    re.compile(_LOW + _UNIT),
 ]
 STARTS = re.compile(
     rf"(?:^|(?<=\s)|(?=[<>=≤≥]))(?:[<>=≤≥]|(?:(?:{'|'.join(_OPERATORS.values())}|between|from) )?{_NUMBER})",
@@ -92,16 +93,11 @@ def of_days(words: Words) -> Limits:
 
 
 def days_in(period: Words) -> int:
-    """Of the first length of time in these words. A month has 30.44 days."""
-    found = re.search(
-        r"(?:(?<!\S)(?!(?:the|last|past|previous|preceding|prior|within|in|than|over) )(\S+?))?[ -]?(hour|day|week|month|year)",
-        period.text,
-    )
-    assert found is not None  # The grammar lets nothing else through.
-    if found[2] == "hour":
+    """Of the length of time in these words. A month has 30.44 days."""
+    found = re.search(rf"(?:\b({NUMBER})[ -]?)?(hour|day|week|month|year)", period.text)
+    if not found or found[2] == "hour":
         raise MisreadError(period.place, "windows count calendar days. Write days, weeks, months or years.")
-    count = 1 if found[1] in (None, "a", "an") else number(found[1])
-    return round(min(count, 1e5) * _DAYS_IN[found[2]]) if count * _DAYS_IN[found[2]] < 1e5 else 100_000
+    return min(round(number(found[1] or "1") * _DAYS_IN[found[2]]), LONGEST_WINDOW)
 
 
 def of_amount(words: Words, topic: Topic) -> tuple[Literal["value", "dose"], Limits]:

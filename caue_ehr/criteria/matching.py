@@ -1,6 +1,8 @@
 """At which moments one term holds, and by which facts."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -64,8 +66,8 @@ class TermMatch:
     def evidence(self, chosen: Ints) -> tuple[Ints, Ints]:
         """For each patient's chosen moment the best fact and its partner, or -1. Failing that, the nearest miss."""
         line, events = self.timeline, self.timeline.events
-        known = np.flatnonzero(self.own)
-        known = self._moments.claims(known, line.patient[known], line.known[known], np.full(len(known), NEVER), False)
+        rows = np.flatnonzero(self.own)
+        known = self._moments.claims(rows, line.patient[rows], line.known[rows], np.full(len(rows), NEVER), False)
         claims = Claims.joined(self.claims, self.weighed, known)
         tier = np.repeat([1, 2, 3], [len(own.event) for own in (self.claims, self.weighed, known)])
         tier[: len(self.claims.event)] -= self.claims.sure
@@ -154,7 +156,7 @@ class TermMatch:
 
     @cached_property
     def _is_remote(self) -> Flags:
-        return self.timeline.is_history & (not self.term.noted)
+        return np.asarray(self.timeline.is_history & (not self.term.noted))
 
     def _picked(self, claims: Claims) -> Claims:
         if not self.term.pick:
@@ -214,7 +216,7 @@ class TermMatch:
         return is_enough
 
 
-def _in_order(link: Link, later: tuple[Ints, ...], earlier: tuple[Ints, ...]) -> tuple[Flags, Flags]:
+def _in_order(link: Link, later: Sequence[Any], earlier: Sequence[Any]) -> tuple[Flags, Flags]:
     """Whether it surely holds for each pair, and whether it may. Each side has its earliest, latest and is_remote."""
     (first, last, is_remote), (their_first, their_last, their_remote) = later, earlier
     surely, perhaps = (first > their_last, last > their_first) if link.side != "of" else np.ones((2, len(first)), bool)
@@ -230,4 +232,4 @@ def _first_of_each(*keys: Ints | Flags) -> Ints:
     """The first row of each combination of the keys, sorted by them."""
     order = np.lexsort(keys[::-1])
     is_new = np.any([key[order][1:] != key[order][:-1] for key in keys], axis=0)
-    return order[np.append(True, is_new)[: len(order)]]
+    return np.asarray(order[np.append(True, is_new)[: len(order)]])

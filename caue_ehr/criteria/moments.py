@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from caue_ehr.ingest.values import TIME
 from caue_ehr.text.pieces import Flags, Ints
@@ -30,7 +31,7 @@ class Claims(NamedTuple):
     """The event on the other side of a link, or -1."""
 
     def take(self, rows: Ints | Flags) -> "Claims":
-        return Claims(*(column[rows] for column in self))
+        return Claims._make(column[rows] for column in self)
 
     @staticmethod
     def joined(*parts: "Claims") -> "Claims":
@@ -106,6 +107,6 @@ def as_numbers(times: pa.Array | pa.ChunkedArray, missing: int) -> Ints:
     return np.asarray(times.cast(TIME).cast(pa.int64()).fill_null(missing))
 
 
-def as_times(numbers: Ints) -> pa.Array:
+def as_times(numbers: NDArray[np.integer]) -> pa.Array:
     """Null for what is no time."""
     return pa.array(numbers, TIME, mask=np.abs(numbers) >= -TIMELESS // 2)

@@ -38,7 +38,7 @@ from caue_ehr.text.pieces import Flags
 JUDGED_COLUMNS = ["patient_id", "age", "ages", "sex", "index_time", "last_note_time", "shard"]
 WITHOUT_FACTS = {
     1: "Warning: this corpus does not say what was stopped, planned or an allergy, so all of that counts as had.",
-    2: "This corpus has no lengths of courses or full lists of drugs, so a drug is current until it is stopped or lapses.",
+    2: "This corpus has no lengths of courses or lists of drugs, so a drug is current until it is stopped or lapses.",
 }
 
 P = TypeVar("P")
@@ -257,7 +257,7 @@ class Questions:
             term.topic.name,
             statuses,
             conditions_of(term),
-            term.limits and term.limits.unit,
+            term.limits.unit if term.limits else None,
             next(counts),
             next(counts),
             found_as,
@@ -275,11 +275,8 @@ class Questions:
         ]
         near += [TermCriterion(self.lookup.name_for(topic), topic) for topic in self.lookup.near(term.topic)]
         steps = self.judge(Inquiry(tuple(near), at)).steps if near else []
-        found = next((step for step in steps if step.alone), None)
-        return (
-            found
-            and f"{term.written} finds nobody. The nearest term that would is {found.written}, with {found.alone:,}."
-        )
+        found = [f"{step.written}, with {step.alone:,}" for step in steps if step.alone]
+        return f"{term.written} finds nobody. The nearest term that would is {found[0]}." if found else None
 
 
 def _as_step(part: Criterion, steps: int) -> str:

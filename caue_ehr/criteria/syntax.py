@@ -42,7 +42,9 @@ GRAMMAR = r"""
     negated: NOT+ ON? core timing* -> clause
     taken: ON core timing* -> clause
     timing: WINDOW | LINK core
-    core: (words | words? (QUOTED | group) | AT_LEAST group) (QUALIFIERS rest? | compared)? | compared | words? QUOTED after
+    core: (words | words? (QUOTED | group) | AT_LEAST group) (QUALIFIERS rest? | compared)?
+        | words? QUOTED after
+        | compared
     after: WORD (WORD | COMPARED)*
     compared: COMPARED (WORD | COMPARED)*
     group: "(" sequence ")"
@@ -61,7 +63,7 @@ _WHOLE = re.compile(
     r"(?!\s+(?:than\s+)?\d|\s+of\s*\(|\s+(?:\w+\s+)?days)"
     r"|\bor\s+equal\s+to|\bequal\s+to\s+or|\bnot\s+(?:more|less)\s+than|\b(?:treatment|therapy|diagnosed)\s+with"
     r"|\b(?:known|confirmed)\s+or\s+suspected|\b(?:current|active)\s+or\s+(?:past|prior|previous|history\s+of)"
-    r"|\b(?:past|prior|previous|history\s+of)\s+or\s+(?:current|active)|\bprior\s+to\s+admission",
+    r"|\b(?:past|prior|previous|history\s+of)\s+or\s+(?:current|active)",
     re.IGNORECASE,
 )
 _IN_NAMES = {"with", "without", "on", "after", "following", "before", "but", "taking", "receiving", "since"}
@@ -201,7 +203,8 @@ def _explained(error: UnexpectedInput, text: str) -> MisreadError:
 
 
 def _sequence(node: Tree[Token], text: str, depth: int) -> list[Clause]:
-    clauses, joiner = [], Words("", 0)
+    clauses: list[Clause] = []
+    joiner = Words("", 0)
     for child in (own for own in node.children if isinstance(own, Tree)):
         if child.data == "joiner":
             joiner = Words(plain(str(child.children[-1])).lower(), child.meta.start_pos)

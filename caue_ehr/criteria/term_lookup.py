@@ -89,7 +89,7 @@ class TermLookup:
         if not len(rows):
             raise UnknownNameError(name, self._near_names(name.text))
         topic = self._topic_of(int(rows[0]))
-        if title := dict(map(tuple, table_rows("unspecified"))).get(name.text.upper().rpartition(":")[2]):
+        if title := {row[0]: row[1] for row in table_rows("unspecified")}.get(name.text.upper().rpartition(":")[2]):
             bare = self.hierarchy.rows(self.vocabulary.column("concept_id").take(self._rows(title)))
             return replace(topic, concepts=topic.concepts | frozenset(bare[bare >= 0].tolist()))
         return self._narrowed(topic, name.text.lower())
@@ -100,7 +100,7 @@ class TermLookup:
         return list(map(self._topic_of, rows)) if rows else [self.topic(name)]
 
     def measures_called(self, text: str) -> list[int]:
-        return self.tagger.measures.called(text.lower()) if self.tagger else []
+        return self.tagger.measures.called(text.lower()) if self.tagger and text else []
 
     def without_kinds(self, topic: Topic) -> Topic:
         """A kind of a measure that is a measure itself, such as LDL cholesterol, has values of its own."""

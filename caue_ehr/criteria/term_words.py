@@ -8,9 +8,8 @@ def conditions_of(term: TermCriterion) -> list[str]:
     if term.topic.worded:
         words.append(f"where a wider concept counts only if it is written as {term.topic.said!r}")
     if limits:
-        words.append(
-            f"{term.pick or 'any'} {term.kind} {limits}{' (unit assumed)' * (limits.is_assumed and limits.unit in str(limits))}"
-        )
+        is_assumed = limits.is_assumed and str(limits).endswith(limits.unit or "")
+        words.append(f"{term.pick or 'any'} {term.kind} {limits}{' (unit assumed)' * is_assumed}")
     elif term.pick:
         words.append(f"the {term.pick} time")
     times = {

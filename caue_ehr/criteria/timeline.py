@@ -58,7 +58,7 @@ class Timeline:
         )
         first = np.minimum(first, last)
         # "Stroke in 2009. Takes aspirin for her stroke" may tell of one event.
-        is_event = has_status(self.status, HAD) & ~self.is_drug & ~self.is_coded & ~self._has_amount
+        is_event = has_status(self.status, HAD) & ~self.is_drug & ~self.is_coded & ~self._is_measured
         told = -self._most_in_record(np.where(is_event & has_day, -first, -NEVER))
         earliest = np.where(is_past, LONG_AGO, np.where(is_event, np.minimum(earliest, told), earliest))
         return np.where(has_day, first, earliest), np.where(has_day, last, latest - is_past)
@@ -66,7 +66,7 @@ class Timeline:
     @cached_property
     def is_current(self) -> Flags:
         """Whether a fact says that its thing holds, as of its own record."""
-        return has_status(self.status, LASTING) & ~(self.is_history & (self._lifetime < SHORT_LIVED))
+        return np.asarray(has_status(self.status, LASTING) & ~(self.is_history & (self._lifetime < SHORT_LIVED)))
 
     @cached_property
     def is_surely_current(self) -> Flags:
@@ -121,7 +121,7 @@ class Timeline:
         return self._hierarchy.of_events(self._hierarchy.lifetimes, self.concept, ALWAYS)
 
     @cached_property
-    def _has_amount(self) -> Flags:
+    def _is_measured(self) -> Flags:
         return self._hierarchy.of_events(self._hierarchy.is_measured, self.concept, False)
 
     def _most_in_record(self, numbers: Ints) -> Ints:

@@ -1,7 +1,7 @@
 """A clause's words as a clinician writes them: what stands before a name, the name, and what stands after it."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from caue_ehr.concepts.roles import Role
 from caue_ehr.criteria.criterion import MisreadError
@@ -27,7 +27,8 @@ _BEFORE = {
     "no|absence of|free of": NO,
     "on|takes|using": TAKEN,
     "current|currently|active|ongoing|concurrent|concomitant|presence of": "current",
-    "an?|any|has|have|known|documented|confirmed|diagnosed(?: with)?|diagnosis of|(?:treatment|therapy) with|use of": "",
+    "an?|any|has|have|known|documented|confirmed|diagnosed(?: with)?|diagnosis of": "",
+    "(?:treatment|therapy) with|use of": "",
 }
 _AFTER = {"allergy|allergies|allergic|hypersensitivity": "allergy", "use|users?|therapy|treatment": ""}
 _SMOKERS = {
@@ -68,6 +69,8 @@ class Phrasing:
     timings: list[Timing] = field(default_factory=list)
     qualifiers: list[Words] = field(default_factory=list)
     has_borrowed: bool = False
+    shares_a_noun: bool = False
+    """With the next."""
 
     @property
     def is_term(self) -> bool:
@@ -100,50 +103,30 @@ def phrasing_of(clause: Clause, lookup: TermLookup, earlier: Phrasing | None) ->
 def _split_comparison(own: Phrasing, lookup: TermLookup, earlier: Phrasing | None) -> None:
     """Leaves the words that a comparison is about. Without any, it goes on from the clause before: "or over 65"."""
     clause, words = own.clause, own.name
-    starts = [found.start() for found in STARTS.finditer(words)] if words and not lookup.knows(words) else []
-    for start in starts:
-        subject = _LEADS_IN.sub("", words[:start].rstrip())
-        is_of_age = _AGED.search(subject) or (_IN_YEARS.search(words[start:]) and not clause.rest)
-        goes_on = not subject and (_follows_age(earlier) or (earlier and earlier.comparison) or "year" in words)
-        last = subject.rsplit(" ", 1)[-1]
-        is_plain = re.fullmatch(r"(?:over|under) (?:1[89]|[2-9]\d)", words[start:], re.IGNORECASE)
-        if (
-            goes_on
-            or is_of_age
-            or is_plain
-            or re.fullmatch(_NOUN, last, re.IGNORECASE)
-            or _has_amounts(subject, lookup)
-        ):
-            own.name, own.comparison = subject, Words(f"{words[start:]} {clause.rest}".strip(), clause.place + start)
+    goes_on = bool(earlier and (earlier.comparison or _follows_age(earlier)))
+    for start in [] if lookup.knows(words) else [found.start() for found in STARTS.finditer(words)]:
+        subject, comparison = words[:start].rstrip(), f"{words[start:]} {clause.rest}".strip()
+        if (goes_on and not subject) or _is_an_age(subject, comparison, lookup) or _has_amounts(subject, lookup):
+            own.name, own.comparison = subject, Words(comparison, clause.place + start)
             break
     if not own.comparison:
         return
-    subject, comparison = own.name, own.comparison
-    if not lookup.measures_called(subject):
-        subject = own.name = _LEADS_IN.sub("", subject)
-    is_of_people = re.search(rf"(?:^|\s)(?:{_NOUN})$", subject, re.IGNORECASE) or _IN_YEARS.search(comparison.text)
-    is_plain = re.fullmatch(r"(?:over|under) \d\d", comparison.text, re.IGNORECASE) and not _has_amounts(
-        subject, lookup
-    )
+    subject, (text, place) = own.name, own.comparison
     if subject.lower() in ("sex", "observed", "observed for"):
-        own.name, own.comparison, own.traits = (
-            "",
-            None,
-            [Words(f"{subject.split()[0].lower()} {comparison.text}", comparison.place)],
-        )
-    elif not subject and earlier and earlier.comparison and not _IN_YEARS.search(comparison.text):
+        own.name, own.comparison, own.traits = "", None, [Words(f"{subject.split()[0].lower()} {text}", place)]
+    elif _is_an_age(subject, text, lookup) or (not subject and _follows_age(earlier)):
+        own.name, own.comparison, own.traits = _AGED.sub("", subject), None, [Words(f"age {text}", place)]
+    elif not subject and earlier and earlier.comparison:
         own.name, own.qualifiers, own.has_borrowed = earlier.name, list(earlier.qualifiers), True
-    elif (
-        _AGED.search(subject)
-        or is_of_people
-        or is_plain
-        or (not subject and (_follows_age(earlier) or "year" in comparison.text))
-    ):
-        own.name, own.comparison, own.traits = (
-            _AGED.sub("", subject),
-            None,
-            [Words(f"age {comparison.text}", comparison.place)],
-        )
+    elif not lookup.measures_called(subject):
+        own.name = _LEADS_IN.sub("", subject)
+
+
+def _is_an_age(subject: str, comparison: str, lookup: TermLookup) -> bool:
+    """As in "aged 50 to 60", "women over 50", "18 years or older" and "diabetics over 65"."""
+    is_plain = re.fullmatch(r"(?i)(?:over|under) (?:1[89]|[2-9]\d)", comparison) and not _has_amounts(subject, lookup)
+    is_of_people = re.search(rf"(?i)(?:^|\s)(?:{_NOUN})$", subject) or (not subject and "year" in comparison)
+    return bool(_AGED.search(subject) or _IN_YEARS.search(comparison) or is_of_people or is_plain)
 
 
 def _follows_age(earlier: Phrasing | None) -> bool:
@@ -151,9 +134,10 @@ def _follows_age(earlier: Phrasing | None) -> bool:
 
 
 def _has_amounts(words: str, lookup: TermLookup) -> bool:
-    own = Phrasing(Clause(0, 0), words)
+    own = Phrasing(Clause(0, 0), _LEADS_IN.sub("", words), comparison=Words("", 0))
     _peel(own, lookup)
-    return bool(own.name and (lookup.measures_called(own.name) or lookup.roles_of(own.name) & (Role.DRUG | Role.TEST)))
+    is_measure = lookup.measures_called(words) or lookup.measures_called(own.name)
+    return bool(is_measure or lookup.roles_of(own.name) & (Role.DRUG | Role.TEST))
 
 
 def _peel(own: Phrasing, lookup: TermLookup) -> None:
@@ -172,7 +156,7 @@ def _peel(own: Phrasing, lookup: TermLookup) -> None:
             if is_name and found[0].end() == len(words):
                 return
             own.name, own.before = words[found[0].end() :], f"{own.before} {found[0][0]}".strip()
-            own.asks += found[1].split() if found[1] not in (NOT_NOW, "") else []
+            own.asks += found[1].split()
         elif not is_name and (
             found := _first(PEOPLE, r"(?:(.*) )?(?:{})$", words) or _first(PEOPLE, r"(?:{}) (.*)$", words)
         ):
@@ -196,58 +180,3 @@ def _first(
         ):
             return found, meaning
     return None
-
-
-def share_words(run: list[Phrasing], lookup: TermLookup) -> list[Phrasing]:
-    """Neighbours share a noun or its like: "kidney or liver transplant", "hepatitis B or C"."""
-    run = list(run)
-    for at in range(len(run) - 2, -1, -1):
-        one, other = run[at : at + 2]
-        if not (
-            _is_open(one)
-            and other.is_bare
-            and other.clause.quoted is None
-            and other.clause.joiner.text in ("and", "or")
-        ):
-            continue
-        own, words = one.name.split(), other.name.split()
-        roles = lookup.roles_of(one.name)
-        if not roles & ~Role.SITE and lookup.knows(whole := f"{one.name} {other.clause.joiner.text} {other.name}"):
-            clause = replace(one.clause, end=other.clause.end)
-            run[at : at + 2] = [
-                replace(other, clause=clause, name=whole, before=one.before, asks=one.asks + other.asks)
-            ]
-        elif len(words) > 1 and (not roles & (Role.PROBLEM | Role.PROCEDURE) or roles & Role.DRUG):
-            longer = (" ".join([*own, *words[cut:]]) for cut in range(1, len(words)))
-            if name := next(filter(lookup.knows, longer), None):
-                _lend_start(one, other, len(name.split()) - len(words), lookup)
-                one.name, one.has_borrowed = name, True
-            elif roles == Role.SITE:
-                problem = f'"{one.name}" alone is a body site, and "{one.name} {words[-1]}" is no name. Write each out.'
-                raise MisreadError(one.clause.place, problem)
-    for one, other in zip(run, run[1:], strict=False):
-        is_stub = len(other.name) < 3 or not lookup.roles_of(other.name) & ~Role.SITE
-        if other.is_bare and other.clause.quoted is None and is_stub and " " in one.name:
-            own = one.name.split()
-            longer = (" ".join([*own[:cut], other.name]) for cut in range(len(own) - 1, 0, -1))
-            if name := next(filter(lookup.knows, longer), None):
-                other.name, other.has_borrowed = name, True
-    return run
-
-
-def _is_open(own: Phrasing) -> bool:
-    """Nothing stands after its name."""
-    return (
-        bool(own.name)
-        and own.clause.quoted is None
-        and not (own.after or own.comparison or own.qualifiers or own.timings)
-    )
-
-
-def _lend_start(one: Phrasing, other: Phrasing, count: int, lookup: TermLookup) -> None:
-    """In "chronic kidney or liver disease" both are chronic, and in "type 1 or 2 diabetes" both have a type."""
-    start = " ".join(one.name.split()[: max(count, 0)])
-    if start and lookup.knows(name := f"{start} {other.name}"):
-        other.name, other.has_borrowed = name, True
-    elif start and lookup.narrows(start):
-        raise MisreadError(other.clause.place, f'"{start} {other.name}" is no name. If any is meant, put this first.')

@@ -20,7 +20,7 @@ def with_stated_person(patients: list[Row], facts: pa.Table) -> pa.Table:
     """`schema.PATIENTS`, from its rows and those patients' facts."""
     stated = facts.filter(OF_THE_PERSON).select(["patient_id", "concept_id", "note_index", "known", "low", "unit"])
     stated_of = group_by(stated.to_pylist(), "patient_id")
-    rows = [
+    rows: list[Row] = [
         patient
         | {"age": _age(patient, own), "sex": patient["sex"] or _sex(own)}
         | ({"ages": []} if patient["age"] is None else {})

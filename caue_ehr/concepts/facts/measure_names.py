@@ -66,7 +66,9 @@ class MeasureNames:
             for names, use in ((own.names, FULL), (own.short_names, SHORT), (own.later_names, LATER))
             for name in names
         ]
-        self._called = {_bare(name): own for name, own, _ in reversed(sorted(listed, key=lambda own: own[2]))}
+        self._called = {
+            _bare(name): own for use in (LATER, SHORT, FULL) for name, own, its in listed[::-1] if its == use
+        }
         self._called |= {_bare(own.name): (own,) for own in measures if own not in pairs}
         self._phrases = Phrases([name for name, _, _ in listed])
         self._measures = [own for _, own, _ in listed]
