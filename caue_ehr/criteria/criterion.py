@@ -69,7 +69,7 @@ class Limits:
         )
         sides = [side for side, number in ((low, self.low), (high, self.high)) if abs(number) < inf]
         words = f"= {self.low:g}" if self.low == self.high else " and ".join(sides)
-        return f"{words} {self.unit}".strip() if self.unit and self.unit[0] not in "{1" else words
+        return f"{words} {self.unit}".strip() if self.unit and self.unit[0] != "{" and self.unit != "1" else words
 
 
 @dataclass(frozen=True)

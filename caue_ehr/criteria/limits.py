@@ -57,6 +57,8 @@ def limits_in(words: Words) -> Limits:
     )
     if not (found := next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)):
         raise MisreadError(words.place, "expected a comparison such as > 1.5 mg/dL, or between 6.5 and 9.5.")
+    if re.search(r"[1-9]\.[05]00(?!\d)", text):
+        raise MisreadError(words.place, "this point could mark thousands or a fraction. Leave it out, or its zeros.")
     parts = found.groupdict()
     low, high = (
         _ROMANS.get(own) or number(own.lstrip("-")) * (-1 if own[0] == "-" else 1)
@@ -106,7 +108,7 @@ def of_amount(words: Words, topic: Topic) -> tuple[Literal["value", "dose"], Lim
     if (
         topic.roles & Role.DRUG
         and not (unit and is_concentration(unit))
-        and (not measure or (unit and not _fits(unit, measure)))
+        and (not measure or (unit and "given" in measure.traits and not _fits(unit, measure)))
     ):
         if not unit:
             raise MisreadError(words.place, "say what the dose is in, such as mg for each dose or mg/day for a day's.")

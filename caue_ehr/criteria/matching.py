@@ -102,8 +102,8 @@ class TermMatch:
         term, line, own = self.term, self.timeline, self.own.copy()
         if term.sections:
             own &= np.isin(line.events["section"], [SECTIONS.index(name) for name in term.sections])
-        if term.kind == "value":
-            own &= line.events.has("kind", ["value"])
+        if term.kind:
+            own &= line.events.has("kind", ["value"]) == (term.kind == "value")
         stated = has_status(line.status, self._asked) if term.statuses else has_status(line.status, HAD) & ~line.is_drug
         until, sure = np.where(stated, NEVER, line.known), ~line.is_outvoted
         if (current := own & ~stated & self._must_be_current).any():

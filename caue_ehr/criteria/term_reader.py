@@ -122,6 +122,8 @@ class TermReader:
                 term = timed(term, words, other.words if other else None)
         if comparison:
             kind, wanted = limits.of_amount(comparison, topic)
+            if kind == "value" and not topic.measure and self._lookup.measures_called(level := f"{topic.name} level"):
+                term = replace(term, topic=self._lookup.measured(Words(level, place))[0])
             term = replace(term, kind=kind, limits=wanted)
         elif term.pick and topic.measure and topic.measure.unit:
             term = replace(term, kind="value", limits=Limits(unit=topic.measure.unit, is_assumed=True))

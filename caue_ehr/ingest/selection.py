@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from itertools import pairwise
 from typing import Any
 
@@ -218,10 +218,12 @@ def _apply_windows(selection: Selection, notes: list[Row], facts: Row, windows: 
             raise CaueError("The cohort gives a patient_id another subject_id than its notes do. Check notes.unit.")
         inside = [number for number, note in enumerate(notes) if _is_inside(note, window)]
         in_a_window.update(inside)
-        # Duplicates go within each window, so that a note outside it has no effect at all.
-        first_with_text: dict[str, int] = {}
+        # Duplicates go within each window, so that a note outside it has no effect at all. The same words on
+        # another day are no duplicate: they say that the patient was seen, and that all of it still held.
+        first_with_text: dict[tuple[str, date | None], int] = {}
         for number in inside:
-            first_with_text.setdefault(notes[number]["text"].strip(), number)
+            time = notes[number]["time"]
+            first_with_text.setdefault((notes[number]["text"].strip(), time and time.date()), number)
         kept = [places.setdefault(number, len(selection.notes) + len(places)) for number in first_with_text.values()]
         subject = next(iter(subjects), None)
         selection.patients.append(

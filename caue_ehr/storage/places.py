@@ -119,7 +119,11 @@ class ArrowPlace(Place):
         kind = self.filesystem.get_file_info(self.path).type
         if kind == fs.FileType.Directory:
             (self / MANIFEST).delete()
-            self.filesystem.delete_dir(self.path)
+            try:
+                self.filesystem.delete_dir(self.path)
+            except OSError:  # Some stores let only the whole bucket's owner delete several objects in one request.
+                for name in self.sizes():
+                    (self / name).delete()
         elif kind == fs.FileType.File:
             self.filesystem.delete_file(self.path)
 

@@ -4,11 +4,13 @@ import csv
 from itertools import count
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.etl.local_build import build_here
 from caue_ehr.ingest.memory_notes import memory_rows
+from caue_ehr.ingest.values import TIME
 
 CLINIC = [
     ("1", "2020-01-05 09:00", "Assessment: Paroxysmal atrial fibrillation.", 70, "F"),
@@ -29,9 +31,12 @@ CLINIC = [
 
 @pytest.fixture(scope="session")
 def build(caue_home, tmp_path_factory):
-    def build(frame):
-        folder, config = tmp_path_factory.mktemp("corpus"), BuildConfig(shard_megabytes=0.0003)
-        build_here(memory_rows(pd.DataFrame(frame), config), "notes", config, folder)
+    def build(frame, megabytes=0.0003):
+        folder, config = tmp_path_factory.mktemp("corpus"), BuildConfig(shard_megabytes=megabytes)
+        rows = memory_rows(frame := pd.DataFrame(frame), config)
+        if "birth" in frame:  # As OMOP and FHIR give it
+            rows = rows.set_column(rows.column_names.index("birth"), "birth", pa.array(frame["birth"]).cast(TIME))
+        build_here(rows, "notes", config, folder)
         return folder
 
     return build
