@@ -57,7 +57,7 @@ def limits_in(words: Words) -> Limits:
     )
     if not (found := next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)):
         raise MisreadError(words.place, "expected a comparison such as > 1.5 mg/dL, or between 6.5 and 9.5.")
-    if re.search(r"[1-9]\.[05]00(?!\d)", text):
+    if re.search(r"(?<![\d.])[1-9]\d{0,2}\.[05]00(?!\d)", text):
         raise MisreadError(words.place, "this point could mark thousands or a fraction. Leave it out, or its zeros.")
     parts = found.groupdict()
     low, high = (
@@ -83,6 +83,8 @@ def of_age(words: Words) -> Limits:
         or any(abs(own) < inf and own % 1 for own in (limits.low, limits.high))
     ):
         raise MisreadError(words.place + len(words.text) - len(words.text.lstrip("<>=≤≥ ")), "expected whole years.")
+    if limits.unit:
+        _refuse_equals(words)
     return replace(limits, unit=None)
 
 
@@ -105,6 +107,8 @@ def days_in(period: Words) -> int:
 def of_amount(words: Words, topic: Topic) -> tuple[Literal["value", "dose"], Limits]:
     limits, measure = limits_in(words), topic.measure
     unit = _ucum(limits.unit, measure, words.place)
+    if measure and "scale" not in measure.traits and measure.unit != "{score}":
+        _refuse_equals(words)
     if (
         topic.roles & Role.DRUG
         and not (unit and is_concentration(unit))
@@ -134,6 +138,12 @@ def of_amount(words: Words, topic: Topic) -> tuple[Literal["value", "dose"], Lim
                 words.place, f"no patient's {topic.name} is near {numbers[-1]:g} {unit}. It is measured in {usual}."
             )
     return "value", replace(limits, unit=unit)
+
+
+def _refuse_equals(words: Words) -> None:
+    """Text that went through another program often has "=" where it had "≥" or "≤"."""
+    if re.match(r"=(?![<>])", words.text):
+        raise MisreadError(words.place, 'write ">=" or "<=". If just this number is meant, write a range: 5 to 5.')
 
 
 def _fits(unit: str, measure: Measure) -> bool:

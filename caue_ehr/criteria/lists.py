@@ -1,17 +1,23 @@
 """What neighbouring clauses lend each other: "no kidney or liver transplant within 5 years"."""
 
+import re
 from dataclasses import replace
 from itertools import pairwise
 
 from caue_ehr.concepts.roles import Role
 from caue_ehr.criteria.criterion import MisreadError
+from caue_ehr.criteria.syntax import Words
 from caue_ehr.criteria.term_lookup import TermLookup
-from caue_ehr.criteria.wording import NO, TAKEN, Phrasing
+from caue_ehr.criteria.wording import NO, PEOPLE, TAKEN, Phrasing
+
+_NOBODY_IS_BOTH = (("sex = F", "sex = M"), ("age >= 18", "age < 18"))
 
 
 def lists_of(phrasings: list[Phrasing], lookup: TermLookup) -> list[list[Phrasing]]:
     """Clauses that "or" joins and that share words are one list. Any other is a list by itself."""
     phrasings = _share_nouns(phrasings, lookup)
+    for one, other in pairwise(phrasings):
+        _check_joiner(one, other)
     pairs = [(at, *pair) for at, pair in enumerate(pairwise(phrasings), 1) if pair[1].clause.joiner.text == "or"]
     is_tied = [False] * len(phrasings)
     for at, one, other in pairs:
@@ -24,6 +30,17 @@ def lists_of(phrasings: list[Phrasing], lookup: TermLookup) -> list[list[Phrasin
         lists += [[]] * (not tied or phrasing.clause.is_negated)
         lists[-1].append(phrasing)
     return lists
+
+
+def _check_joiner(one: Phrasing, other: Phrasing) -> None:
+    word, place = other.clause.joiner
+    nouns = [{trait.text for trait in own.traits if trait.text in PEOPLE.values()} for own in (one, other)]
+    if word == "and" and not one.is_term and any({*pair} <= nouns[0] | nouns[1] for pair in _NOBODY_IS_BOTH):
+        other.clause.joiner = Words("or", place)  # "Men and women"
+    elif word == "and" and one.shares_a_noun and (one.asks or one.clause.is_negated) and one.asks != ["had"]:
+        raise MisreadError(place, 'write "or" if either is meant, and else write each out.')
+    elif "allergy" in other.asks and re.search("(?i)allerg|reaction|sensitiv|intoleran|contraindic", one.name):
+        raise MisreadError(one.clause.place, 'only an allergy can be asked of a drug, as in "allergy to penicillin".')
 
 
 def _lend_forwards(one: Phrasing, other: Phrasing, lookup: TermLookup) -> bool:

@@ -57,7 +57,9 @@ GRAMMAR = r"""
     WORD: /(?:[^\s"“”„()\[\],<>=≤≥]|(?<=\d),(?=\d))+/
     %ignore /\s+/
 """
+ALLERGIC = "(?:allergy|allergies|allergic|hypersensitivity)"
 _WHOLE = re.compile(
+    rf"\b{ALLERGIC}\s+or\s+{ALLERGIC}\s+to|"
     r"\bbetween\s+(?:the\s+ages\s+of\s+)?[\d.,IV]+\s*(?:[^\s()]+\s+){0,2}?and(?=\s+[\d.IV])"
     r"|(?<=\s)(?:or|and)\s+(?:more|less|older|younger|over|under|above|below|higher|lower|greater|fewer)\b"
     r"(?!\s+(?:than\s+)?\d|\s+of\s*\(|\s+(?:\w+\s+)?days)"

@@ -106,6 +106,8 @@ class TermReader:
         place, asks = own.clause.place, [ask for ask in own.asks if ask != NO]
         if TAKEN in asks and topic.concept_id and not topic.roles & (Role.DRUG | Role.PROCEDURE):
             raise MisreadError(place, f"a patient is on a drug or a treatment, and {topic.name} is neither.")
+        if "allergy" in asks and topic.concept_id and not topic.roles & Role.DRUG:
+            raise MisreadError(place, f"an allergy is to a drug or a substance, and {topic.name} is neither.")
         # "History of allergy to" and "prior use of" ask for the last that says more than "had".
         statuses = (
             asks

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from caue_ehr.concepts.roles import Role
 from caue_ehr.criteria.criterion import MisreadError
 from caue_ehr.criteria.limits import STARTS
-from caue_ehr.criteria.syntax import Clause, Timing, Words
+from caue_ehr.criteria.syntax import ALLERGIC, Clause, Timing, Words
 from caue_ehr.criteria.term_lookup import TermLookup
 
 NO, TAKEN, FORMER, NEVER_HAD, NOT_NOW = "no", "taken", "former", "never", "not now"
@@ -17,7 +17,7 @@ _BEFORE = {
     rf"(?:family {_HISTORY}|fh of)": "family",
     rf"(?:(?:personal|medical|{_PAST}) )*{_HISTORY}(?: or (?:current|active))?|h/o|s/p|status post": "had",
     rf"{_PAST}(?: or (?:current|active))?|(?:current|active) or (?:{_PAST}|{_HISTORY})|ever|had": "had",
-    "(?:allergy|allergies|allergic|hypersensitivity) to": "allergy",
+    rf"{ALLERGIC}(?: or {ALLERGIC})? to": "allergy",
     "(?:known|confirmed) or suspected": "had uncertain",
     "suspected|possible|probable": "uncertain",
     "planned|scheduled(?: for)?": "planned",
@@ -30,7 +30,7 @@ _BEFORE = {
     "an?|any|has|have|known|documented|confirmed|diagnosed(?: with)?|diagnosis of": "",
     "(?:treatment|therapy) with|use of": "",
 }
-_AFTER = {"allergy|allergies|allergic|hypersensitivity": "allergy", "use|users?|therapy|treatment": ""}
+_AFTER = {ALLERGIC: "allergy", "use|users?|therapy|treatment": ""}
 _SMOKERS = {
     "smokers?": "current",
     "ex[- ]?smokers?": FORMER,
@@ -126,7 +126,9 @@ def _is_an_age(subject: str, comparison: str, lookup: TermLookup) -> bool:
     """As in "aged 50 to 60", "women over 50", "18 years or older" and "diabetics over 65"."""
     is_plain = re.fullmatch(r"(?i)(?:over|under) (?:1[89]|[2-9]\d)", comparison) and not _has_amounts(subject, lookup)
     is_of_people = re.search(rf"(?i)(?:^|\s)(?:{_NOUN})$", subject) or (not subject and "year" in comparison)
-    return bool(_AGED.search(subject) or _IN_YEARS.search(comparison) or is_of_people or is_plain)
+    # "Ulcers older than 1 year" are not those of people over one.
+    is_in_years = _IN_YEARS.search(comparison) and (not subject or re.search(r"\b(?:1[89]|[2-9]\d)", comparison))
+    return bool(_AGED.search(subject) or is_in_years or is_of_people or is_plain)
 
 
 def _follows_age(earlier: Phrasing | None) -> bool:
