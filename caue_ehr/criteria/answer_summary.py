@@ -12,14 +12,18 @@ KINDS_SHOWN = 12
 STATUS_WORDS = {"had": "has or had", "any": "any mention"}
 
 
-def meaning_of(term: ResolvedTerm) -> str:
+def sense_of(term: ResolvedTerm) -> str:
     what = f"{term.name} ({term.concept_id})" if term.concept_id else f'the words "{term.name}"'
     statuses = " or ".join(STATUS_WORDS.get(status, status) for status in term.statuses)
     is_value = term.unit and term.statuses == ["had"]
+    return ", ".join([what, *[statuses] * (not is_value), *term.conditions])
+
+
+def meaning_of(term: ResolvedTerm) -> str:
     counts = f"{term.patients:,} patient{'s' * (term.patients != 1)}" + f", unknown for {term.unknown:,}" * bool(
         term.unknown
     )
-    return f"{', '.join([what, *[statuses] * (not is_value), *term.conditions])}: {counts}"
+    return f"{sense_of(term)}: {counts}"
 
 
 def time_in_words(at: At) -> str:

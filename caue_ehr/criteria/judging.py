@@ -60,7 +60,7 @@ class Judge:
 
     inquiry: Inquiry
     patients: pa.Table
-    """Of the corpus, with `row`, and with `at` where a patient is to be judged at a time of its own."""
+    """Of the corpus, with `row`, and with `at` or `after` where each patient has such a time of its own."""
     hierarchy: KindTree
     has_coded_rows: bool
     status: StatusReader | None
@@ -114,6 +114,9 @@ class _Sitting:
         self._first = self._last.copy()
         np.minimum.at(self._first, patient, time)
         self._moments, self._is_recorded = self._moments_of(patient, time)
+        self._after = as_numbers(patients["after"], NEVER) if "after" in patients.column_names else None
+        if self._after is not None:
+            self._is_recorded &= self._moments.time > self._after[self._moments.patient]
 
     def _moments_of(self, patient: Ints, time: Ints) -> tuple[Moments, Flags]:
         """Also whether anything was known at each. A corpus knows nothing after its own index times."""
@@ -223,10 +226,12 @@ class _Sitting:
                 if self._judge.has_coded_rows:
                     wanted |= np.asarray(pc.is_in(pc.utf8_lower(events.table["source"]), pa.array(term.sources)))
                 events = events.take(wanted)
+            if self._after is not None:
+                events = events.take(events["known"] > self._after[events["patient"]])
             own = self._reader.of_topic(events, topic)
             other = self._match(term.link.other) if term.link else None
             self._matches[term] = TermMatch(
-                term, Timeline(events, self._last, self._hierarchy), own, self._moments, other
+                term, Timeline(events, self._last, self._hierarchy), own, self._moments, other, self._after
             )
         return self._matches[term]
 

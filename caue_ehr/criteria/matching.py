@@ -22,9 +22,19 @@ PAIRS_AT_ONCE = 1_000_000
 
 class TermMatch:
     def __init__(
-        self, term: TermCriterion, timeline: Timeline, own: Flags, moments: Moments, other: "TermMatch | None"
+        self,
+        term: TermCriterion,
+        timeline: Timeline,
+        own: Flags,
+        moments: Moments,
+        other: "TermMatch | None",
+        after: Ints | None = None,
     ) -> None:
-        """`own` marks the term's facts; the rest may end them. `other` is the match of the other side of its link."""
+        """`own` marks the term's facts; the rest may end them. `other` is the match of the other side of its link.
+
+        With `after`, a window starts at each patient's time in it.
+        """
+        self._after = after
         self.term, self.timeline, self.own, self._moments = term, timeline, own, moments
         self._asked = [status for word in term.statuses for status in ASKED[word]]
         self.source = np.arange(len(own))
@@ -118,17 +128,21 @@ class TermMatch:
     def _in_window(self, claims: Claims) -> Claims:
         """A fact is surely in a window if all its days are, and perhaps if any is."""
         term, line = self.term, self.timeline
-        if term.first_day or term.last_day:
+        if term.first_day or term.last_day or self._after is not None:
             earliest, latest = (own[claims.event] for own in self.happened)
-            start = start_of(term.first_day) if term.first_day else -NEVER
-            end = start_of(term.last_day) + DAY if term.last_day else NEVER + 1
-            is_remote = self._is_remote[claims.event] & bool(term.first_day)
+            start: Ints | int = start_of(term.first_day) if term.first_day else -NEVER
+            end: Ints | int = start_of(term.last_day) + DAY if term.last_day else NEVER + 1
+            if self._after is not None:
+                after = self._after[line.patient[claims.event]]
+                start = np.maximum(start, after + 1)
+                end = end if term.within_days is None else np.minimum(end, after_days(after, term.within_days))
+            is_remote = self._is_remote[claims.event] & (start > -NEVER)
             sure = claims.sure & (earliest >= start) & (latest < end)
             claims = claims._replace(sure=sure).take((latest >= start) & (earliest < end) & ~is_remote)
         if term.ago_days is not None:
             surely, perhaps = (after_days(own, term.ago_days) for own in self.happened[::-1])
             claims = self._cut(claims, surely, np.full(len(surely), NEVER), perhaps, np.full(len(surely), NEVER))
-        if term.within_days is not None:
+        if term.within_days is not None and self._after is None:
             surely, perhaps = (after_days(own, term.within_days) for own in self.happened)
             perhaps = np.where(self._is_remote, line.known, perhaps)
             if not (term.noted or term.pick or term.kind == "value") and line.is_drug.any():

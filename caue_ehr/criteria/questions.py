@@ -145,10 +145,10 @@ class Questions:
         ids = self.corpus.patients.filter(pc.field("shard") == shard.number)["patient_id"].combine_chunks()
         return EventReader(shard, ids, self.hierarchy, self._has_coded_rows)
 
-    def answer(self, criteria: str) -> Answer:
+    def answer(self, criteria: str, times: pa.Array | None = None) -> Answer:
         inquiry = read_criteria(criteria, self.lookup)
         self._refuse_unanswerable(inquiry, criteria)
-        answer = self.judge(inquiry, " ".join(criteria.split()))
+        answer = self.judge(inquiry, " ".join(criteria.split()), times)
         hints = (
             self._hint(own.leaf, inquiry.at)
             for own in answer.findings
@@ -156,8 +156,13 @@ class Questions:
         )
         return replace(answer, notices=[*answer.notices, *filter(None, hints)])
 
-    def judge(self, inquiry: Inquiry, criteria: str = "", times: pa.Array | None = None) -> Answer:
-        """With `times`, a patient is judged at its own, unless that is null."""
+    def judge(
+        self, inquiry: Inquiry, criteria: str = "", times: pa.Array | None = None, after: pa.Array | None = None
+    ) -> Answer:
+        """With `times`, a patient is judged at its own, unless that is null.
+
+        With `after`, only what was known and happened after a patient's own time counts, and windows run on from it.
+        """
         terms, version = terms_in(*inquiry.steps), self.corpus.manifest.format_version
         if not self.corpus.manifest.facts and any(
             own.kind or own.sources or (own.is_timed and not own.noted) for own in terms
@@ -169,6 +174,7 @@ class Questions:
         has_phrase = any(own.topic.concept_id is None for own in terms)
         status = self._status if has_phrase else None
         patients = patients if times is None else patients.append_column("at", times)
+        patients = patients if after is None else patients.append_column("after", after)
         judge = Judge(inquiry, patients, self.hierarchy, self._has_coded_rows, status, self._kept)
         reads_mentions = not self.corpus.manifest.facts or any(own.topic.worded for own in terms)
         carries = (
