@@ -1,6 +1,6 @@
 """Concept-aware patient embeddings from clinical notes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,12 +11,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from caue_ehr.cohorts.cohort import Cohort
+    from caue_ehr.cohorts.study_tables.study_table import StudyTable
     from caue_ehr.embed.embedder import Embedder
     from caue_ehr.ingest.memory_notes import Notes
     from caue_ehr.jobs.estimator import Model
     from caue_ehr.search.index import Index
 
-__all__ = ["CaueError", "Model", "cohort", "fit", "load", "load_index"]
+__all__ = ["CaueError", "Model", "cohort", "fit", "load", "load_index", "table"]
 
 
 def fit(
@@ -71,6 +72,32 @@ def cohort(
     where, population = judged_at(where, at), population_of(corpus, Path(model) if model else None)
     config = CohortConfig(cohort_definition_id, encoding=encoding)
     return Cohort(population, where, Path(seeds) if seeds else None, k, config, carry_verdicts)
+
+
+def table(
+    corpus: "Path | str | pd.DataFrame",
+    where: str | None = None,
+    *,
+    cohort: Path | str | None = None,
+    at: str | date | None = None,
+    columns: Sequence[str] = (),
+    outcomes: Sequence[str] = (),
+    by: str | None = None,
+    encoding: str = "utf-8",
+    cohort_definition_id: int | None = None,
+) -> "StudyTable":
+    """A row for each patient, Table 1 and the attrition, as `caue table` makes them. It needs no model, Spark or Ray.
+
+    The patients are the members in the file `cohort` who meet `where`. Without `columns`, usual ones are picked.
+    """
+    from caue_ehr.cohorts.study_tables.enrolment import enrol
+    from caue_ehr.cohorts.study_tables.study_table import StudyTable
+    from caue_ehr.config.cohort_settings import CohortConfig
+    from caue_ehr.jobs.populations import population_of
+
+    config = CohortConfig(cohort_definition_id, encoding=encoding)
+    enrolment = enrol(population_of(corpus), Path(cohort) if cohort else None, where, at, config)
+    return StudyTable(enrolment, columns, outcomes, by)
 
 
 def __getattr__(name: str) -> Any:

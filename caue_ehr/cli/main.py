@@ -13,6 +13,7 @@ COMMANDS = {
     "similar": "search_commands",
     "cohort": "cohort_commands",
     "subgroups": "cohort_commands",
+    "table": "table_command",
     "export": "cohort_commands",
     "explore": "search_commands",
     "report": "report_command",
