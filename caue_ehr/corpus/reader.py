@@ -89,7 +89,7 @@ class Shard:
         mentions = _read(self.mention_files, schema.MENTIONS, columns, rows & self._own_rows, self.contents, coded)
         for name in schema.MENTIONS_SINCE_2.keys() & columns if self.format_version == 1 else ():
             own = schema.MENTIONS.field(name)
-            filled = pa.repeat(pa.scalar(schema.MENTIONS_SINCE_2[name], own.type), len(mentions))
+            filled = pa.array([schema.MENTIONS_SINCE_2[name]], own.type).take(np.zeros(len(mentions), np.int8))
             mentions = mentions.set_column(columns.index(name), own, filled)
         return mentions
 
