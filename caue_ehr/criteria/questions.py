@@ -17,6 +17,7 @@ from caue_ehr.criteria.criterion import (
     Combination,
     Criterion,
     Inquiry,
+    Limits,
     Mistake,
     PersonCriterion,
     TermCriterion,
@@ -139,9 +140,9 @@ class Questions:
 
     def keep(self) -> None:
         """Hold all facts but their amounts in memory, at 55 bytes each, for a process that answers many questions."""
-        self._kept = dict(self.scan.each_shard(lambda shard: (shard.number, self._reader(shard).facts(None, False))))
+        self._kept = dict(self.scan.each_shard(lambda shard: (shard.number, self.reader(shard).facts(None, False))))
 
-    def _reader(self, shard: Shard) -> EventReader:
+    def reader(self, shard: Shard) -> EventReader:
         ids = self.corpus.patients.filter(pc.field("shard") == shard.number)["patient_id"].combine_chunks()
         return EventReader(shard, ids, self.hierarchy, self._has_coded_rows)
 
@@ -216,9 +217,13 @@ class Questions:
             criteria, inquiry.at, as_times(time), met, eligible, step_SP, findings, steps, [*inquiry.notices, *notices]
         )
 
+    def times(self, given: pa.Array | None = None) -> pa.Array:
+        """At which each patient is judged: the given one, or else its last record's or the corpus's index time."""
+        return self.judge(Inquiry((PersonCriterion("observed", "observed", Limits()),)), times=given).times
+
     def places(self, answer: Answer, shard: Shard) -> Iterator[tuple[str, Events]]:
         """Each term's name, and where the notes of this shard have it, with any status."""
-        reader = self._reader(shard)
+        reader = self.reader(shard)
         for topic in dict.fromkeys(own.leaf.topic for own in answer.findings if isinstance(own.leaf, TermCriterion)):
             events = (
                 reader.facts(topic.concepts | topic.worded, False)
