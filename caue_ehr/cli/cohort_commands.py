@@ -158,7 +158,7 @@ def export(
     config: str | None,
     overrides: tuple[str, ...],
 ) -> Result:
-    """Write a patient-by-concept matrix with status, and OMOP's NOTE_NLP and COHORT tables."""
+    """Write a patient-by-concept matrix with status, OMOP's NOTE_NLP and COHORT, and a MEDS dataset."""
     from caue_ehr.cohorts.exports.export import write_export
     from caue_ehr.config.cohort_settings import ExportConfig
     from caue_ehr.config.load import load_config

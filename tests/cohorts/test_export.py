@@ -88,7 +88,7 @@ def test_the_matrix_has_each_concepts_nearest_status(export, clinic, rows):
     warfarin = {row["patient_id"]: row["Warfarin [DRUGBANK:DB00682]"] for row in rows(folder / "matrix.csv")}
     assert list(warfarin.values()) == [
         "",
-        "present",
+        "historical",
         "present",
         "present",
         "hypothetical",
@@ -119,7 +119,7 @@ def test_a_reviewed_cohort_loads_into_omops_tables(caue, clinic, fill, load, ath
     done = json.loads(caue("export", "--corpus", clinic, *options, "--output", tmp_path / "out", "--json").stdout)
     query = load(tmp_path / "out")
     assert query("FROM cohort") == [
-        (7, 1, date(2020, 3, 1), date(2021, 6, 1)),
+        (7, 1, date(2021, 6, 1), date(2021, 6, 1)),
         (7, 3, date(2020, 2, 2), date(2020, 2, 2)),
     ]
     columns = 'note_id, "offset", lexical_variant, note_nlp_concept_id, term_exists, term_temporal'

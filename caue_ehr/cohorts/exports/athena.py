@@ -53,7 +53,7 @@ class OmopIds(NamedTuple):
 
 def map_concepts(concepts: Sequence[Concept], athena: Path) -> list[OmopIds]:
     """By code if a concept has one that Athena knows, or else by its exact title within a fitting domain."""
-    codes = [[code for key in (own.concept_id, *own.other_ids) if (code := _code(key))] for own in concepts]
+    codes = [[code for key in (own.concept_id, *own.other_ids) if (code := code_in_athena(key))] for own in concepts]
     titles = plain_names(pa.array([plain_title(own.names[0]) for own in concepts], pa.string())).to_pylist()
     wanted = pc.field("concept_code").isin(pa.array([code for own in codes for _, code in own], pa.string()))
     wanted |= pc.field("vocabulary_id").isin(NAMED_IN) & pc.field("concept_name").isin(titles)
@@ -86,7 +86,8 @@ def map_concepts(concepts: Sequence[Concept], athena: Path) -> list[OmopIds]:
     return mapped
 
 
-def _code(concept_id: str) -> tuple[str, str] | None:
+def code_in_athena(concept_id: str) -> tuple[str, str] | None:
+    """Its vocabulary and its code."""
     prefix, _, code = concept_id.partition(":")
     vocabulary = VOCABULARIES.get(prefix.lower())
     return (vocabulary, f"HP_{code}" if vocabulary == "HPO" else code) if vocabulary else None

@@ -5,17 +5,21 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from caue_ehr.cohorts.exports.athena import OmopIds, map_concepts
 from caue_ehr.cohorts.exports.concept_tables import write_concept_tables
+from caue_ehr.cohorts.exports.meds_dataset import write_meds
 from caue_ehr.cohorts.exports.omop_tables import OmopTables
 from caue_ehr.cohorts.population import Population
 from caue_ehr.concepts.vocabularies.vocabulary import Concept
 from caue_ehr.config.cohort_settings import ExportConfig
+from caue_ehr.corpus.reader import Shard
 from caue_ehr.storage.outputs import NewFolderOutput
 from caue_ehr.storage.sheets import write_csv
+from caue_ehr.text.pieces import Ints
 
-MAPPING = "concept_ids.csv"
+MAPPING, MEDS = "concept_ids.csv", "meds"
 
 
 @dataclass(frozen=True)
@@ -46,10 +50,17 @@ def write_export(
     output = NewFolderOutput(folder, [population.corpus.folder, cohort, athena])
     patients, starts = population.chosen(cohort, where, config)
     hierarchy, vocabulary = questions.hierarchy, questions.lookup.vocabulary
-    counts = questions.scan.each_shard(
-        lambda shard: np.bincount(questions.scan.read(shard).concept, minlength=len(hierarchy)), patients
-    )
-    mentions_C = np.sum(counts, axis=0)
+
+    def count(shard: Shard) -> Ints:
+        facts = (
+            questions.reader(shard)
+            .facts(None, False)
+            .table.filter((pc.field("note_index") >= 0) & (pc.field("concept") >= 0))
+        )
+        mentions = facts.group_by(["patient", "note_index", "start", "concept"]).aggregate([])
+        return np.bincount(mentions["concept"].to_numpy(), minlength=len(hierarchy))
+
+    mentions_C = np.sum(questions.scan.each_shard(count, patients), axis=0)
     named = np.flatnonzero(mentions_C)
     concepts = [
         Concept(**row) for row in vocabulary.concepts.take(vocabulary.rows(hierarchy.ids.take(named))).to_pylist()
@@ -64,6 +75,7 @@ def write_export(
         omop.write_note_nlp(mapped)
         number = 1 if config.cohort_definition_id is None else config.cohort_definition_id
         omop.write_cohort(starts.to_pylist(), number, config.undated)
+        events = write_meds(questions, patients, omop.people, result.local / MEDS)
         pairs = [
             (row, *pair)
             for row in named[np.argsort(-mentions_C[named], kind="stable")].tolist()
@@ -81,5 +93,5 @@ def write_export(
         write_csv([pa.table(columns, names)], result.local / MAPPING, "\ufeff")
     unmapped = [row for row in named.tolist() if mapped[row].standard == (0,)]
     omop.notices += ["--athena maps concepts to standard ids."] * (athena is None)
-    rows |= omop.rows | {MAPPING: len(pairs)}
+    rows |= omop.rows | {MAPPING: len(pairs), f"{MEDS}/": events}
     return Exported(len(patients), rows, len(named), len(unmapped), int(mentions_C[unmapped].sum()), omop.notices)

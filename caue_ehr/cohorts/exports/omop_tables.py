@@ -1,8 +1,9 @@
 """The NOTE_NLP and COHORT tables of OMOP's Common Data Model 5.4."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime
+from functools import cached_property
 from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
@@ -12,8 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caue_ehr.cohorts.exports.athena import OmopIds
-from caue_ehr.concepts.facts.fact_status import HAD, OVER, has_status
+from caue_ehr.cohorts.exports.exported_facts import exported_facts
+from caue_ehr.cohorts.exports.term_modifiers import FLAGGED, term_columns
 from caue_ehr.criteria.questions import Questions
+from caue_ehr.criteria.sightings import Sightings
 from caue_ehr.features.ragged import Ints
 from caue_ehr.ingest.traced_text import places_as_given
 from caue_ehr.storage.sheets import write_csv
@@ -32,8 +35,14 @@ class OmopTables:
         self.notices: list[str] = []
         self._without_offset = 0
 
+    @cached_property
+    def people(self) -> pa.Array:
+        """Each patient's `person_id`."""
+        people = self._corpus.patients.select(["subject_id"]).group_by("subject_id").aggregate([])
+        return self._integers(people, self._patients, "subject_id", "person_ids.csv")
+
     def write_note_nlp(self, mapped: Sequence[OmopIds]) -> None:
-        """`mapped` has the ids of each row of the hierarchy. A mention gets a row for each of its standard concepts."""
+        """`mapped` has the ids of each row of the hierarchy. A fact gets a row for each of its standard concepts."""
         self.rows["NOTE_NLP.csv"] = 0
         write_csv(self._note_nlp(mapped), self._folder / "NOTE_NLP.csv")
         if self._without_offset:
@@ -44,11 +53,9 @@ class OmopTables:
 
     def write_cohort(self, starts: Sequence[datetime | None], number: int, undated: date | None) -> None:
         """A period runs from a patient's start to its last note. Those of one person are joined where they overlap."""
-        people = self._corpus.patients.select(["subject_id"]).group_by("subject_id").aggregate([])
-        numbered = self._integers(people, self._patients, "subject_id", "person_ids.csv")
         periods: dict[int, list[tuple[date, date]]] = defaultdict(list)
         for person, start, last in zip(
-            numbered.to_pylist(), starts, self._patients["last_note_time"].to_pylist(), strict=True
+            self.people.to_pylist(), starts, self._patients["last_note_time"].to_pylist(), strict=True
         ):
             if first := (start.date() if start else undated):
                 periods[person].append((first, max(first, last.date() if last else first)))
@@ -83,13 +90,20 @@ class OmopTables:
         for shard in self._corpus.shards_of(self._patients["patient_id"].to_pylist()):
             read = shard.read()
             texts = dict(zip(scan.note_numbers(read.notes).tolist(), read.notes["text"].to_pylist(), strict=True))
-            mentions = read.mentions.filter(is_first[scan.note_numbers(read.mentions)])
-            targets = pairs.take(self._questions.hierarchy.rows(mentions["concept_id"]))
-            mentions = mentions.take(pc.list_parent_indices(targets))
+            facts = exported_facts(self._questions, shard).filter(
+                pc.field("note").is_valid() & (pc.field("concept") >= 0)
+            )
+            facts = facts.filter(is_first[facts["note"].to_numpy()])
+            facts = facts.sort_by([(name, "ascending") for name in ("note", "start", "concept")])
+            targets = pairs.take(facts["concept"].combine_chunks())
+            facts = facts.take(pc.list_parent_indices(targets))
             standard, values = targets.flatten().flatten()
-            found, done = scan.sightings(mentions), self.rows["NOTE_NLP.csv"]
+            found = Sightings(*(facts[name].to_numpy() for name in Sightings._fields))
+            rows = pc.index_in(_keys(found), _keys(scan.sightings(read.mentions)))
+            mentions, done = read.mentions.select(list(FLAGGED)).take(rows), self.rows["NOTE_NLP.csv"]
             self.rows["NOTE_NLP.csv"] += len(mentions)
-            places = zip(found.note.tolist(), found.start.tolist(), found.end.tolist(), strict=True)
+            places = list(zip(found.note.tolist(), found.start.tolist(), found.end.tolist(), strict=True))
+            words = pa.array([texts[note][start:end] for note, start, end in places], pa.string())
             yield pa.table(
                 {
                     "note_nlp_id": np.arange(len(mentions)) + done + 1,
@@ -97,18 +111,18 @@ class OmopTables:
                     "section_concept_id": pa.nulls(len(mentions), pa.int64()),
                     "snippet": _short(pa.array([_snippet(texts[note], *span) for note, *span in places], pa.string())),
                     "offset": self._offsets(read.notes, found.note, found.start).cast(pa.string()),
-                    "lexical_variant": _short(mentions["text"]),
+                    "lexical_variant": _short(words),
                     "note_nlp_concept_id": standard,
                     "note_nlp_source_concept_id": source[found.concept],
                     "nlp_system": pa.repeat(system, len(mentions)),
                     "nlp_date": pa.repeat(built.date(), len(mentions)),
                     "nlp_datetime": pa.repeat(built, len(mentions)),
-                    **_term_columns(mentions, found.status, values),
+                    **term_columns(facts, mentions, self._questions.hierarchy.ids.take(found.concept), values),
                 }
             )
 
     def _offsets(self, notes: pa.Table, owners: Ints, starts: Ints) -> pa.Array:
-        """Into the notes as given, or null where that is not known. A note's mentions stand together."""
+        """Into the notes as given, or null where that is not known. A note's facts stand together."""
         numbers, origins = self._questions.scan.note_numbers(notes), notes["origins"]
         offsets, firsts = starts.astype(np.int64), np.flatnonzero(np.diff(owners, prepend=-1))
         converted = np.flatnonzero(pc.list_value_length(origins).fill_null(0).to_numpy())
@@ -148,24 +162,9 @@ def _fit(ids: pa.ChunkedArray) -> bool:
     return all(int(end) in BIGINTS for end in pc.min_max(ids.cast(pa.decimal128(19))).as_py().values())
 
 
-def _term_columns(mentions: pa.Table, statuses: Ints, values: pa.Array) -> Mapping[str, pa.Array]:
-    """What has resolved was had, so it is past and not negated."""
-    modifiers = {
-        "negation": pc.if_else(pc.and_(mentions["negated"], ~has_status(statuses, OVER)), "true", "false"),
-        "subject": pc.if_else(mentions["family"], "family", "patient"),
-        "conditional": mentions["hypothetical"],
-        "uncertain": mentions["uncertain"],
-        "allergy": mentions["allergy"],
-        "section": mentions["section"].fill_null(""),
-        "concept": mentions["concept_id"],
-        "value_as_concept_id": values,
-    }
-    pairs = (pc.binary_join_element_wise(name, own.cast(pa.string()), "=") for name, own in modifiers.items())
-    return {
-        "term_exists": pc.if_else(has_status(statuses, HAD), "Y", "N"),
-        "term_temporal": pc.if_else(mentions["historical"], "past", "present"),
-        "term_modifiers": pc.binary_join_element_wise(*pairs, ";", null_handling="skip"),
-    }
+def _keys(found: Sightings) -> pa.Array:
+    """Alike for a fact and a mention with one place, concept and status."""
+    return pc.binary_join_element_wise(*(pc.cast(column, pa.string()) for column in found), " ")
 
 
 def _snippet(text: str, start: int, end: int) -> str:

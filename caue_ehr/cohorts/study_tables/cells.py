@@ -12,8 +12,6 @@ from caue_ehr.cohorts.study_tables.variables import DAYS_TO, Variable
 from caue_ehr.criteria.criterion import (
     Combination,
     Inquiry,
-    Limits,
-    PersonCriterion,
     TermCriterion,
     leaves_in,
     terms_in,
@@ -29,7 +27,6 @@ TRUTHS = pa.array([{FAILED: NO, UNKNOWN: None, MET: YES}[truth] for truth in ran
 FOLLOW_UP = "days of follow-up"
 NARROW = 0.2
 """A range counts as its middle if it is no wider than this share of that, as "55 to 60%" is."""
-_ANY_RECORD = PersonCriterion("observed", "observed", Limits())
 
 
 @dataclass(frozen=True)
@@ -50,8 +47,7 @@ class CellReader:
     def __init__(self, enrolment: Enrolment) -> None:
         self._questions, self._patients = enrolment.population.questions, enrolment.patients
         self._given = enrolment.times
-        last = self._questions.judge(Inquiry((_ANY_RECORD,))).times
-        self._times = self._questions.judge(Inquiry((_ANY_RECORD,)), times=self._given).times
+        self._times, last = self._questions.times(self._given), self._questions.times()
         self.index_times: pa.Array = self._times.take(self._patients)
         """Null for a patient without a date."""
         self._index, self._last = (as_numbers(own, NEVER)[self._patients] for own in (self._times, last))
