@@ -177,7 +177,8 @@ class TermMatch:
             return claims
         rows, (earliest, latest) = claims.event, self.happened
         if self.term.pick == "last":
-            keys = [rows, -self.timeline.status[rows], earliest[rows]]
+            # Within a day the later record wins: what was drawn before midnight and stored after it has only its day.
+            keys = [rows, -self.timeline.status[rows], earliest[rows], self.timeline.known[rows], earliest[rows] // DAY]
         elif self.term.pick == "first" or not self.extent:
             # A value that is only said to be earlier is not the first of a series. A history of a thing is its start.
             keys = [-rows, -(latest if self.term.kind == "value" else earliest)[rows]]
