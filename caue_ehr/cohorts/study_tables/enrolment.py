@@ -1,5 +1,7 @@
 """Who is in a study, from when, and where the others were lost."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from pathlib import Path
@@ -9,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caue_ehr.cohorts.population import Population
+from caue_ehr.cohorts.study_tables.screening_steps import screening_steps
 from caue_ehr.config.cohort_settings import CohortConfig
 from caue_ehr.criteria.moments import MET, UNKNOWN
 from caue_ehr.criteria.questions import Answer, Questions
@@ -55,12 +58,13 @@ def enrol(
         listed = population.read_list(cohort, config.encoding, config.cohort_definition_id)
         is_in = np.isin(np.arange(count), population.rows(listed.members))
         times = pc.cast(parse_times(listed.table, INDEX_TIME.name).take(listed.rows_of(population.ids)), TIME)
-        stages += _stages_of_list(questions, listed, is_in, cohort.name)
+        stages += _stages_of_list(questions, listed, is_in, cohort)
     if where is not None:
         where = str(judged_at(where, at))
         is_timed = at is not None or split_at(where)[0] != where
         answer = questions.answer(where, None if is_timed else times)
-        stages += _stages_among(answer, is_in) if cohort else _stages_of(answer)
+        steps = zip((step.written for step in answer.steps), answer.step_SP, strict=True)
+        stages += _stages_among(steps, is_in) if cohort else _stages_of(answer)
         is_in, times, notices = is_in & answer.met, answer.times, answer.notices
     elif at is not None:
         if (day := parse_at(at)) == "first":
@@ -79,21 +83,24 @@ def _stages_of(answer: Answer) -> list[Stage]:
     ]
 
 
-def _stages_among(answer: Answer, is_in: Flags) -> list[Stage]:
+def _stages_among(steps: Iterable[tuple[str, Ints]], is_in: Flags) -> list[Stage]:
     stages = []
-    for step, truth in zip(answer.steps, answer.step_SP, strict=True):
+    for written, truth in steps:
         lost, is_in = truth[is_in & (truth != MET)], is_in & (truth == MET)
-        stages.append(Stage(step.written, int(is_in.sum()), len(lost), int((lost == UNKNOWN).sum())))
+        stages.append(Stage(written, int(is_in.sum()), len(lost), int((lost == UNKNOWN).sum())))
     return stages
 
 
-def _stages_of_list(questions: Questions, listed: PatientList, is_member: Flags, name: str) -> list[Stage]:
-    """Its criteria are asked again. One step stands for a list without any that this corpus can answer."""
-    try:
-        answer = questions.answer(listed.criteria) if listed.criteria else None
-    except CaueError:
-        answer = None
-    met = answer.met if answer else np.ones(len(is_member), bool)
+def _stages_of_list(questions: Questions, listed: PatientList, is_member: Flags, path: Path) -> list[Stage]:
+    """Those of its screening, or of its criteria, which are asked again. A last step has what they do not explain."""
+    steps, met = screening_steps(listed, path, len(is_member)), np.ones(len(is_member), bool)
+    stages = _stages_among(steps.items(), met)
+    for truth in steps.values():
+        met &= truth == MET
+    if listed.criteria:
+        with suppress(CaueError):  # They may have been asked of another corpus.
+            answer = questions.answer(listed.criteria)
+            stages, met = _stages_of(answer), answer.met
     removed, added = int((met & ~is_member).sum()), int((is_member & ~met).sum())
-    last = Stage(f"Members in {name}", int(is_member.sum()), removed, added=added)
-    return [*_stages_of(answer), *[last] * bool(removed or added)] if answer else [last]
+    last = Stage(f"Members in {path.name}", int(is_member.sum()), removed, added=added)
+    return [*stages, last] if removed or added or not stages else stages

@@ -69,4 +69,4 @@ def _row(cells: Cells, group_of: pd.Series) -> dict[str, str]:
     for table in tables:
         first, last = table.iloc[1], table.iloc[-1]  # After n. "yes" comes after "no", beside which the SMD stands.
         row |= {key: str(first[key]).lstrip("-") if key.startswith("SMD") else str(last[key]) for key in table.columns}
-    return {key: "" if cell in ("nan", "inf", "-inf") else cell.replace(" (nan)", "") for key, cell in row.items()}
+    return {key: "" if cell in ("nan", "inf", "-inf") else cell for key, cell in row.items()}
