@@ -49,7 +49,10 @@ def table(
     from caue_ehr.config.cohort_settings import CohortConfig
     from caue_ehr.config.load import load_config
     from caue_ehr.jobs.populations import population_of
+    from caue_ehr.storage.outputs import NewFolderOutput
 
+    if output:
+        NewFolderOutput(output, [corpus, cohort])  # Refuses a folder that is taken before the work is done.
     settings = load_config(CohortConfig, config, overrides)
     study = StudyTable(enrol(population_of(corpus), cohort, where, at, settings), columns, outcomes, by)
     if output is None:

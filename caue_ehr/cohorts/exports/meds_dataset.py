@@ -67,7 +67,8 @@ def write_meds(questions: Questions, patients: Ints, people: pa.Array, folder: P
         parts = [DATA.empty_table(), *map(pq.read_table, (folder / f"unsorted/{number}").iterdir())]
         # Under several index times, a note belongs to several patients.
         events = pa.concat_tables(parts).group_by(DATA.names).aggregate([])
-        events = events.sort_by([(name, "ascending", "at_start") for name in DATA.names])
+        keys = [(name, "ascending") for name in ("subject_id", "is_timed", *DATA.names[1:])]
+        events = events.append_column("is_timed", events["time"].is_valid()).sort_by(keys).select(DATA.names)
         pq.write_table(events, folder / "data" / f"{number}.parquet")
         count += len(events)
     shutil.rmtree(folder / "unsorted")
