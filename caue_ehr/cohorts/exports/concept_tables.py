@@ -16,8 +16,8 @@ from caue_ehr.criteria.moments import TIMELESS, as_numbers
 from caue_ehr.criteria.question_reader import CURRENT_BY_DEFAULT
 from caue_ehr.criteria.questions import Questions
 from caue_ehr.criteria.timeline import Timeline
-from caue_ehr.storage.sheets import write_csv
 from caue_ehr.features.ragged import Ints
+from caue_ehr.storage.sheets import write_csv
 
 LONG, WIDE = "patient_concepts.csv", "matrix.csv"
 ROWS_AT_ONCE = 200_000
