@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from scipy import sparse
 
 from caue_ehr.cohorts.exports.exported_facts import exported_facts
@@ -13,8 +14,8 @@ from caue_ehr.corpus.reader import Shard
 from caue_ehr.criteria.events import A_DRUG_LIST, Events
 from caue_ehr.criteria.hierarchy import KindTree
 from caue_ehr.criteria.moments import TIMELESS, as_numbers
-from caue_ehr.criteria.question_reader import CURRENT_BY_DEFAULT
 from caue_ehr.criteria.questions import Questions
+from caue_ehr.criteria.term_reader import CURRENT_BY_DEFAULT
 from caue_ehr.criteria.timeline import Timeline
 from caue_ehr.features.ragged import Ints
 from caue_ehr.storage.sheets import write_csv
@@ -48,7 +49,7 @@ def write_concept_tables(questions: Questions, patients: Ints, folder: Path, col
     return {LONG: len(held), WIDE: len(patients)}
 
 
-def _statuses_at(times: Ints, events: Events, hierarchy: KindTree) -> Ints:
+def _statuses_at(times: NDArray[np.int64], events: Events, hierarchy: KindTree) -> Ints:
     """As criteria take each fact at its patient's time: what has passed is history, and what is outvoted uncertain."""
     statuses = np.where(Timeline(events, times, hierarchy).is_outvoted, CODES[FactStatus.UNCERTAIN], events["status"])
     named = hierarchy.at_or_below(np.flatnonzero(np.isin(hierarchy.names, PASSING)))
