@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,13 +18,21 @@ MAX_WORKBOOK_ROWS = 1_048_575
 WIDEST_COLUMN = 60
 
 
-def write_sheet(table: pa.Table, path: Path, choices: Mapping[str, Sequence[str]] | None = None) -> None:
-    """In the format of the name's ending. In a workbook, the cells of a column with `choices` offer those."""
+def write_sheet(
+    table: pa.Table,
+    path: Path,
+    choices: Mapping[str, Sequence[str]] | None = None,
+    further: Mapping[str, pa.Table] | None = None,
+) -> None:
+    """In the format of the name's ending.
+
+    In a workbook, the cells of a column with `choices` offer those, and `further` sheets follow under their titles.
+    """
     if path.suffix.lower() == ".parquet":
         pq.write_table(table, path)
     elif path.suffix.lower() == ".xlsx":
         with libraries_in_scratch():  # openpyxl keeps each sheet in a temporary file.
-            _write_workbook(table, path, choices or {})
+            _write_workbook({"Sheet": table, **(further or {})}, path, choices or {})
     else:  # Excel reads a file as UTF-8 only if it has a byte order mark.
         write_csv([table], path, "\ufeff")
 
@@ -53,17 +62,25 @@ def _cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring_regex(column, FORMULA_START, r"'\0") if is_risky else column
 
 
-def _write_workbook(table: pa.Table, path: Path, choices: Mapping[str, Sequence[str]]) -> None:
+def _write_workbook(tables: Mapping[str, pa.Table], path: Path, choices: Mapping[str, Sequence[str]]) -> None:
     from openpyxl import Workbook
+
+    if max(map(len, tables.values())) > MAX_WORKBOOK_ROWS:
+        raise CaueError(f"{path.name}: a workbook holds at most {MAX_WORKBOOK_ROWS:,} rows. Write .csv or .parquet.")
+    book = Workbook(write_only=True)
+    for title, table in tables.items():
+        _fill(book.create_sheet(title), table, choices)
+    book.save(path)
+
+
+def _fill(sheet: Any, table: pa.Table, choices: Mapping[str, Sequence[str]]) -> None:
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
     from openpyxl.styles import Alignment
     from openpyxl.utils import get_column_letter
     from openpyxl.worksheet.datavalidation import DataValidation
 
-    if len(table) > MAX_WORKBOOK_ROWS:
-        raise CaueError(f"{path.name}: a workbook holds at most {MAX_WORKBOOK_ROWS:,} rows. Write .csv or .parquet.")
-    book, wrapped = Workbook(write_only=True), Alignment(wrap_text=True, vertical="top")
-    sheet, columns = book.create_sheet(), [[name, *table[name].to_pylist()] for name in table.column_names]
+    wrapped = Alignment(wrap_text=True, vertical="top")
+    columns = [[name, *table[name].to_pylist()] for name in table.column_names]
     sheet.freeze_panes = "B2"
     for number, column in enumerate(columns, 1):
         letter = get_column_letter(number)
@@ -81,4 +98,3 @@ def _write_workbook(table: pa.Table, path: Path, choices: Mapping[str, Sequence[
 
     for row in zip(*columns, strict=True):
         sheet.append(list(map(cell, row)))
-    book.save(path)
