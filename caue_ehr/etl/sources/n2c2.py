@@ -55,7 +55,11 @@ SEX_WORDS = {
 @dataclass(frozen=True)
 class Chart:
     text: str
-    met: list[str]
+    all_met: list[str]
+
+    @property
+    def met(self) -> list[str]:
+        return [name for name in self.all_met if name not in UNRELIABLE_CRITERIA]
 
 
 def read_n2c2(request: Request) -> Source:
@@ -105,7 +109,7 @@ def read_chart(stream: BinaryIO, source: str) -> Chart:
         answer = tag.get("met", "").strip().lower()
         if answer not in ("met", "not met"):
             raise CaueError(f'{source}: {tag.tag} has neither met="met" nor met="not met".')
-        if answer == "met" and tag.tag.upper() not in UNRELIABLE_CRITERIA:
+        if answer == "met":
             met.append(tag.tag.upper())
     return Chart(parts["TEXT"].text or "", met)
 
