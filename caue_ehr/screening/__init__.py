@@ -1,0 +1,1 @@
+"""From a trial's eligibility text to each patient's answers."""
