@@ -14,9 +14,10 @@ if TYPE_CHECKING:
     from caue_ehr.embed.embedder import Embedder
     from caue_ehr.ingest.memory_notes import Notes
     from caue_ehr.jobs.estimator import Model
+    from caue_ehr.screening.screened import Screening
     from caue_ehr.search.index import Index
 
-__all__ = ["CaueError", "Model", "cohort", "fit", "load", "load_index"]
+__all__ = ["CaueError", "Model", "cohort", "fit", "load", "load_index", "screen"]
 
 
 def fit(
@@ -71,6 +72,22 @@ def cohort(
     where, population = judged_at(where, at), population_of(corpus, Path(model) if model else None)
     config = CohortConfig(cohort_definition_id, encoding=encoding)
     return Cohort(population, where, Path(seeds) if seeds else None, k, config, carry_verdicts)
+
+
+def screen(
+    corpus: "Path | str | pd.DataFrame", criteria: Path | str, *, at: str | date = "last", encoding: str = "utf-8"
+) -> "Screening":
+    """Every patient's answer to each of a trial's criteria, as `caue screen` finds them.
+
+    `corpus` is a folder or a DataFrame of notes. `criteria` is the eligibility text, or a file that holds it.
+    """
+    from caue_ehr.criteria.syntax import parse_at
+    from caue_ehr.jobs.populations import population_of
+    from caue_ehr.screening.protocol import entries_in
+    from caue_ehr.screening.screened import Screening
+
+    protocol = entries_in(criteria, encoding)
+    return Screening(population_of(corpus), protocol, parse_at(at))
 
 
 def __getattr__(name: str) -> Any:

@@ -12,6 +12,7 @@ COMMANDS = {
     "embed": "embed_command",
     "similar": "search_commands",
     "cohort": "cohort_commands",
+    "screen": "screen_command",
     "subgroups": "cohort_commands",
     "export": "cohort_commands",
     "explore": "search_commands",
