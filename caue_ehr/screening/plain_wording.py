@@ -24,6 +24,11 @@ _BEFORE = (
     r"|(?:prior to|before) (?:the )?(?:scheduled |planned |index )?(?:procedure|surgery|operation|treatment|survey))"
 )
 _NYHA = rf"(?:NYHA|New York Heart Association(?: \(NYHA\))?)(?: functional)?(?: class)? (?:{SIGN} )?{_CLASS}(?: to {_CLASS})?"
+_METHOD = (
+    r"(?:the )?(?:(?:2D )?echo(?:cardiogra(?:m|phy))?(?: or MUGA)?|(?:physical|clinical) exam(?:ination)?|(?:medical )?history"
+    r"|(?:cockcroft.gault|MDRD|CKD-EPI)(?: formula| equation)?|DSM[ -](?:IV|V|5)(?:-TR)?(?: criteria)?)"
+)
+"""How a thing was found. A record's word for it counts however it was."""
 _CHILD_PUGH = {"A": "<= 6", "B OR C": ">= 7", "C": ">= 10"}
 _REWRITES = [
     (re.compile(pattern, re.IGNORECASE), replacement)
@@ -43,6 +48,16 @@ _REWRITES = [
         (r"\bbreast[ -]feed", "breastfeed"),
         (r"\b(?:with the exception of|except for|other than|excluding|apart from)\b", "except"),
         (r"(?<=\d) kilograms?\b", " kg"),
+        (r"\b(age)(?=\d)", r"\1 "),
+        (r"(?<=[a-z]) ?/ ?(?=[a-z])", "/"),
+        (r",(?=[a-z])", ", "),
+        (r" \((?:male or female|(?:of )?(?:both|either) (?:sex|gender)e?s?)\)|,? with or without [\w -]+$", ""),
+        (r"\banother\b", "other"),
+        (r"% (?:of )?predicted(?: value)?\b", "%"),
+        (r"\btotal serum\b", "total"),
+        (r"([<>]) ?or equal(?: to)?", r"\1="),
+        (r"\b(hepatitis) \(([BC] or [BC])\)", r"\1 \2"),
+        (rf",? \(?(?:as )?(?:assessed|measured|determined|calculated|estimated|confirmed|diagnosed)? ?(?:by|on|using|according to|based on|per) {_METHOD}\b\)?(?= ?(?:$|[,;.)]|or\b|and\b|[<>]))", lambda found: _bracket(found)),
         (rf"\b(?:(?:{_MORE})(?: than)? or equal(?: to)?|equal(?: to)? or (?:{_MORE})(?: than)?) (?=\d)", ">= "),
         (rf"\b(?:(?:{_LESS})(?: than)? or equal(?: to)?|equal(?: to)? or (?:{_LESS})(?: than)?) (?=\d)", "<= "),
         (rf"\b(?:at least|not? (?:{_LESS}) than|(?:a )?minimum(?: of)?) (?=\d)", ">= "),
@@ -81,6 +96,7 @@ _REWRITES = [
         ),
         (rf",? \(?\b(?:at|on|during|prior to|before) {_ENTRY}\b(?: or {_ENTRY})?\)?(?= ?(?:$|[,;.(]|or\b|and\b|{SIGN}))", lambda found: _bracket(found)),
         (r" +", " "),
+        (r"\b(?:liver enzymes|(?:liver |hepatic |serum )?(?:transaminases|aminotransferases))(?= ?[<>])", "AST/ALT"),
         (rf"(?<=heart failure),? (?:with |of |in )?({_NYHA})", r" (\1)"),
         (rf"\b({_NYHA}) ((?:congestive |chronic )?heart failure)", r"\2 (\1)"),
         (rf"\b((?:NYHA|ECOG)(?: (?:functional|class|performance|status|score|of))*) ({_CLASS})(?! to|[-.])", r"\1 \2 to \2"),
@@ -102,6 +118,8 @@ def plainly(text: str) -> str:
 
 
 def _window(found: re.Match[str]) -> str:
+    if not (found[1] or found[3]) and re.search(r"(?i)(?:day|week|month|year)s", found[0]):
+        return found[0]
     count, unit = found[1] or found[3] or "1", (found[2] or found[4]).lower()
     return _bracket(found, f"within {'1' if count.isalpha() else count} {unit}{'s' * (count not in ('1', 'a'))}")
 

@@ -59,6 +59,8 @@ class Entry:
     indent: int = 0
     marker: str = ""
     """The kind of its bullet or number."""
+    ordinal: int = 0
+    """Its number, if it has one."""
     items: list["Entry"] = field(default_factory=list)
     given: dict[str, tuple[int, str]] = field(default_factory=dict)
     """The lines below it in a corrected file, by their first words, each with its number."""
@@ -137,6 +139,7 @@ def _entries(lines: Iterable[tuple[int, str]], is_exclusion: bool, source: str) 
             marker = _MARKER.match(words)
             kind = _kind_of(marker, opened) if marker else ""
             entry = Entry(" ".join(words[marker.end() if marker else 0 :].split()), number, is_exclusion, indent, kind)
+            entry.ordinal = int(re.sub(r"\D", "", marker[0])) if marker and kind == "number" else 0
             if opened and before and not marker and _goes_on(opened[-1], entry, before):
                 opened[-1].text += f" {entry.text}"
             elif entry.text:
@@ -175,6 +178,8 @@ def _is_below(opened: list[Entry], entry: Entry) -> bool:
     # Numbers are set flush right, so " 9." and "10." are level.
     if abs(entry.indent - parent.indent) > 1:
         return entry.indent > parent.indent
+    if entry.ordinal and (parent.items or parent.text.endswith(":")):
+        return entry.ordinal == (parent.items[-1].ordinal if parent.items else 0) + 1
     if entry.marker in [above.marker for above in opened if abs(above.indent - entry.indent) <= 1]:
         return False
     if parent.items:

@@ -13,7 +13,7 @@ LONGEST_STATEMENT = 600
 NO_CHART = "no chart can answer this"
 _FOR_A_PERSON = re.compile(
     r"\b(?:consent|assent|(?:un)?willing|(?:un)?able to|(?:in)?ability to|capable|agree|refus|comply|complian|opinion|judge?ment"
-    r"|discretion|investigat|participat|enrolled in|life expectancy|expected survival|contracepti(?:on|ve method)|speak|understand|planning|intend)",
+    r"|discretion|investigat|participat|enrolled in|life expectancy|expected survival|contracepti(?:on|ve method)|speak|contra-?indicat|childbearing|understand|planning|intend)",
     re.IGNORECASE,
 )
 _EXCEPTION = re.compile(r"\b(?:exception|unless|allowed|permitted|despite|if)\b", re.IGNORECASE)
@@ -31,14 +31,14 @@ _AGE = re.compile(
     re.IGNORECASE,
 )
 _PEOPLE = {
-    r"(?:both )?(?:(?:males?|m[ae]n|boys)(?: (?:or|and) |, |/)(?:females?|wom[ae]n|girls)|(?:females?|wom[ae]n)(?: (?:or|and) |/)(?:males?|m[ae]n))"
+    r"(?:both )?(?:(?:males?|m[ae]n|boys)(?:,? (?:or|and) |, |/)(?:females?|wom[ae]n|girls)|(?:females?|wom[ae]n)(?: (?:or|and) |/)(?:males?|m[ae]n))"
     r"|(?:of )?(?:both|either|any|all) (?:sex|gender)e?s?": "either",
     "(?:females?|wom[ae]n|girls)(?: sex| gender)?": "sex = F",
     "(?:males?|m[ae]n|boys)(?: sex| gender)?": "sex = M",
     "adults?": "age >= 18",
     "child(?:ren)?|minors": "age < 18",
     r"(?:out)?patients?|subjects?|participants?|individuals?|persons?|people|those|volunteers?|cases|(?:sex|gender):"
-    r"|the|all|an?|who|that|must|should|is|are|be|was|were|has|have|having|with|presenting|and": "",
+    r"|the|all|an?|who|that|must|should|is|are|be|was|were|has|have|having|with|presenting|and(?= (?:age|[<>\d]|who|with|ha[sv]|is|are|must))": "",
 }  # fmt: skip
 _NO = re.compile(
     r"(?:no|not|without|absence of|free (?:of|from)|(?:do|does|did) not(?: have)?|never|non-?(?=pregnant|smok)) ?(?<=[ n-])",
@@ -124,6 +124,10 @@ class StatementReader:
         traits, rest = _of_people(text)
         if not traits and not rest:
             raise UnreadError("it asks nothing")
+        if traits and rest.lower().startswith("and "):
+            if default == "or":
+                raise UnreadError('its "and" may mean "or"')
+            rest = rest[4:]
         if traits and re.match(r"(?i)or\b|,", rest):
             if len(traits) > 1 or (default == "and" and rest[0] == ","):
                 return joined("and", [*traits, self._sentence(rest.lstrip(", "), default)])
@@ -135,6 +139,8 @@ class StatementReader:
         if found := _NO.match(text):
             rest = re.sub(r"(?i)^(?:have|be) ", "", text[found.end() :])
             rest = re.sub(r"(?i),? (?:and|or) (?:no |not |non-?)|, no ", " or ", rest) if default == "and" else rest
+            if " and " in rest or (re.search("[<>]", rest) and len(split_outside(rest, ", | or ")) > 1):
+                raise UnreadError(f'it does not say how far "{found[0].strip()}" reaches')
             return self._clause(f"ever {rest}" if found[0].lower().startswith("never") else rest, "or").negated()
         text = re.sub(
             r"(?i)(,? or|,) (?:(?:patients|subjects|those|women) )?(?:who (?:are|is|have|has) |with )", r"\1 ", text
@@ -148,15 +154,17 @@ class StatementReader:
         if (
             not tail
             or re.search(r"\b(?:except|such as|including|defined as)\b", head)
+            or (tail[0] == "with" and re.search("[<>]", tail[1]) and self._lists.is_by_a_value(head))
             or self._terms.roles(text)
-            or re.search(r"(?i)\b(?:currently|already|or|and|been)$", head)
+            or re.search(r"(?i)\b(?:currently|already|or|and|been|dependence)$", head)
         ):
             return self._lists.read(text, default, Asked())
         is_open = (len(split_outside(part, r", | or | and ")) > 1 for part in (head, tail[1]))
         if len(tail) > 2 or next(is_open) or (default == "or" and next(is_open)) or "within" in tail[1]:
             raise UnreadError(f'it does not say how far "{tail[0] or tail[1].split()[0]}" reaches')
         is_denied = tail[0].endswith("without")
-        other = self._clause(tail[1], "or" if is_denied else "and")
+        is_past = re.search(r"(?i)\b(?:history|prior|previous)\b", head) and not re.search("[<>]", tail[1])
+        other = self._clause("ever " * bool(is_past) + tail[1], "or" if is_denied else "and")
         return joined("and", [self._lists.read(head, default, Asked()), other.negated() if is_denied else other])
 
 

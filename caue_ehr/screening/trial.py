@@ -88,7 +88,7 @@ def _refuse_dependent(entries: list[Entry], place: int) -> None:
     for number, earlier in reversed(list(enumerate(entries[:place], 1))):
         if earlier.is_exclusion != entry.is_exclusion or earlier.given:
             break
-        if earlier.text.endswith(":") and not earlier.items and _restricts(earlier):
+        if earlier.text.endswith(":") and not earlier.items and not entry.ordinal and _restricts(earlier):
             raise UnreadError(f"it may belong to the list that criterion {number} opens")
     before, after = entries[max(place - 1, 0)].text, "".join(later.text for later in entries[place + 1 : place + 2])
     is_choice = _ALTERNATIVE.search(entry.text) or re.search(r"(?i)\bor$", before) or re.match(r"(?i)or\b", after)

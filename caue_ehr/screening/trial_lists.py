@@ -16,43 +16,52 @@ _GRADE = (
     r"(?:(?:clinically|medically|very|highly) )?(?:severe|serious|significant|relevant|important|major|moderate|mild|advanced"
     r"|(?:un|poorly |inadequately |well[ -])controlled|untreated|unstable|stable|symptomatic|decompensated|refractory"
     r"|recurrent|relapsed|persistent|chronic|acute|systemic|metastatic|progressive|life[ -]threatening|end[ -]stage|recent"
-    r"|newly diagnosed|long[ -]term|regular|oral|elective|primary|invasive|heavy|daily|overt|morbid|terminal|idiopathic|other)"
+    r"|newly diagnosed|long[ -]term|regular|oral|elective|primary|invasive|heavy|daily|overt|morbid|terminal|idiopathic|other|habitual|uncontrollable"
+    r"|(?:stage|grade) (?:[1-5]|IV|I{1,3})[AB]?(?: or (?:[1-5]|IV|I{1,3})[AB]?)?|active(?=(?:,| or| and) (?:un|sev|ser|chr|rec)))"
 )
 GRADES = rf"{_GRADE}(?:(?:,? or |[ -]to[ -]|,? |/){_GRADE})*"
 _STARTS = {
-    "family history of": "family",
+    "(?:personal|history) or family history of": "own-or-family",
+    "(?:positive )?family history (?:of|for)": "family",
     rf"(?:{_NOW}(?: of)? (?:or|and) (?:an? )?{_THEN}|{_THEN}(?: of)? (?:or|and) {_NOW})(?: history)?(?: of)?": "had",
     r"(?:personal |medical |lifetime )?(?:history|hx) of|h/o|PMH of|past|prior|previous(?:ly)?|ever|had|undergone|underwent": "had",
     "received|taken|used|exposure to": "had treatment",
     rf"{_REACTION}(?:(?:,? or |, |/)(?:known )?{_REACTION})* (?:to|for|against)": "allergy",
-    "(?:known|confirmed|documented|proven|diagnosis|evidence|history) or (?:suspected|suspicion of)|suspected or (?:known|confirmed)": "suspected",
-    "suspected|suspicion of": "uncertain suspected",
+    "(?:known|confirmed|documented|proven|diagnosis|evidence|history) or (?:suspected|suspicion of)|suspected or (?:known|confirmed)|suspected|suspicion of": "suspected",
     "(?:scheduled|planned) (?:for|to undergo)|planned|undergoing": "planned",
-    "current(?:ly)?(?: in)?|active(?:ly)?|ongoing|concurrent|concomitant|co-?existing": "active",
-    r"(?:use|usage|intake|administration) of|(?:treatment|therapy|treated) with|taking|receiving|using|on|takes?|uses?": "treatment",
+    "current(?:ly)?(?: in)?|active(?:ly)?(?! or | and )|ongoing|concurrent|concomitant|co-?existing": "active",
+    r"(?:use|usage|intake|administration) of|(?:treatment|therapy|treated) with|taking|receiving|using|on|takes?|uses?|requir(?:ing|es?)(?= \w*dialysis| mechanical)": "treatment",
     r"an?|the|any|either|known|documented|confirmed|established|diagnosed(?: with| as| of)?|(?:clinical )?diagnosis of|presence of"
-    r"|(?:clinical )?evidence of|pre-?existing|underlying|already|clinically(?= diagnosed)|suffer(?:s|ing)? from|has|have|having"
+    r"|(?:clinical )?evidence of|pre-?existing|underlying|already|clinically(?= diagnosed)|suffer(?:s|ing)? from|has|have|having|to (?:be|have)|diagnoses of|self-reported|pre-?operative|baseline|dependence on(?= \w*dialysis)"
+    r"|(?:meet(?:s|ing)? )?(?:the )?DSM[ -](?:IV|V|5)(?:-TR)?(?: criteria for)?"
     r"|is|are|been|being|experienced|(?:known to be |tested )?(?:sero)?positive (?:test |serology )?for(?= H)|(?:co-?)?infect(?:ion|ed) with|(?:histo|cyto|patho)logically(?: or \w+ally)?[ -](?:confirmed|proven|documented)": "",
 }  # fmt: skip
 _ENDS = {
     _REACTION: "allergy",
-    "history|in the past|at any time|in (?:the )?(?:medical )?history": "had",
-    "of any (?:kind|type|cause|etiology)|diagnosis|co-?infection|patients?|subjects?|wom[ae]n|females?|mothers?": "",
+    "(?:(?<=HIV )|(?<=virus )|(?<=[BC] ))positiv(?:e|ity)": "",
+    "history|in the past|at any (?:time|point)|in (?:the )?(?:medical )?(?:history|anamnesis)": "had",
+    "of any (?:kind|type|cause|etiology|location|stage)|diagnosis|co-?infection|patients?|subjects?|recipients?|episodes?|confirmed|in any form"
+    "|(?:(?<=pregnant )|(?<=ing ))(?:wom[ae]n|females?|mothers?)": "",
 }
 _WHOLE = re.compile(rf"(?:{'|'.join([*_STARTS, GRADES])})(?= )", re.IGNORECASE)
-_WINDOW = r"within [\d.]+ (?:day|week|month|year)s?"
+_PERIOD = r"[\d.]+ (?:day|week|month|year)s?"
+_WINDOW = f"within {_PERIOD}"
 _EXAMPLES = r",? ?\b(?:such as|including|like|defined as)\b:? ?"
 _JOINER = r"(?:,(?!\d) ?(?:or |and )?| or | and |(?<=[a-z]{2}) ?/ ?(?=[a-z]{3})(?![^,]*$(?<=\d)))"
 _GENERIC = re.compile(r"(?:bleeding|hemorrhage|surgery|infection|failure|cancer|trauma|injury|tumou?r|ulcer|obstruction|pain|mass|stenosis|inflammation|malignanc(?:y|ies)|perforation|lesion|edema|abuse|dependence)s?", re.IGNORECASE)  # fmt: skip
 _BY_A_VALUE = re.compile(
-    r"(?i)function|impairment|insufficiency|renal failure|emia\b|penia\b|obes|weight|hypertension|hypotension|cardia\b|fever"
-    r"|reserve|control|hematolog|^ (?:renal|hepatic|liver)$|(?:renal|kidney|liver|hepatic) disease|performance status|coagul|uncontrolled diabetes"
+    r"(?i)^(?!.*(?:chronic|end.stage|deficiency)).*(?:function|impairment|insufficiency|renal failure|emi[ac]\b|penia\b|obes|weight|hypertension|hypotension|cardia\b|fever"
+    r"|reserve|control|hematolog|(?:renal|hepatic|liver)$|(?:renal|kidney|liver|hepatic) disease|performance status|coagul|uncontrolled diabetes)"
 )
 """States that a protocol defines by a value, so that no diagnosis is needed."""
 _OF_ONE = re.compile(
     r"(?i)chronic|acute|metastatic|oral|primary|systemic|idiopathic|invasive|end[ -]stage|morbid|other"
 )
 """Grades that a list's next item does not share."""
+_ODD_SHORT_FORMS = re.compile("T[12]DM?|H[BC]V|SG[OP]T|ALT|AST|HbA1c|CrCl|eGFR|PS|ECG|EKG")
+_SEVERITY = re.compile(
+    r"(?i)(?:clinically )?(?:severe|significant|serious|advanced|uncontrolled|poorly controlled|moderate (?:to|or) severe)"
+)
 _GLUE = "\ue001"
 
 
@@ -66,6 +75,7 @@ class _Item:
     """Its examples or its definition, with the words that lead into them."""
     comparison: re.Match[str] | None = None
     may_lack_window: bool = False
+    is_other: bool = False
 
 
 class ListReader:
@@ -78,8 +88,8 @@ class ListReader:
         if found := re.fullmatch(rf"(.+?),? \(?except ([^()]+?)\)?( {_WINDOW})?", text):
             text, outer = found[1] + (found[3] or ""), replace(outer, exceptions=self._exceptions(found[1], found[2]))
         if (
-            (found := re.fullmatch(r"([^:<>]+): (.*[<>].*)", text))
-            and _BY_A_VALUE.search(found[1])
+            (found := re.fullmatch(r"([^:<>,]+)(?::| with) (.*[<>].*)", text))
+            and self.is_by_a_value(found[1])
             and not self._terms.is_measure(found[1])
         ):
             text = f"{found[1]} defined as {found[2]}"
@@ -101,7 +111,8 @@ class ListReader:
                 raise UnreadError("it has a list within a list")
             items[-1].aside = " ".join(aside).lstrip(", ")
         for item in items[1:]:  # "Parkinson's or other neurological disease" is any.
-            item.asked = replace(item.asked, grade=re.sub(r"(?i)^other ?", "", item.asked.grade))
+            item.is_other = item.asked.grade.lower().startswith("other")
+            item.asked = replace(item.asked, grade=item.asked.grade[len("other ") * item.is_other :])
         self._share(items, is_one_phrase=set(parts[1::2]) != {","})
         read = [self._bounds(item, default) for item in items]
         joiners = {joiner.strip(", ") for joiner in parts[1::2]} - {""}
@@ -131,6 +142,9 @@ class ListReader:
             raise UnreadError('it does not say whether its list means "and" or "or"')
         return joined("and", read)
 
+    def is_by_a_value(self, words: str) -> bool:
+        return bool(_BY_A_VALUE.search(words)) and not re.search(r", | or |history", words)
+
     def _item(self, words: str, outer: Asked) -> _Item:
         item = _Item(words, outer, True)
         if found := re.search(r" ?\(((?:[^()]|\([^()]*\))*)\)", words):
@@ -140,6 +154,8 @@ class ListReader:
             item.words, item.aside = f"{words[: found.start()]} {rest}".strip(), found[1]
         if found := re.search(rf",? ?({_WINDOW})$", item.words):
             item.words, item.asked = item.words[: found.start()], replace(outer, window=found[1])
+        if found := re.search(rf" (?:for (?:the (?:last|past) )?|(?=.* ago$))>=? ({_PERIOD})(?: ago)?$", item.words):
+            item.words, item.asked = item.words[: found.start()], replace(item.asked, duration=found[1])
         if "=" in item.words.replace("<=", "").replace(">=", ""):
             raise UnreadError('"=" may stand for "at least" or "at most" here')
         if comparison := COMPARISON.fullmatch(item.words):
@@ -177,6 +193,8 @@ class ListReader:
                 item.asked = _asking(item.asked, ["allergy"])
             if not item.comparison and not later.comparison:
                 self._lend_end(item, later)
+            if later.asked.duration and later.is_bare and not item.asked.window:
+                item.asked = replace(item.asked, duration=item.asked.duration or later.asked.duration)
             if later.asked.window and not item.asked.window and bool(item.comparison) == bool(later.comparison):
                 item.asked = replace(item.asked, window=later.asked.window)
                 item.may_lack_window = later.may_lack_window or not later.is_bare
@@ -191,11 +209,17 @@ class ListReader:
                 is_drug = bool(self._terms.roles(item.words) & (Role.DRUG | Role.PROCEDURE))
                 is_lent = not own.status and (lent.status != "allergy" or is_drug) and item.words.lower() != "pregnancy"
                 shares_noun = earlier.words.split()[-1:] == item.words.split()[-1:]
-                is_graded = shares_noun or (is_one_phrase and not _OF_ONE.fullmatch(lent.grade))
+                is_graded = shares_noun or bool(
+                    is_one_phrase
+                    and re.fullmatch(GRADES, lent.grade, re.IGNORECASE)
+                    and not _OF_ONE.fullmatch(lent.grade)
+                )
                 item.asked = replace(
                     lent if is_lent else own,
                     grade=own.grade or lent.grade * (is_graded and item.words.lower() != "pregnancy"),
                     window=own.window,
+                    duration=own.duration,
+                    is_suspected=own.is_suspected or lent.is_suspected,
                     is_treatment=own.is_treatment or (lent.is_treatment and is_drug),
                 )
 
@@ -206,13 +230,13 @@ class ListReader:
         if len(words) < 2 or not later.is_bare or (roles & Role.PROBLEM and not is_adjective):
             return
         longer = (" ".join([item.words, *words[cut:]]) for cut in range(len(words) - 1, 0, -1))
-        is_open = " " not in item.words and (roles == Role.SITE or (is_adjective and not roles))
+        is_open = " " not in item.words and (roles == Role.SITE or (is_adjective and not roles & Role.PROBLEM))
         item.words = next(filter(self._terms.roles, longer), f"{item.words} {words[-1]}" if is_open else item.words)
 
     def _lend_start(self, earlier: _Item, item: _Item) -> None:
         """ "Hepatitis B or C", "alcohol abuse or dependence", "chronic kidney or liver disease"."""
         start = earlier.words.split()[:-1]
-        if not start or not item.is_bare:
+        if not start or not item.is_bare or item.is_other:
             return
         is_generic = bool(_GENERIC.fullmatch(item.words))
         if is_generic or (" " not in item.words and not self._terms.roles(item.words)) or len(item.words) < 3:
@@ -220,7 +244,9 @@ class ListReader:
                 item.words = name
             elif is_generic:
                 item.asked = replace(item.asked, grade=" ".join(start))
-        elif re.fullmatch(GRADES, start[0], re.IGNORECASE) and earlier.words.split()[-1] == item.words.split()[-1]:
+        elif (
+            re.fullmatch(GRADES, start[0], re.IGNORECASE) and earlier.words.split()[2:] == item.words.split()[1:] != []
+        ):
             if self._terms.roles(name := f"{start[0]} {item.words}"):
                 item.words = name
             elif not item.asked.grade:
@@ -250,10 +276,18 @@ class ListReader:
             values = self.read(aside, default, Asked(window=item.asked.window))
             if _BY_A_VALUE.search(f"{item.asked.grade} {item.words}") and item.asked.status in ("", "active"):
                 return values
-            return joined("and", [self._bounds(replace(head, asked=replace(item.asked, grade="")), default), values])
-        kinds = self.read(aside, "or", item.asked)
+            graded = replace(item.asked, grade="") if _SEVERITY.fullmatch(item.asked.grade) else item.asked
+            return joined("and", [self._bounds(replace(head, asked=graded), default), values])
+        is_example = lead and "including" not in lead[0]
+        if re.search(" (?:requiring|needing|due to|caused by) ", item.words) or (
+            not lead and re.search(r"(?i)\b(?:with|use|on|taking)\b", aside)
+        ):
+            raise UnreadError(f'"({aside})" is not understood')
+        kinds = self.read(
+            aside.replace(" and ", " or "), "or", replace(item.asked, grade="") if is_example else item.asked
+        )
         if lead and "defined" in lead[0]:
-            return kinds
+            return joined("and", [self._bounds(head, default), kinds])
         whole = joined("or", [self._bounds(head, default), kinds])
         # A bare list in brackets may give examples, or all that is meant.
         return whole if lead else Bounds(kinds.sure, whole.possible)
@@ -261,7 +295,7 @@ class ListReader:
 
 def _asking(asked: Asked, meanings: list[str]) -> Asked:
     """In "history of allergy to" and "prior use of", the status that says most holds."""
-    order = ["", "active", "had", "planned", "uncertain", "allergy", "family"]
+    order = ["", "active", "had", "planned", "allergy", "family", "own-or-family"]
     return replace(
         asked,
         status=max([asked.status, *(meaning for meaning in meanings if meaning in order)], key=order.index),
@@ -277,25 +311,7 @@ def _without_short_forms(text: str) -> str:
         letters = re.sub(r"[^a-z]", "", found[1].removesuffix("s").lower())
         before = " ".join(text[: found.start()].lower().split()[-len(letters) - 2 :])
         is_short = sum(map(str.isupper, found[1])) > 1 or len(letters) < 4
-        is_spelled = re.search(r"\b" + ".*".join(letters), before) or found[1] in _ODD_SHORT_FORMS
+        is_spelled = re.search(r"\b" + ".*".join(letters), before) or _ODD_SHORT_FORMS.fullmatch(found[1])
         return "" if letters and is_short and is_spelled else found[0]
 
     return re.sub(r" ?\(([A-Za-z][\w-]{1,7})\)", kept, text)
-
-
-_ODD_SHORT_FORMS = {
-    "T1DM",
-    "T2DM",
-    "T1D",
-    "T2D",
-    "HBV",
-    "HCV",
-    "SGOT",
-    "SGPT",
-    "ALT",
-    "AST",
-    "HbA1c",
-    "CrCl",
-    "eGFR",
-    "PS",
-}

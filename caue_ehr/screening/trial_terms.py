@@ -20,20 +20,27 @@ _OF_DRUGS = re.compile(
     r"[ -](?:drugs?|agents?|medications?|medicines?|therapy|therapies|treatments?|use|usage|administration|supplements?|procedures?)$"
 )
 _NARROWED = re.compile(
-    r"([a-z][\w' -]*?)( (?:of|in|requiring|needing|due to|caused by|secondary to|involving|affecting|for) [a-z][a-z' -]*)?",
+    r"([a-z][\w' -]*?)( (?:of|in|requiring|needing|due to|caused by|secondary to|involving)(?: the| an?)?(?: [a-z][a-z'-]*){1,2})?",
+    re.IGNORECASE,
+)
+_MODIFIER = re.compile(
+    r"[\w-]+(?:al|ic|ive|ar|ary|ory|ous|ent|ant|ile|oid|ine|ian|ed|ble|based)|upper|lower|open|solid|live|minor|emergency|early|late"
+    r"|left|right|large|small|deep|gross|frank|new|singleton|twin|IV",
     re.IGNORECASE,
 )
 _NOT_NARROWING = re.compile(
-    r"\b(?:non?|not|anti|pre|post|pseudo|negative|positive|normal|risk|related|potential|future|expected|anticipated|similar|study|trial"
-    r"|this|these|same|that|which|who|will|would|may|can|to(?<!due to)(?<!secondary to)|as|at|on|by(?<!caused by)|from|after|before|during|since"
-    r"|within|than|with|without|never|least|first|second|multiple|free|past|last|history|prior|previous|family|maternal|\w+ing(?= ))\b(?<!requiring)(?<!needing)(?<!involving)(?<!affecting)(?<!bleeding)",
+    r"\b(?:non?|not|anti|pre|post|pseudo|negative|positive|normal|absent|risk|related|potential|expected|anticipated|similar|study"
+    r"|trial|this|these|same|other|need|maternal|paternal|fetal|parental|resolved|failed|performed|current|past|last|place)\b",
     re.IGNORECASE,
 )
-"""With one of these, the words may not name a kind of their last one."""
-_TOO_WIDE = {"Medication", "Drug use", "Allergy", "Hypersensitivity", "Disease", "Syndrome", "Complication"}
+"""With one of these, the words may not name a kind of their noun."""
+_TOO_WIDE = re.compile(
+    r"(?i)(?:medication|drug|allerg(?:y|ie)|hypersensitivity|illness|illnesse|dysfunction|complication|injection|management|accident|exacerbation)s?"
+)
+_HABITS = ("Tobacco use", "Drug use", "Alcohol use")
 _BEFORE_MEASURE = re.compile(
     r"^(?:(?:an?|the|serum|plasma|blood(?! (?:pressure|urea))|baseline|screening|estimated|calculated|known|documented"
-    r"|confirmed|resting|basal|mean(?= (?:sitting|systolic|diastolic))|sitting|seated|supine|office|peripheral|current|low|high|elevated|patient's) )+",
+    r"|confirmed|resting|basal|mean(?= (?:sitting|systolic|diastolic))|sitting|seated|supine|office|peripheral|most recent|latest|pre-?operative|pre-?treatment|arterial(?= p[HOC])|current|low|high|elevated|reduced|decreased|increased|oral(?= temp)|patient's) )+",
     re.IGNORECASE,
 )
 _AFTER_MEASURE = re.compile(
@@ -66,6 +73,8 @@ class Asked:
     is_suspected: bool = False
     is_treatment: bool = False
     exceptions: tuple[str, ...] = ()
+    duration: str = ""
+    """How long it must have lasted."""
 
 
 @cache
@@ -89,6 +98,8 @@ class TermWriter:
                 return tuple((name, topic) for name, topic in found if topic)
         if topic := self._topic(words):
             return ((words, topic),)
+        if (end := re.search(r" (?:disease|syndrome)s?$", lowered)) and " " in words[: end.start()]:
+            return tuple(named for named in self.names(words[: end.start()]) if named[1].roles & Role.PROBLEM)
         found_drugs = self.names(words[: end.start()]) if (end := _OF_DRUGS.search(lowered)) else ()
         return tuple(named for named in found_drugs if named[1].roles & (Role.DRUG | Role.PROCEDURE))
 
@@ -105,7 +116,7 @@ class TermWriter:
             return None
         # Vocabularies list "brain metastases" among the names of all tumors of the brain.
         is_wider = "metasta" in name.lower() and not re.search("(?i)metasta|secondary", topic.name)
-        return None if topic.name in _TOO_WIDE or is_wider else topic
+        return None if _TOO_WIDE.fullmatch(name) or topic.name == "Medication" or is_wider else topic
 
     def roles(self, words: str) -> int:
         return next((topic.roles or Role.PROBLEM for _, topic in self.names(words)), 0)
@@ -115,12 +126,18 @@ class TermWriter:
 
     def term(self, words: str, asked: Asked) -> Bounds:
         wanted = Role.DRUG | Role.PROCEDURE | (0 if asked.is_treatment or asked.status == "allergy" else Role.PROBLEM)
+        if asked.duration:
+            if asked.window:
+                raise UnreadError("it has both a window and a duration")
+            now = self.term(words, replace(asked, duration=""))
+            then = self.term(words, replace(asked, duration="", status="had", window=f"more than {asked.duration} ago"))
+            return Bounds(joined("and", [now, then]).sure, now.possible)
         if asked.status == "allergy" and not self.roles(words) & wanted and self.roles(f"{words} allergy"):
             return self.term(f"{words} allergy", replace(asked, status="had"))
         if words.lower().removesuffix("s") in ("ex-smoker", "former smoker") and asked == Asked():
             return Bounds.exactly("former smoker", "within")
         head = words if self.roles(words) or asked.status == "allergy" else self._head(words)
-        if not self.roles(head) & wanted:
+        if not self.roles(head) & wanted and not any(topic.name in _HABITS for _, topic in self.names(head)):
             raise UnreadError(f'"{words}" is no known {"problem, " * bool(wanted & Role.PROBLEM)}drug or procedure')
         named = [self._term(name, topic, asked) for name, topic in self.names(head)]
         grade = "" if asked.window and asked.grade.lower() == "recent" else asked.grade
@@ -138,8 +155,13 @@ class TermWriter:
         if not found or words.count(" ") >= LONGEST_NAME or _NOT_NARROWING.search(words):
             return words
         first = found[1].split()
-        ends = (" ".join(first[cut:]) for cut in range(0 if found[2] else 1, min(len(first), 4)))
-        return next((end for end in ends if self.roles(end) and len(end) > 2), words)
+        for cut in range(min(len(first), 3)):
+            if cut and not _MODIFIER.fullmatch(first[cut - 1]) and self.roles(first[cut - 1]) != Role.SITE:
+                break
+            noun = " ".join(first[cut:])
+            if len(noun) > 2 and self.roles(noun) and not self.roles(noun) & Role.TEST:
+                return noun
+        return words
 
     def _term(self, name: str, topic: Topic, asked: Asked) -> Bounds:
         exceptions = [f'except "{other}"' for other in asked.exceptions]
@@ -151,8 +173,10 @@ class TermWriter:
             )
 
         status = asked.status
+        if status == "own-or-family":
+            return Bounds(formula("had", "family"), formula("had", "family"))
         if asked.is_suspected:
-            statuses = ["uncertain"] if status == "uncertain" else ["had", "uncertain"]
+            statuses = ["current" if topic.name == "Pregnancy" else "had", "uncertain"]
             return Bounds(formula(*statuses), formula(*statuses))
         if status == "planned" and asked.window:
             raise UnreadError("its window may lie ahead")
@@ -162,7 +186,7 @@ class TermWriter:
             status = "had"
         elif topic.concept_id is None and status in ("", "active"):
             status = "current"
-        elif topic.roles & Role.DRUG or topic.name == "Pregnancy" or name == "smoking":
+        elif topic.roles & Role.DRUG or topic.name == "Pregnancy" or topic.name in _HABITS:
             status = "current" if status in ("", "active") else status
         elif status == "active" or (not status and self._is_passing(topic)):
             return Bounds(formula("current"), formula("had"))
@@ -188,6 +212,8 @@ class TermWriter:
             if found["sign"] and found["unit"].strip() == "mg/day" and not window and self.roles(drug) & Role.DRUG:
                 return Bounds.exactly(f'"{self.names(drug)[0][0]}" {found["sign"]} {found["figure"]} mg/day')
             raise UnreadError(f'"{words.strip()}" is no known measure')
+        if re.search(r"[1-9]\d*\.\d{3}\b", found[0]):
+            raise UnreadError("its point may part thousands or decimals")
         unit = re.sub(r"(?i)(?<=ml/min)(?:/| per )1\.73 ?m2$", "/1.73m2", found["unit"].strip())
 
         def formula(limit: str) -> Formula:
