@@ -27,6 +27,7 @@ SETTINGS = {
     "tables": "jobs.tables_settings:TablesConfig",
     "similar": "config.search:SearchConfig",
     "cohort": "config.cohort_settings:CohortConfig",
+    "screen": "config.base:CommandSettings",
     "subgroups": "config.cohort_settings:SubgroupsConfig",
     "export": "config.cohort_settings:ExportConfig",
     "concepts tag": "config.concepts:TagConfig",

@@ -58,7 +58,7 @@ class Grounds:
             return MET - self._truth(criterion.part)
         if isinstance(criterion, Combination):
             return np.asarray(np.sort(list(map(self._truth, criterion.parts)), axis=0)[-criterion.least])
-        return self._findings[criterion].truth
+        return np.asarray(self._findings[criterion].truth)
 
     def _deciding(self, criterion: Criterion, among: Flags) -> Iterator[tuple[Leaf, Flags]]:
         """The parts that come out as the whole does: of an "and" that fails, those that fail."""
@@ -77,7 +77,7 @@ class Grounds:
 
 def _as_columns(quotes: list[Quote | None]) -> tuple[pa.Array, pa.Array]:
     def text(quote: Quote) -> str:
-        beside = [quote.status, quote.time and str(quote.time.date()), "doubtful" * quote.is_doubtful]
+        beside = [quote.status, str(quote.time.date()) if quote.time else "", "doubtful" * quote.is_doubtful]
         return f"{quote.sentence} [{', '.join(filter(None, beside))}]"
 
     return (

@@ -1,7 +1,6 @@
 """Eligibility text, cut into criteria by its headings, bullets, numbers and indents."""
 
 import html
-import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -78,7 +77,10 @@ class Eligibility:
 
 def entries_in(criteria: Path | str, encoding: str) -> Eligibility:
     """Of a file, a shipped example, or the text itself. One line that ends like a file's name is that."""
-    if isinstance(criteria, str) and ("\n" in criteria or not (os.path.isfile(criteria) or _FILE.fullmatch(criteria))):
+    if isinstance(criteria, str) and (
+        "\n" in criteria
+        or not (_FILE.fullmatch(criteria) or (len(criteria.encode()) < 200 and Path(criteria).is_file()))
+    ):
         return Eligibility("The criteria", _entries_of(criteria, "The criteria"))
     path, example = Path(criteria), recipe_folder() / f"{Path(criteria).name}.txt"
     path = example if not path.is_file() and example.is_file() else path
@@ -200,7 +202,8 @@ def _without_preamble(entries: list[Entry]) -> list[Entry]:
     if not first.is_exclusion and re.search(r"\b(?:any|one|two|three|either)\b", first.text, re.IGNORECASE):
         return entries
     is_general = re.match(
-        r"(?i)(?:\W*(?:all|an?|the|each|any|potential|eligible)\s)*(?:patient|subject|participant|individual|to be|in order|"
+        r"(?i)(?:\W*(?:all|an?|the|each|any|potential|eligible)\s)*(?:patient|subject|participant"
+        r"|individual|to be|in order|"
         r"for |(?:of the )?following|must|meet|presence of any)",
         first.text,
     )

@@ -12,41 +12,52 @@ from caue_ehr.screening.trial_terms import Asked, TermWriter
 LONGEST_STATEMENT = 600
 NO_CHART = "no chart can answer this"
 _FOR_A_PERSON = re.compile(
-    r"\b(?:consent|assent|(?:un)?willing|(?:un)?able to|(?:in)?ability to|capable|agree|refus|comply|complian|opinion|judge?ment"
-    r"|discretion|investigat|participat|enrolled in|life expectancy|expected survival|contracepti(?:on|ve method)|speak|contra-?indicat|childbearing|understand|planning|intend)",
+    r"\b(?:consent|assent|(?:un)?willing|(?:un)?able to|(?:in)?ability to|capable|agree|refus|comply"
+    r"|complian|opinion|judge?ment"
+    r"|discretion|investigat|participat|enrolled in|life expectancy|expected survival|contracepti(?:on"
+    r"|ve method)|speak|contra-?indicat|childbearing|understand|planning|intend)",
     re.IGNORECASE,
 )
 _EXCEPTION = re.compile(r"\b(?:exception|unless|allowed|permitted|despite|if)\b", re.IGNORECASE)
 _VERDICT = re.compile(
-    r",? (?:will be|are|is) (?:also )?(?:deemed )?(?:(excluded|ineligible|not eligible)|eligible|included|enrolled|recruited)"
+    r",? (?:will be|are|is) (?:also )?(?:deemed )?(?:(excluded|ineligible|not eligible)|eligible|included"
+    r"|enrolled|recruited)"
     r"(?: (?:from|in|for) (?:the|this) (?:study|trial))?$",
     re.IGNORECASE,
 )
+_SHARED = re.compile(r"(?i)\b(?:history|within|no|not|allergy|family)\b")
+_STANDS_ALONE = re.compile(r"(?i)\b(?:known|current|active)\b|[<>]")
 _YEARS = r"(?: years(?: old)?)?"
 _SPAN = rf"(?:{SIGN} \d+|\d+ to \d+)"
 _AGED = r"(?:(?:with an |of |at )?age[ds]?(?: range| of| is|:| :)*)"
 _AGE = re.compile(
-    rf"\(?(?:{_AGED} ?{_SPAN}{_YEARS}|(?:of )?{_SPAN} years(?: old)?)(?:,? (?:(?:and|but|or|to) )?(?:age )?{SIGN} \d+{_YEARS})?"
+    rf"\(?(?:{_AGED} ?{_SPAN}{_YEARS}|(?:of )?{_SPAN} years(?: old)?)(?:,? (?:(?:and|but|or|to) )?"
+    rf"(?:age )?{SIGN} \d+{_YEARS})?"
     r"(?: of age| old)?\)?(?![\w.%/-]| (?:day|week|month|hour|ago|of))",
     re.IGNORECASE,
 )
 _PEOPLE = {
-    r"(?:both )?(?:(?:males?|m[ae]n|boys)(?:,? (?:or|and) |, |/)(?:females?|wom[ae]n|girls)|(?:females?|wom[ae]n)(?: (?:or|and) |/)(?:males?|m[ae]n))"
+    r"(?:both )?(?:(?:males?|m[ae]n|boys)(?:,? (?:or|and) |, |/)(?:females?|wom[ae]n|girls)|(?:females?"
+    r"|wom[ae]n)(?: (?:or|and) |/)(?:males?|m[ae]n))"
     r"|(?:of )?(?:both|either|any|all) (?:sex|gender)e?s?": "either",
     "(?:females?|wom[ae]n|girls)(?: sex| gender)?": "sex = F",
     "(?:males?|m[ae]n|boys)(?: sex| gender)?": "sex = M",
     "adults?": "age >= 18",
     "child(?:ren)?|minors": "age < 18",
     r"(?:out)?patients?|subjects?|participants?|individuals?|persons?|people|those|volunteers?|cases|(?:sex|gender):"
-    r"|the|all|an?|who|that|must|should|is|are|be|was|were|has|have|having|with|presenting|and(?= (?:age|[<>\d]|who|with|ha[sv]|is|are|must))": "",
-}  # fmt: skip
+    r"|the|all|an?|who|that|must|should|is|are|be|was|were|has|have|having|with|presenting|and(?= (?:age"
+    r"|[<>\d]|who|with|ha[sv]|is|are|must))": "",
+}
 _NO = re.compile(
-    r"(?:no|not|without|absence of|free (?:of|from)|(?:do|does|did) not(?: have)?|never|non-?(?=pregnant|smok)) ?(?<=[ n-])",
+    r"(?:no|not|without|absence of|free (?:of|from)|(?:do|does|did) not(?: have)?|never|non-?(?=pregnant"
+    r"|smok)) ?(?<=[ n-])",
     re.IGNORECASE,
 )
 _CHOICE = re.compile(
-    r"(?:(any|all|either|both)(?: 1)?|(?:at least|>=) (\d)|(\d)(?: or more)?) (?:of )?(?:the )?(?:following|these|below)"
-    r"(?: (?:criteria|conditions?|diseases?|disorders?|medications?|drugs|(?:laboratory |lab )?(?:values|abnormalities|results)"
+    r"(?:(any|all|either|both)(?: 1)?|(?:at least|>=) (\d)|(\d)(?: or more)?) (?:of )?(?:the )?"
+    r"(?:following|these|below)"
+    r"(?: (?:criteria|conditions?|diseases?|disorders?|medications?|drugs|(?:laboratory |lab )?(?:values"
+    r"|abnormalities|results)"
     r"|risk factors?))?|the following(?: (?:laboratory )?\w+s\b)?",
     re.IGNORECASE,
 )
@@ -80,12 +91,9 @@ class StatementReader:
         if len(joiners) > 1 or (len(parts) > 1 and ":" in text):
             raise UnreadError('it mixes "and" with "or"')
         read = [self._sentence(part, default) for part in parts[::2]]
-        if len(read) > 1 and re.match(r"(?i).*\b(?:history|within|no|not|allergy|family)\b", f"{parts[0]} {parts[-1]}"):
-            if not all(
-                re.search(r"(?i)\b(?:history|within|no|not|allergy|known|current|active)\b|[<>]", part)
-                for part in parts[::2]
-            ):
-                raise UnreadError("it does not say which of its parts share a time or a status")
+        may_share = len(read) > 1 and _SHARED.search(f"{parts[0]} {parts[-1]}")
+        if may_share and not all(_SHARED.search(part) or _STANDS_ALONE.search(part) for part in parts[::2]):
+            raise UnreadError("it does not say which of its parts share a time or a status")
         return joined("or" if "or" in joiners else default, read)
 
     def _with_items(self, entry: Entry, text: str) -> Bounds:
@@ -149,7 +157,8 @@ class StatementReader:
         link = r"(?<!treatment)(?<!therapy)(?<!treated)(?<!diagnosed)(?<!infection)(?<!infected)"
         head, *tail = split_outside(
             text,
-            rf"{link},? (?:(?:and )?with(?:out)?|who (?:have|has|are)|(?=treated with)|(?<!currently )(?<!or )(?=on |receiving|taking))(?: |(?<= ))",
+            rf"{link},? (?:(?:and )?with(?:out)?|who (?:have|has|are)|(?=treated with)"
+            r"|(?<!currently )(?<!or )(?=on |receiving|taking))(?: |(?<= ))",
         )
         if (
             not tail

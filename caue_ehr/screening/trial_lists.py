@@ -11,36 +11,58 @@ from caue_ehr.screening.trial_terms import COMPARISON, Asked, TermWriter
 
 _NOW = "(?:current|active|present|presence|evidence|ongoing|concurrent|concomitant)"
 _THEN = "(?:(?:past |prior |previous )?history|past|prior|previous)"
-_REACTION = r"(?:allerg(?:y|ies|ic)(?: reactions?)?|hypersensitiv(?:ity|e)(?: reactions?)?|sensitivity|intolerance|(?:previous )?adverse (?:drug )?reactions?)"
+_REACTION = (
+    r"(?:allerg(?:y|ies|ic)(?: reactions?)?|hypersensitiv(?:ity|e)(?: reactions?)?|sensitivity|intolerance|"
+    r"(?:previous )?adverse (?:drug )?reactions?)"
+)
 _GRADE = (
-    r"(?:(?:clinically|medically|very|highly) )?(?:severe|serious|significant|relevant|important|major|moderate|mild|advanced"
+    r"(?:(?:clinically|medically|very|highly) )?(?:severe|serious|significant|relevant|important|major"
+    r"|moderate|mild|advanced"
     r"|(?:un|poorly |inadequately |well[ -])controlled|untreated|unstable|stable|symptomatic|decompensated|refractory"
-    r"|recurrent|relapsed|persistent|chronic|acute|systemic|metastatic|progressive|life[ -]threatening|end[ -]stage|recent"
-    r"|newly diagnosed|long[ -]term|regular|oral|elective|primary|invasive|heavy|daily|overt|morbid|terminal|idiopathic|other|habitual|uncontrollable"
-    r"|(?:stage|grade) (?:[1-5]|IV|I{1,3})[AB]?(?: or (?:[1-5]|IV|I{1,3})[AB]?)?|active(?=(?:,| or| and) (?:un|sev|ser|chr|rec)))"
+    r"|recurrent|relapsed|persistent|chronic|acute|systemic|metastatic|progressive|life[ -]threatening"
+    r"|end[ -]stage|recent"
+    r"|newly diagnosed|long[ -]term|regular|oral|elective|primary|invasive|heavy|daily|overt|morbid"
+    r"|terminal|idiopathic|other|habitual|uncontrollable"
+    r"|(?:stage|grade) (?:[1-5]|IV|I{1,3})[AB]?(?: or (?:[1-5]|IV|I{1,3})[AB]?)?|active(?=(?:,| or| and) "
+    r"(?:un|sev|ser|chr|rec)))"
 )
 GRADES = rf"{_GRADE}(?:(?:,? or |[ -]to[ -]|,? |/){_GRADE})*"
 _STARTS = {
     "(?:personal|history) or family history of": "own-or-family",
     "(?:positive )?family history (?:of|for)": "family",
     rf"(?:{_NOW}(?: of)? (?:or|and) (?:an? )?{_THEN}|{_THEN}(?: of)? (?:or|and) {_NOW})(?: history)?(?: of)?": "had",
-    r"(?:personal |medical |lifetime )?(?:history|hx) of|h/o|PMH of|past|prior|previous(?:ly)?|ever|had|undergone|underwent": "had",
+    (
+        r"(?:personal |medical |lifetime )?(?:history|hx) of|h/o|PMH of|past|prior|previous(?:ly)?|ever|had"
+        r"|undergone|underwent"
+    ): "had",
     "received|taken|used|exposure to": "had treatment",
     rf"{_REACTION}(?:(?:,? or |, |/)(?:known )?{_REACTION})* (?:to|for|against)": "allergy",
-    "(?:known|confirmed|documented|proven|diagnosis|evidence|history) or (?:suspected|suspicion of)|suspected or (?:known|confirmed)|suspected|suspicion of": "suspected",
+    (
+        "(?:known|confirmed|documented|proven|diagnosis|evidence|history) or (?:suspected|suspicion of)"
+        "|suspected or (?:known|confirmed)|suspected|suspicion of"
+    ): "suspected",
     "(?:scheduled|planned) (?:for|to undergo)|planned|undergoing": "planned",
     "current(?:ly)?(?: in)?|active(?:ly)?(?! or | and )|ongoing|concurrent|concomitant|co-?existing": "active",
-    r"(?:use|usage|intake|administration) of|(?:treatment|therapy|treated) with|taking|receiving|using|on|takes?|uses?|requir(?:ing|es?)(?= \w*dialysis| mechanical)": "treatment",
-    r"an?|the|any|either|known|documented|confirmed|established|diagnosed(?: with| as| of)?|(?:clinical )?diagnosis of|presence of"
-    r"|(?:clinical )?evidence of|pre-?existing|underlying|already|clinically(?= diagnosed)|suffer(?:s|ing)? from|has|have|having|to (?:be|have)|diagnoses of|self-reported|pre-?operative|baseline|dependence on(?= \w*dialysis)"
+    (
+        r"(?:use|usage|intake|administration) of|(?:treatment|therapy|treated) with|taking|receiving|using|on"
+        r"|takes?|uses?|requir(?:ing|es?)(?= \w*dialysis| mechanical)"
+    ): "treatment",
+    r"an?|the|any|either|known|documented|confirmed|established|diagnosed(?: with| as| of)?|"
+    r"(?:clinical )?diagnosis of|presence of"
+    r"|(?:clinical )?evidence of|pre-?existing|underlying|already|clinically(?= diagnosed)|suffer(?:s"
+    r"|ing)? from|has|have|having|to (?:be|have)|diagnoses of|self-reported|pre-?operative|baseline"
+    r"|dependence on(?= \w*dialysis)"
     r"|(?:meet(?:s|ing)? )?(?:the )?DSM[ -](?:IV|V|5)(?:-TR)?(?: criteria for)?"
-    r"|is|are|been|being|experienced|(?:known to be |tested )?(?:sero)?positive (?:test |serology )?for(?= H)|(?:co-?)?infect(?:ion|ed) with|(?:histo|cyto|patho)logically(?: or \w+ally)?[ -](?:confirmed|proven|documented)": "",
-}  # fmt: skip
+    r"|is|are|been|being|experienced|(?:known to be |tested )?(?:sero)?positive (?:test "
+    r"|serology )?for(?= H)|(?:co-?)?infect(?:ion|ed) with|(?:histo|cyto|patho)logically"
+    r"(?: or \w+ally)?[ -](?:confirmed|proven|documented)": "",
+}
 _ENDS = {
     _REACTION: "allergy",
     "(?:(?<=HIV )|(?<=virus )|(?<=[BC] ))positiv(?:e|ity)": "",
     "history|in the past|at any (?:time|point)|in (?:the )?(?:medical )?(?:history|anamnesis)": "had",
-    "of any (?:kind|type|cause|etiology|location|stage)|diagnosis|co-?infection|patients?|subjects?|recipients?|episodes?|confirmed|in any form"
+    "of any (?:kind|type|cause|etiology|location|stage)|diagnosis|co-?infection|patients?|subjects?"
+    "|recipients?|episodes?|confirmed|in any form"
     "|(?:(?<=pregnant )|(?<=ing ))(?:wom[ae]n|females?|mothers?)": "",
 }
 _WHOLE = re.compile(rf"(?:{'|'.join([*_STARTS, GRADES])})(?= )", re.IGNORECASE)
@@ -48,10 +70,16 @@ _PERIOD = r"[\d.]+ (?:day|week|month|year)s?"
 _WINDOW = f"within {_PERIOD}"
 _EXAMPLES = r",? ?\b(?:such as|including|like|defined as)\b:? ?"
 _JOINER = r"(?:,(?!\d) ?(?:or |and )?| or | and |(?<=[a-z]{2}) ?/ ?(?=[a-z]{3})(?![^,]*$(?<=\d)))"
-_GENERIC = re.compile(r"(?:bleeding|hemorrhage|surgery|infection|failure|cancer|trauma|injury|tumou?r|ulcer|obstruction|pain|mass|stenosis|inflammation|malignanc(?:y|ies)|perforation|lesion|edema|abuse|dependence)s?", re.IGNORECASE)  # fmt: skip
+_GENERIC = re.compile(
+    r"(?:bleeding|hemorrhage|surgery|infection|failure|cancer|trauma|injury|tumou?r|ulcer|obstruction|pain"
+    r"|mass|stenosis|inflammation|malignanc(?:y|ies)|perforation|lesion|edema|abuse|dependence)s?",
+    re.IGNORECASE,
+)
 _BY_A_VALUE = re.compile(
-    r"(?i)^(?!.*(?:chronic|end.stage|deficiency)).*(?:function|impairment|insufficiency|renal failure|emi[ac]\b|penia\b|obes|weight|hypertension|hypotension|cardia\b|fever"
-    r"|reserve|control|hematolog|(?:renal|hepatic|liver)$|(?:renal|kidney|liver|hepatic) disease|performance status|coagul|uncontrolled diabetes)"
+    r"(?i)^(?!.*(?:chronic|end.stage|deficiency)).*(?:function|impairment|insufficiency|renal failure"
+    r"|emi[ac]\b|penia\b|obes|weight|hypertension|hypotension|(?<!ventricular )(?:tachy|brady)cardia|fever"
+    r"|reserve|control|hematolog|(?:renal|hepatic|liver)$|(?:renal|kidney|liver|hepatic) disease"
+    r"|performance status|coagul|uncontrolled diabetes)"
 )
 """States that a protocol defines by a value, so that no diagnosis is needed."""
 _OF_ONE = re.compile(
@@ -60,7 +88,8 @@ _OF_ONE = re.compile(
 """Grades that a list's next item does not share."""
 _ODD_SHORT_FORMS = re.compile("T[12]DM?|H[BC]V|SG[OP]T|ALT|AST|HbA1c|CrCl|eGFR|PS|ECG|EKG")
 _SEVERITY = re.compile(
-    r"(?i)(?:clinically )?(?:severe|significant|serious|advanced|uncontrolled|poorly controlled|moderate (?:to|or) severe)"
+    r"(?i)(?:clinically )?(?:severe|significant|serious|advanced|uncontrolled|poorly controlled|moderate "
+    r"(?:to|or) severe)"
 )
 _GLUE = "\ue001"
 
@@ -238,7 +267,7 @@ class ListReader:
         start = earlier.words.split()[:-1]
         if not start or not item.is_bare or item.is_other:
             return
-        is_generic = bool(_GENERIC.fullmatch(item.words))
+        is_generic = bool(_GENERIC.fullmatch(item.words)) and not earlier.words.lower().endswith("disease")
         if is_generic or (" " not in item.words and not self._terms.roles(item.words)) or len(item.words) < 3:
             if self._terms.roles(name := " ".join([*start, item.words])):
                 item.words = name
@@ -278,7 +307,7 @@ class ListReader:
                 return values
             graded = replace(item.asked, grade="") if _SEVERITY.fullmatch(item.asked.grade) else item.asked
             return joined("and", [self._bounds(replace(head, asked=graded), default), values])
-        is_example = lead and "including" not in lead[0]
+        is_example = lead and ("including" not in lead[0] or _OF_ONE.fullmatch(item.asked.grade))
         if re.search(" (?:requiring|needing|due to|caused by) ", item.words) or (
             not lead and re.search(r"(?i)\b(?:with|use|on|taking)\b", aside)
         ):

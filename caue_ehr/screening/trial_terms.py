@@ -17,34 +17,43 @@ from caue_ehr.text.phrases import spelled_out
 
 LONGEST_NAME = 7  # In words
 _OF_DRUGS = re.compile(
-    r"[ -](?:drugs?|agents?|medications?|medicines?|therapy|therapies|treatments?|use|usage|administration|supplements?|procedures?)$"
+    r"[ -](?:drugs?|agents?|medications?|medicines?|therapy|therapies|treatments?|use|usage|administration"
+    r"|supplements?|procedures?)$"
 )
 _NARROWED = re.compile(
-    r"([a-z][\w' -]*?)( (?:of|in|requiring|needing|due to|caused by|secondary to|involving)(?: the| an?)?(?: [a-z][a-z'-]*){1,2})?",
+    r"([a-z][\w' -]*?)( (?:of|in|requiring|needing|due to|caused by|secondary to|involving)(?: the| an?)?"
+    r"(?: [a-z][a-z'-]*){1,2})?",
     re.IGNORECASE,
 )
 _MODIFIER = re.compile(
-    r"[\w-]+(?:al|ic|ive|ar|ary|ory|ous|ent|ant|ile|oid|ine|ian|ed|ble|based)|upper|lower|open|solid|live|minor|emergency|early|late"
+    r"[\w-]+(?:al|ic|ive|ar|ary|ory|ous|ent|ant|ile|oid|ine|ian|ed|ble|based)|upper|lower|open|solid|live"
+    r"|minor|emergency|early|late"
     r"|left|right|large|small|deep|gross|frank|new|singleton|twin|IV",
     re.IGNORECASE,
 )
 _NOT_NARROWING = re.compile(
-    r"\b(?:non?|not|anti|pre|post|pseudo|negative|positive|normal|absent|risk|related|potential|expected|anticipated|similar|study"
-    r"|trial|this|these|same|other|need|maternal|paternal|fetal|parental|resolved|failed|performed|current|past|last|place)\b",
+    r"\b(?:non?|not|anti|pre|post|pseudo|negative|positive|normal|absent|risk|related|potential|expected"
+    r"|anticipated|similar|study"
+    r"|trial|this|these|same|other|need|maternal|paternal|fetal|parental|resolved|failed|performed|current"
+    r"|past|last|place)\b",
     re.IGNORECASE,
 )
 """With one of these, the words may not name a kind of their noun."""
 _TOO_WIDE = re.compile(
-    r"(?i)(?:medication|drug|allerg(?:y|ie)|hypersensitivity|illness|illnesse|dysfunction|complication|injection|management|accident|exacerbation)s?"
+    r"(?i)(?:medication|drug|allerg(?:y|ie)|hypersensitivity|illness|illnesse|dysfunction|complication"
+    r"|injection|management|accident|involvement|exacerbation)s?"
 )
 _HABITS = ("Tobacco use", "Drug use", "Alcohol use")
 _BEFORE_MEASURE = re.compile(
     r"^(?:(?:an?|the|serum|plasma|blood(?! (?:pressure|urea))|baseline|screening|estimated|calculated|known|documented"
-    r"|confirmed|resting|basal|mean(?= (?:sitting|systolic|diastolic))|sitting|seated|supine|office|peripheral|most recent|latest|pre-?operative|pre-?treatment|arterial(?= p[HOC])|current|low|high|elevated|reduced|decreased|increased|oral(?= temp)|patient's) )+",
+    r"|confirmed|resting|basal|mean(?= (?:sitting|systolic|diastolic))|sitting|seated|supine|office"
+    r"|peripheral|most recent|latest|pre-?operative|pre-?treatment|arterial(?= p[HOC])|current|low|high"
+    r"|elevated|reduced|decreased|increased|oral(?= temp)|patient's) )+",
     re.IGNORECASE,
 )
 _AFTER_MEASURE = re.compile(
-    r"(?:[ :]+(?:levels?|values?|scores?|concentrations?|counts?|of|is|at|must be|should be|range|in the range|within the range"
+    r"(?:[ :]+(?:levels?|values?|scores?|concentrations?|counts?|of|is|at|must be|should be|range"
+    r"|in the range|within the range"
     r"|grade|scale|functional|class|classification|PS))*:?$",
     re.IGNORECASE,
 )

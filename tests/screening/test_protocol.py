@@ -4,13 +4,15 @@ from caue_ehr import CaueError
 from caue_ehr.screening.protocol import entries_in
 
 LAYOUTS = {
-    "registry": "Inclusion Criteria:\n\n* Asthma\n* Gout\n\nExclusion Criteria:\n\n* Any of these:\n\n  * Stroke\n  * TIA\n* Anemia\n",
+    "registry": "Inclusion Criteria:\n\n* Asthma\n* Gout\n\nExclusion Criteria:\n\n"
+    "* Any of these:\n\n  * Stroke\n  * TIA\n* Anemia\n",
     "wrapped": "     Inclusion Criteria:\n\n       -  Asthma\n\n       -  Gout\n\n     Exclusion Criteria:\n\n"
     "       -  Any of\n          these:\n\n            -  Stroke\n\n            -  TIA\n\n       -  Anemia\n",
     "protocol": "A trial\n4.1 Inclusion criteria\nPatients must meet all of the following:\n1. Asthma\n2. Gout\n"
     "4.2 Exclusion criteria\n1. Any of these:\na) Stroke\nb) TIA\n2. Anemia\n",
     "numbers in numbers": "INCLUSION\n1. Asthma\n2. Gout\nEXCLUSION\n3. Any of these:\n1) Stroke\n2) TIA\n4. Anemia\n",
-    "windows": "\ufeff**Key inclusion criteria**\r\n•\tAsthma\r\n•\tGout\r\n## Exclusion criteria\r\n•\tAny of these:\r\n"
+    "windows": "\ufeff**Key inclusion criteria**\r\n•\tAsthma\r\n•\tGout\r\n## Exclusion criteria\r\n"
+    "•\tAny of these:\r\n"
     "o\tStroke\r\no\tTIA\r\n•\tAnemia\r\n",
     "no first heading": "Asthma\nGout\nExclusion criteria: Any of these:\n- Stroke\n- TIA\nAnemia\n",
 }
