@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,8 @@ class EventReader:
     patient_ids: pa.Array
     hierarchy: KindTree
     has_coded_rows: bool
+    phrases: tuple[str, ...] = ()
+    """Those that will be asked for, so that the text is read once."""
 
     def facts(self, concepts: Collection[int] | None, with_amounts: bool) -> Events:
         """Of these concepts, or of all. In a corpus without facts, its mentions stand for them."""
@@ -86,16 +89,21 @@ class EventReader:
 
     def phrase(self, phrase: str, status: StatusReader) -> Events:
         """Whole words, in any case and spacing. They get a status by the tagger's rules, as a problem would."""
-        parts = re.findall(r"[^\s-]+", phrase) or [phrase]
-        pattern = re.compile(r"(?<![^\W_])" + r"[\s-]+".join(map(re.escape, parts)) + r"(?![^\W_])", re.IGNORECASE)
-        rows = pc.match_substring(pc.field("text"), max(parts, key=len), ignore_case=True)
-        notes = self.shard.notes([*NOTE_ORDER, "text", "sentence_starts"], rows)
+        pattern = re.compile(r"(?<![^\W_])" + r"[\s-]+".join(_escaped_words(phrase)) + r"(?![^\W_])", re.IGNORECASE)
+        notes = self._with_phrases.filter(_may_hold([phrase])) if phrase in self.phrases else self._notes_with([phrase])
         slices = batches(pc.utf8_length(notes["text"]).to_pylist()) if len(notes) else ()
         empty = schema.MENTIONS.empty_table().select([*SPAN, *STATUS_COLUMNS])
         found = [own for batch in slices if (own := _places(notes[batch], pattern, status))]
         return self._of_mentions(
             pa.concat_tables([empty, *(own.select(empty.column_names).cast(empty.schema) for own in found)])
         )
+
+    @cached_property
+    def _with_phrases(self) -> pa.Table:
+        return self._notes_with(self.phrases)
+
+    def _notes_with(self, phrases: Collection[str]) -> pa.Table:
+        return self.shard.notes([*NOTE_ORDER, "text", "sentence_starts"], _may_hold(phrases))
 
     def of_topic(self, events: Events, topic: Topic) -> Flags:
         own = events.of(topic.concepts if topic.concept_id else [PHRASE], self.hierarchy)
@@ -181,6 +189,15 @@ def _in_order(table: pa.Table) -> Events:
     )
     place = (note.astype(np.int64) << 32) + np.where(note < 0, -status, start)
     return Events(table.take(np.lexsort((place, known, patient))))
+
+
+def _escaped_words(phrase: str) -> list[str]:
+    return list(map(re.escape, re.findall(r"[^\s-]+", phrase) or [phrase]))
+
+
+def _may_hold(phrases: Collection[str]) -> pc.Expression:
+    pattern = "|".join(r"[^\pL\pN]+".join(_escaped_words(phrase)) for phrase in phrases)
+    return pc.match_substring_regex(pc.field("text"), pattern, ignore_case=True)
 
 
 def _places(notes: pa.Table, pattern: re.Pattern[str], status: StatusReader) -> pa.Table | None:

@@ -104,8 +104,9 @@ class Judge:
 class _Sitting:
     def __init__(self, judge: Judge, shard: Shard, patients: pa.Table) -> None:
         self._judge, self._shard, self._patients, self._hierarchy = judge, shard, patients, judge.hierarchy
+        phrases = tuple(term.topic.name for term in terms_in(*judge.inquiry.steps) if term.topic.concept_id is None)
         self._reader = EventReader(
-            shard, patients["patient_id"].combine_chunks(), judge.hierarchy, judge.has_coded_rows
+            shard, patients["patient_id"].combine_chunks(), judge.hierarchy, judge.has_coded_rows, phrases
         )
         self._matches: dict[TermCriterion, TermMatch] = {}
         patient, time = self._reader.records(judge.reads_notes)
