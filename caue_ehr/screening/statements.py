@@ -164,7 +164,7 @@ class StatementReader:
             not tail
             or re.search(r"\b(?:except|such as|including|defined as)\b", head)
             or (tail[0] == "with" and re.search("[<>]", tail[1]) and self._lists.is_by_a_value(head))
-            or self._terms.roles(text)
+            or self._terms.is_name(text)
             or re.search(r"(?i)\b(?:currently|already|or|and|been|dependence)$", head)
         ):
             return self._lists.read(text, default, Asked())

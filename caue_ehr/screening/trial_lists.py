@@ -132,7 +132,7 @@ class ListReader:
         parts = [
             re.sub(f"{_GLUE}(.)", lambda sign: " ,/"[int(sign[1])], part) for part in split_outside(glued, _JOINER)
         ]
-        if len(parts) > 1 and " " in text and len(parts) == 3 and self._terms.roles(text) & Role.PROBLEM:
+        if " " in text and len(parts) == 3 and self._terms.is_name(text):
             parts = [text]  # "head and neck cancer"
         items = [self._item(part, outer) for part in parts[::2]]
         if aside:
@@ -203,7 +203,7 @@ class ListReader:
                     item.words, item.asked = found["rest"], _asking(item.asked, meaning.split())
                     item.is_bare &= table is _ENDS or (found[0].lower().startswith(("a ", "an ")) and not meaning)
                     return True
-        if (found := re.fullmatch(rf"({GRADES}) (.+)", item.words, re.IGNORECASE)) and not self._terms.roles(
+        if (found := re.fullmatch(rf"({GRADES}) (.+)", item.words, re.IGNORECASE)) and not self._terms.is_name(
             item.words
         ):
             last = found[1].rpartition(" ")[2]

@@ -130,6 +130,14 @@ class TermWriter:
     def roles(self, words: str) -> int:
         return next((topic.roles or Role.PROBLEM for _, topic in self.names(words)), 0)
 
+    def is_name(self, words: str) -> bool:
+        """Whether the words are listed as they stand. That is far quicker to learn than what a tagger makes of them."""
+        spellings = [words.lower(), words.lower().removesuffix("s")]
+        is_listed = any(spelling in _table("name") for spelling in spellings) or any(
+            self._lookup.among_names(spellings)
+        )
+        return is_listed and bool(self.roles(words))
+
     def is_measure(self, words: str) -> bool:
         return self._measure(words) is not None
 
