@@ -32,7 +32,8 @@ _NYHA = (
     rf"(?: to {_CLASS})?"
 )
 _METHOD = (
-    r"(?:the )?(?:(?:2D )?echo(?:cardiogra(?:m|phy))?(?: or MUGA)?|(?:physical|clinical) exam(?:ination)?|"
+    r"(?:the )?(?:(?:2D )?echo(?:cardiogra(?:m|phy))?(?: or MUGA)?|ECG|EKG|electrocardiogram|"
+    r"(?:physical|clinical) exam(?:ination)?|"
     r"(?:medical )?history"
     r"|(?:cockcroft.gault|MDRD|CKD-EPI)(?: formula| equation)?|DSM[ -](?:IV|V|5)(?:-TR)?(?: criteria)?)"
 )
@@ -76,6 +77,7 @@ _REWRITES = [
         (r",(?=[a-z])", ", "),
         (r" \((?:male or female|(?:of )?(?:both|either) (?:sex|gender)e?s?)\)|,? with or without [\w -]+$", ""),
         (r"\banother\b", "other"),
+        (r"(?<=months) \(\d+ days\)", ""),
         (r"% (?:of )?predicted(?: value)?\b", "%"),
         (r"\btotal serum\b", "total"),
         (r"([<>]) ?or equal(?: to)?", r"\1="),

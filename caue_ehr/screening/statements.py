@@ -45,7 +45,7 @@ _PEOPLE = {
     "adults?": "age >= 18",
     "child(?:ren)?|minors": "age < 18",
     r"(?:out)?patients?|subjects?|participants?|individuals?|persons?|people|those|volunteers?|cases|(?:sex|gender):"
-    r"|the|all|an?|who|that|must|should|is|are|be|was|were|has|have|having|with|presenting|and(?= (?:age"
+    r"|the|all|an?|who|that|must|should|is|are|be|was|were|has|have|having|with|presenting|there|suffering(?= with)|and(?= (?:age"
     r"|[<>\d]|who|with|ha[sv]|is|are|must))": "",
 }
 _NO = re.compile(
@@ -165,7 +165,7 @@ class StatementReader:
             or re.search(r"\b(?:except|such as|including|defined as)\b", head)
             or (tail[0] == "with" and re.search("[<>]", tail[1]) and self._lists.is_by_a_value(head))
             or self._terms.is_name(text)
-            or re.search(r"(?i)\b(?:currently|already|or|and|been|dependence)$", head)
+            or re.search(r"(?i)\b(?:currently|already|or|and|been|dependence|of)$", head)
         ):
             return self._lists.read(text, default, Asked())
         is_open = (len(split_outside(part, r", | or | and ")) > 1 for part in (head, tail[1]))
