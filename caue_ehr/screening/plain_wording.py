@@ -127,6 +127,7 @@ _REWRITES = [
         (r"\b(?:cells )?per (?=mm3|[uμ]l)|\bcells(?=/)", lambda found: "/" * found[0].endswith(" ")),
         (r"(?<=/)(?:microl(?:iter)?|mcl)\b", "uL"),
         (r"\bm\^2", "m2"),
+        (r"(?<=ml) per min(?:ute)?\b", "/min"),
         (rf" ?({SIGN}) ?", r" \1 "),
         (
             rf"\(?\b(?:(?:within|in|during|over)(?: the)? {_PAST}|within(?: the)?) {_PERIOD}(?: {_BEFORE}\b"

@@ -45,7 +45,8 @@ _PEOPLE = {
     "adults?": "age >= 18",
     "child(?:ren)?|minors": "age < 18",
     r"(?:out)?patients?|subjects?|participants?|individuals?|persons?|people|those|volunteers?|cases|(?:sex|gender):"
-    r"|the|all|an?|who|that|must|should|is|are|be|was|were|has|have|having|with|presenting|there|suffering(?= with)|and(?= (?:age"
+    r"|the|all|an?|who|that|must|should|is|are|be|was|were|has|have|having|with"
+    r"|presenting|there|suffering(?= with)|and(?= (?:age"
     r"|[<>\d]|who|with|ha[sv]|is|are|must))": "",
 }
 _NO = re.compile(

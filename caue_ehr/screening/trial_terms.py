@@ -18,7 +18,7 @@ from caue_ehr.text.phrases import spelled_out
 LONGEST_NAME = 7  # In words
 _OF_DRUGS = re.compile(
     r"[ -](?:drugs?|agents?|medications?|medicines?|therapy|therapies|treatments?|use|usage|administration"
-    r"|supplements?|procedures?)$"
+    r"|supplements?|procedures?|consumption)$"
 )
 _NARROWED = re.compile(
     r"([a-z][\w' -]*?)( (?:of|in|requiring|needing|due to|caused by|secondary to|involving)(?: the| an?)?"
@@ -205,7 +205,7 @@ class TermWriter:
             status = "current"
         elif topic.roles & Role.DRUG or topic.name == "Pregnancy" or topic.name in _HABITS:
             status = "current" if status in ("", "active") else status
-        elif status == "active" or (not status and self._is_passing(topic)):
+        elif status == "active" or (not status and (asked.is_treatment or self._is_passing(topic))):
             return Bounds(formula("current"), formula("had"))
         return Bounds(formula(status), formula(status))
 

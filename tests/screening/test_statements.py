@@ -30,6 +30,7 @@ EXCLUSIONS = {
         "(Stroke[had] within 6 months) or (transient ischemic attack[had] within 6 months)"
     ),
     "Known hypersensitivity to aspirin or heparin": "aspirin[allergy] or heparin[allergy]",
+    "On hemodialysis": "hemodialysis[current] ?? hemodialysis[had]",
     "Severe asthma": "severe asthma[text, current] ?? asthma",
     "Renal impairment (eGFR < 30 mL/min/1.73 m²)": "eGFR[last] < 30 mL/min/1.73m2",
     "BMI greater than 35 or less than 20": "BMI[last] > 35 or BMI[last] < 20",
