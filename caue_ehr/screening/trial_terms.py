@@ -105,12 +105,16 @@ class TermWriter:
                 return tuple((phrase, Topic(None, phrase)) for phrase in phrases.split("|"))
             if found := [(name, self._topic(name)) for name in _table("name").get(spelling, "").split("|") if name]:
                 return tuple((name, topic) for name, topic in found if topic)
+        # A vocabulary may list "antiplatelet drugs" as a class of its own, without the members of "antiplatelet".
+        stem = self.names(words[: end.start()]) if (end := _OF_DRUGS.search(lowered)) else ()
+        treatments = tuple(named for named in stem if named[1].roles & (Role.DRUG | Role.PROCEDURE))
+        if treatments and re.search(r"(?:drug|agent|medication)s?$", lowered):
+            return treatments
         if topic := self._topic(words):
             return ((words, topic),)
         if (end := re.search(r" (?:disease|syndrome)s?$", lowered)) and " " in words[: end.start()]:
             return tuple(named for named in self.names(words[: end.start()]) if named[1].roles & Role.PROBLEM)
-        found_drugs = self.names(words[: end.start()]) if (end := _OF_DRUGS.search(lowered)) else ()
-        return tuple(named for named in found_drugs if named[1].roles & (Role.DRUG | Role.PROCEDURE))
+        return treatments
 
     def _topic(self, name: str) -> Topic | None:
         if (

@@ -31,6 +31,7 @@ EXCLUSIONS = {
     ),
     "Known hypersensitivity to aspirin or heparin": "aspirin[allergy] or heparin[allergy]",
     "On hemodialysis": "hemodialysis[current] ?? hemodialysis[had]",
+    "Use of antiplatelet drugs": "antiplatelet[current]",
     "Severe asthma": "severe asthma[text, current] ?? asthma",
     "Renal impairment (eGFR < 30 mL/min/1.73 m²)": "eGFR[last] < 30 mL/min/1.73m2",
     "BMI greater than 35 or less than 20": "BMI[last] > 35 or BMI[last] < 20",
