@@ -163,7 +163,7 @@ def plainly(text: str) -> str:
     )
     text = _IN_WORDS.sub(lambda found: f"{number(found[0].partition(' (')[0].lower()):g}", " ".join(text.split()))
     for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)  # type: ignore[call-overload]
+        text = pattern.sub(replacement, text)
     return text.strip(" .;,")
 
 

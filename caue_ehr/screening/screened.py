@@ -21,7 +21,7 @@ from caue_ehr.ingest.review_columns import MEETS, NAMES_VERDICTS, NOTE_TIME, VER
 from caue_ehr.ingest.verdicts import VERDICTS
 from caue_ehr.screening.grounds import Grounds
 from caue_ehr.screening.protocol import Eligibility
-from caue_ehr.screening.trial import TrialCriterion, read_trial
+from caue_ehr.screening.trial_criteria import TrialCriterion, read_trial
 from caue_ehr.search.result_files import as_review_file
 from caue_ehr.storage.outputs import NewFolderOutput
 from caue_ehr.storage.sheets import write_csv, write_sheet

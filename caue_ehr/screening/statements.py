@@ -7,7 +7,7 @@ from caue_ehr.screening.bounds import Bounds, UnreadError, at_least, joined
 from caue_ehr.screening.plain_wording import SIGN, plainly, split_outside
 from caue_ehr.screening.protocol import Entry
 from caue_ehr.screening.trial_lists import ListReader
-from caue_ehr.screening.trial_terms import Asked, TermWriter
+from caue_ehr.screening.trial_terms import Demand, TermWriter
 
 LONGEST_STATEMENT = 600
 NO_CHART = "no chart can answer this"
@@ -168,14 +168,14 @@ class StatementReader:
             or self._terms.is_name(text)
             or re.search(r"(?i)\b(?:currently|already|or|and|been|dependence|of)$", head)
         ):
-            return self._lists.read(text, default, Asked())
+            return self._lists.read(text, default, Demand())
         is_open = (len(split_outside(part, r", | or | and ")) > 1 for part in (head, tail[1]))
         if len(tail) > 2 or next(is_open) or (default == "or" and next(is_open)) or "within" in tail[1]:
             raise UnreadError(f'it does not say how far "{tail[0] or tail[1].split()[0]}" reaches')
         is_denied = tail[0].endswith("without")
         is_past = re.search(r"(?i)\b(?:history|prior|previous)\b", head) and not re.search("[<>]", tail[1])
         other = self._clause("ever " * bool(is_past) + tail[1], "or" if is_denied else "and")
-        return joined("and", [self._lists.read(head, default, Asked()), other.negated() if is_denied else other])
+        return joined("and", [self._lists.read(head, default, Demand()), other.negated() if is_denied else other])
 
 
 def _of_people(text: str) -> tuple[list[Bounds], str]:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from caue_ehr.concepts.roles import Role
 from caue_ehr.screening.bounds import Bounds, UnreadError, joined
 from caue_ehr.screening.plain_wording import split_outside
-from caue_ehr.screening.trial_terms import COMPARISON, Asked, TermWriter
+from caue_ehr.screening.trial_terms import COMPARISON, Demand, TermWriter
 
 _NOW = "(?:current|active|present|presence|evidence|ongoing|concurrent|concomitant)"
 _THEN = "(?:(?:past |prior |previous )?history|past|prior|previous)"
@@ -97,7 +97,7 @@ _GLUE = "\ue001"
 @dataclass
 class _Item:
     words: str
-    asked: Asked
+    asked: Demand
     is_bare: bool
     """Whether nothing stood before its name."""
     aside: str = ""
@@ -111,7 +111,7 @@ class ListReader:
     def __init__(self, terms: TermWriter) -> None:
         self._terms = terms
 
-    def read(self, text: str, default: str, outer: Asked) -> Bounds:
+    def read(self, text: str, default: str, outer: Demand) -> Bounds:
         """`default` joins items between which only commas stand, and says whether "and" may mean "or"."""
         text = _without_short_forms(text)
         if found := re.fullmatch(rf"(.+?),? \(?except ([^()]+?)\)?( {_WINDOW})?", text):
@@ -174,7 +174,7 @@ class ListReader:
     def is_by_a_value(self, words: str) -> bool:
         return bool(_BY_A_VALUE.search(words)) and not re.search(r", | or |history", words)
 
-    def _item(self, words: str, outer: Asked) -> _Item:
+    def _item(self, words: str, outer: Demand) -> _Item:
         item = _Item(words, outer, True)
         if found := re.search(r" ?\(((?:[^()]|\([^()]*\))*)\)", words):
             rest = words[found.end() :].strip()
@@ -300,9 +300,9 @@ class ListReader:
         aside = re.sub(r"(?i),? etc\.?$", "", item.aside[lead.end() if lead else 0 :])
         head = replace(item, aside="")
         if self._terms.is_measure(item.words) and re.match(r"[<>]", aside):
-            return self.read(f"{item.words} {aside}", default, Asked(window=item.asked.window))
+            return self.read(f"{item.words} {aside}", default, Demand(window=item.asked.window))
         if re.search(r"[<>]|\d to \d|I to I", aside) and (not lead or "defined" in lead[0]):
-            values = self.read(aside, default, Asked(window=item.asked.window))
+            values = self.read(aside, default, Demand(window=item.asked.window))
             if _BY_A_VALUE.search(f"{item.asked.grade} {item.words}") and item.asked.status in ("", "active"):
                 return values
             graded = replace(item.asked, grade="") if _SEVERITY.fullmatch(item.asked.grade) else item.asked
@@ -322,7 +322,7 @@ class ListReader:
         return whole if lead else Bounds(kinds.sure, whole.possible)
 
 
-def _asking(asked: Asked, meanings: list[str]) -> Asked:
+def _asking(asked: Demand, meanings: list[str]) -> Demand:
     """In "history of allergy to" and "prior use of", the status that says most holds."""
     order = ["", "active", "had", "planned", "allergy", "family", "own-or-family"]
     return replace(

@@ -71,7 +71,7 @@ COMPARISON = re.compile(
 
 
 @dataclass(frozen=True)
-class Asked:
+class Demand:
     """What the words around a name ask of it."""
 
     status: str = ""
@@ -145,7 +145,7 @@ class TermWriter:
     def is_measure(self, words: str) -> bool:
         return self._measure(words) is not None
 
-    def term(self, words: str, asked: Asked) -> Bounds:
+    def term(self, words: str, asked: Demand) -> Bounds:
         wanted = Role.DRUG | Role.PROCEDURE | (0 if asked.is_treatment or asked.status == "allergy" else Role.PROBLEM)
         if asked.duration:
             if asked.window:
@@ -155,7 +155,7 @@ class TermWriter:
             return Bounds(joined("and", [now, then]).sure, now.possible)
         if asked.status == "allergy" and not self.roles(words) & wanted and self.roles(f"{words} allergy"):
             return self.term(f"{words} allergy", replace(asked, status="had"))
-        if words.lower().removesuffix("s") in ("ex-smoker", "former smoker") and asked == Asked():
+        if words.lower().removesuffix("s") in ("ex-smoker", "former smoker") and asked == Demand():
             return Bounds.exactly("former smoker", "within")
         head = words if self.roles(words) or asked.status == "allergy" else self._head(words)
         if not self.roles(head) & wanted and not any(topic.name in _HABITS for _, topic in self.names(head)):
@@ -167,7 +167,7 @@ class TermWriter:
         phrase = f"{grade} {words}".lower().strip()
         if asked.status == "allergy":
             phrase = f"{asked.grade} allergy to {words}".lower()
-        said = self._term(phrase, Topic(None, phrase), Asked(asked.status.replace("allergy", "any"), "", asked.window))
+        said = self._term(phrase, Topic(None, phrase), Demand(asked.status.replace("allergy", "any"), "", asked.window))
         return Bounds(said.sure, joined("or", named).possible)
 
     def _head(self, words: str) -> str:
@@ -184,7 +184,7 @@ class TermWriter:
                 return noun
         return words
 
-    def _term(self, name: str, topic: Topic, asked: Asked) -> Bounds:
+    def _term(self, name: str, topic: Topic, asked: Demand) -> Bounds:
         exceptions = [f'except "{other}"' for other in asked.exceptions]
 
         def formula(*statuses: str) -> Formula:

@@ -6,7 +6,7 @@ import pytest
 
 from caue_ehr.cohorts.population import Population
 from caue_ehr.screening.protocol import entries_in
-from caue_ehr.screening.trial import read_trial
+from caue_ehr.screening.trial_criteria import read_trial
 
 INCLUSIONS = {
     "Men or women between the ages of 18 and 65, inclusive": "age between 18 and 65",

@@ -36,7 +36,7 @@ class TrialCriterion:
 
 
 @dataclass(frozen=True)
-class Trial:
+class ReadTrial:
     criteria: list[TrialCriterion]
     trees: dict[int, tuple[Criterion, Criterion]]
     """By number, for those that were read: where each surely holds, and where it may."""
@@ -52,9 +52,9 @@ class Trial:
         return "\n".join([*lines, ""])
 
 
-def read_trial(protocol: Eligibility, lookup: TermLookup) -> Trial:
+def read_trial(protocol: Eligibility, lookup: TermLookup) -> ReadTrial:
     entries, source = protocol.entries, protocol.source
-    reader, trial = StatementReader(lookup), Trial([], {})
+    reader, trial = StatementReader(lookup), ReadTrial([], {})
     for number, entry in enumerate(entries, 1):
         head = number, "exclusion" if entry.is_exclusion else "inclusion", entry.whole
         try:
