@@ -12,6 +12,7 @@ COMMANDS = {
     "embed": "embed_command",
     "similar": "search_commands",
     "cohort": "cohort_commands",
+    "screen": "screen_command",
     "subgroups": "cohort_commands",
     "table": "table_command",
     "export": "cohort_commands",
