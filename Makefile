@@ -13,7 +13,7 @@ export CAUE_HOME
 # .venv/java holds Java when it came from conda-forge.
 export PATH := $(VENV)/bin:$(VENV)/java/bin:$(PATH)
 
-.PHONY: help install demo test test-unit test-slow lint ui bench java browser
+.PHONY: help install demo test test-unit test-slow lint ui bench reader java browser
 
 help: ## List these tasks
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -44,6 +44,9 @@ ui: .venv/installed ## Serve the MLflow UI on http://127.0.0.1:5000
 
 bench: install ## Measure speed and memory, each beside its baseline
 	"$(VENV)/bin/python" -m benchmarks $(ARGS)
+
+reader: .venv/installed ## Train the built-in reader of status again, from the public sets in DATA=FOLDER
+	"$(VENV)/bin/python" -m caue_ehr.concepts.status.retrain $(DATA)
 
 # torch goes first, so that no other package's range chooses its build.
 .venv/installed: pyproject.toml constraints.txt

@@ -116,6 +116,7 @@ def test_one_loop_runs_epochs_and_one_module_lays_out_checkpoints():
     assert files_with(r"\.backward\(\)") == [
         "concepts/normalizer/ranker.py",
         "concepts/normalizer/word_encoder.py",
+        "concepts/status/training.py",
         "training/loop.py",
     ]
     assert files_with(r'"checkpoint-|Checkpoint\.from_directory') == ["training/checkpoints.py"]

@@ -76,12 +76,14 @@ def audit(corpus: Path, top: int, concept: str | None) -> Result:
 @concepts.command(cls=Job)
 @vocabulary_option
 @click.option("--train", type=PATH, multiple=True, help="Mentions with ids, as PubTator or .norm files. Repeatable.")
+@click.option("--statuses", type=PATH, help="A table of sentence, mention and status, which teaches the reader.")
 @home_option("--output", "normalizer", "The model's folder.")
 @overwrite_option
 @config_options
 def fit(
     vocabulary: Path | None,
     train: tuple[Path, ...],
+    statuses: Path | None,
     output: Path,
     overwrite: bool,
     config: str | None,
@@ -93,10 +95,16 @@ def fit(
     from caue_ehr.config.load import load_config
 
     settings = load_config(FitConfig, config, _with_paths(overrides, vocabulary=vocabulary))
-    about = fit_folder(train, output, settings, overwrite)
+    about = fit_folder(train, output, settings, overwrite, statuses)
     text = "{concepts:,} concepts, {mentions:,} mentions in {documents:,} documents.".format(**vars(about.counts))
     if unknown := about.counts.mentions_with_unknown_id:
         text += f" {unknown:,} mentions have an id that the vocabulary lacks; the normalizer can answer with it."
+    if about.reader:
+        text += (
+            "\nRight status of {held_out_mentions:,} held-out mentions: {held_out_before:.1%} before, "
+            "{held_out_after:.1%} after.\nOf the built-in sentences: {built_in_before:.1%} before, "
+            "{built_in_after:.1%} after."
+        ).format(**vars(about.reader))
     return Result(f"{output}: {text}", {"output": output, **about.document()})
 
 

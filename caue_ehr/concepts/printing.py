@@ -12,7 +12,15 @@ from caue_ehr.concepts.reading import Reading
 
 def reading_text(reading: Reading, text: str) -> str:
     mentions = [
-        (_span(m), one_line(m.text), one_line(m.concept_id), one_line(m.name), m.section, _flags(m, text))
+        (
+            _span(m),
+            one_line(m.text),
+            one_line(m.concept_id),
+            one_line(m.name),
+            m.section,
+            _confidence(m),
+            _flags(m, text),
+        )
         for m in reading.mentions
     ]
     facts = [(_span(own), one_line(own.name), own.status, _amount(own), _days(own)) for own in reading.facts]
@@ -22,7 +30,7 @@ def reading_text(reading: Reading, text: str) -> str:
         if link.kind in ("treats", "time")
     ]
     tables: dict[tuple[str, ...], Sequence[Sequence[str | None]]] = {
-        ("span", "text", "concept", "name", "section", "flags"): mentions,
+        ("span", "text", "concept", "name", "section", "sure", "flags"): mentions,
         ("span", "fact", "status", "amount", "when"): facts,
         ("mention", "relation", "to"): relations,
     }
@@ -61,6 +69,11 @@ def _amount(fact: Fact) -> str:
 
 def _days(fact: Fact) -> str:
     return " to ".join(dict.fromkeys(str(day) for day in (fact.first_day, fact.last_day) if day))
+
+
+def _confidence(mention: Mention) -> str:
+    """Rounded down, so that nothing is shown as certain."""
+    return "" if mention.confidence is None else f"{min(int(100 * mention.confidence), 99)}%"
 
 
 def _flags(mention: Mention, text: str) -> str:

@@ -25,8 +25,10 @@ from caue_ehr.concepts.facts.written_dates import unplaced_times
 from caue_ehr.concepts.mention import CueSpan, Mention
 from caue_ehr.concepts.normalizer.normalizer_manifest import NormalizerManifest
 from caue_ehr.concepts.reading import Reading, complete
-from caue_ehr.concepts.status.flagging import StatusReader, status_reader
+from caue_ehr.concepts.status.cue_reader import CueReader
+from caue_ehr.concepts.status.flagging import StatusReader, cue_reader, reader_of
 from caue_ehr.concepts.status.reach import Spans
+from caue_ehr.concepts.status.weights import WEIGHTS_FILE, Weights, builtin_weights
 from caue_ehr.concepts.tagging.corrections import Correction, cues_of, read_corrections, sense_rules_of, site_measures
 from caue_ehr.concepts.tagging.dictionary import ENTRIES, Dictionary, Matches, make_entries
 from caue_ehr.concepts.tagging.finder import Finder
@@ -54,14 +56,14 @@ TAGGER_FOLDER = "tagger"
 VOCABULARY_FILE = "vocabulary.parquet"
 DICTIONARY_FILE = "dictionary.npy"
 TABLES_FILE = "tables.json"
-READING_RULES = 1
+READING_RULES = 2
 """Raise it with any change to what code reads from a note, or to the layout of a table of RuleTables."""
 INSTALLED_HOME = Path(sys.prefix, "share", "caue-ehr")
 """`make install` and the Dockerfile compile the built-in tagger into this home."""
 _COMPILED_FROM = (
     "text/pieces.py text/stems.py text/phrases.py concepts/tables/* concepts/roles.py concepts/vocabularies/*.py "
     "concepts/tagging/dictionary.py concepts/tagging/keys.py concepts/tagging/lab_findings.py "
-    "concepts/tagging/sense_rules.py concepts/facts/measures.py"
+    "concepts/tagging/sense_rules.py concepts/facts/measures.py concepts/status/reader.npz"
 )
 
 
@@ -73,6 +75,8 @@ class TaggerManifest(Manifest):
     versions: dict[str, str]
     key_rules: str | None = None
     reading_rules: int | None = None
+    reader: str | None = None
+    """The digest of the trained reader's weights. None is the rules alone."""
     corrections: list[Correction] = field(default_factory=list)
 
 
@@ -91,8 +95,11 @@ class Tagger:
         fingerprint: str,
         corrections: Sequence[Correction] = (),
         tables: RuleTables | None = None,
+        weights: Weights | None = None,
     ) -> None:
-        """Without the tables that the fingerprint covers, it reads with this release's."""
+        """Without the tables that the fingerprint covers, it reads with this release's, and by default its weights."""
+        self.weights = weights or (None if tables else builtin_weights())
+        """Those of the trained reader. None is the rules alone."""
         self.vocabulary = vocabulary
         self.fingerprint = fingerprint
         self.corrections = tuple(corrections)
@@ -110,7 +117,7 @@ class Tagger:
             NormalizerManifest.read(Path(config.model))
         tagger = cls.load(Path(config.model) / TAGGER_FOLDER) if config.model else cls._builtin()
         if config.types:
-            tagger = cls.of(tagger.vocabulary.of_types(config.types), tagger.corrections)
+            tagger = cls._of(tagger.vocabulary.of_types(config.types), tagger.corrections, tagger.weights)
         return tagger.corrected(config, encoding)
 
     def corrected(self, config: ConceptsConfig, encoding: str) -> "Tagger":
@@ -118,7 +125,11 @@ class Tagger:
         if not config.corrections:
             return self
         vocabulary, corrections = read_corrections(Path(config.corrections), self.vocabulary, encoding)
-        return self.of(vocabulary, [*corrections, *self.corrections])
+        return self._of(vocabulary, [*corrections, *self.corrections], self.weights)
+
+    def with_reader(self, weights: Weights | None) -> "Tagger":
+        """The same tagger with these weights for its reader of status, or with the rules alone."""
+        return self._of(self.vocabulary, self.corrections, weights, self._dictionary)
 
     @classmethod
     def _builtin(cls) -> "Tagger":
@@ -137,13 +148,21 @@ class Tagger:
 
     @classmethod
     def of(cls, vocabulary: Vocabulary, corrections: Sequence[Correction] = ()) -> "Tagger":
-        concepts, names = vocabulary.flat("names")
-        weights = (np.diff(concepts, prepend=-1) > 0).astype(np.float32)
-        dictionary = Dictionary(make_entries(names.to_pylist(), concepts, weights, vocabulary.roles[concepts]))
+        return cls._of(vocabulary, corrections, builtin_weights())
+
+    @classmethod
+    def _of(
+        cls,
+        vocabulary: Vocabulary,
+        corrections: Sequence[Correction],
+        weights: Weights | None,
+        dictionary: Dictionary | None = None,
+    ) -> "Tagger":
+        dictionary = dictionary or _dictionary_of(vocabulary)
         digest = hashlib.sha256(dictionary.entries.tobytes()).hexdigest()
-        rules = [READING_RULES, key_rules(), asdict(builtin_tables())]
+        rules = [READING_RULES, key_rules(), asdict(builtin_tables()), weights and weights.digest]
         content = [vocabulary.digest(), digest, *map(asdict, corrections), rules]
-        return cls(vocabulary, dictionary, fingerprint(content), corrections, builtin_tables())
+        return cls(vocabulary, dictionary, fingerprint(content), corrections, builtin_tables(), weights)
 
     @cached_property
     def _finder(self) -> Finder:
@@ -155,7 +174,16 @@ class Tagger:
 
     @property
     def status(self) -> StatusReader:
-        return status_reader(cues_of(self.corrections), self._tables)
+        return reader_of(cues_of(self.corrections), self._tables, self.weights)
+
+    @property
+    def rules(self) -> CueReader:
+        """The rules for status, which a trained reader hears."""
+        return cue_reader(cues_of(self.corrections), self._tables)
+
+    def spans(self, layout: Layout) -> Spans:
+        """The mentions that the reader of status is asked about."""
+        return self._as_spans(self._measured(layout)[1])
 
     @property
     def measures(self) -> MeasureNames:
@@ -172,11 +200,14 @@ class Tagger:
         np.save(folder / DICTIONARY_FILE, self._dictionary.entries)
         if self.reads_as_saved:
             (folder / TABLES_FILE).write_text(json.dumps(asdict(self._tables)), encoding="utf-8")
+        if self.weights:
+            (folder / WEIGHTS_FILE).write_bytes(self.weights.content)
         TaggerManifest(
             fingerprint=self.fingerprint,
             versions=self.vocabulary.versions,
             key_rules=key_rules(),
             reading_rules=READING_RULES if self.reads_as_saved else None,
+            reader=self.weights.digest if self.weights else None,
             corrections=list(self.corrections),
         ).write(folder)
 
@@ -232,13 +263,27 @@ class Tagger:
         measured, spans, found = self._found(pieces, sentences, np.array(years, float))
         return Tagged(found, self._facts.facts(measured, spans, found, days, births)[0])
 
+    def _measured(self, layout: Layout, years: np.typing.NDArray[np.float64] | None = None) -> tuple[Measured, Matches]:
+        spans = self._finder.find(layout)
+        measured = self._facts.measure(layout, spans, years)
+        return measured, self._finder.findings.measured(measured, spans)
+
+    def _as_spans(self, matches: Matches) -> Spans:
+        return Spans(matches.firsts, matches.stops, self.vocabulary.roles[matches.concepts])
+
+    @cached_property
+    def _corrected_concepts(self) -> Ints:
+        """A site has said what their names mean, so no mention of them is dropped as misread."""
+        return self.vocabulary.rows([own.meaning for own in self.corrections if own.action != "cue"])
+
     def _found(
         self, pieces: Pieces, sentences: Ints, years: np.typing.NDArray[np.float64] | None = None
     ) -> tuple[Measured, Matches, pa.Table]:
         layout = Layout(pieces, sentences)
-        spans = self._finder.find(layout)
-        measured = self._facts.measure(layout, spans, years)
-        firsts, stops, concepts, _ = spans = self._finder.findings.measured(measured, spans)
+        measured, spans = self._measured(layout, years)
+        statuses = self.status.columns(layout, self._as_spans(spans))
+        kept = ~np.asarray(statuses.pop("misread")) | np.isin(spans.concepts, self._corrected_concepts)
+        firsts, stops, concepts, _ = spans = spans.take(kept)
         text_ids, starts, ends = pieces.text_ids[firsts], pieces.starts[firsts], pieces.ends[stops - 1]
         first_sentences = np.searchsorted(sentences, pieces.first_pieces)
         return (
@@ -253,7 +298,7 @@ class Tagger:
                     "end": ends - pieces.text_starts[text_ids],
                     "text": pieces.slices(starts, ends),
                     "sentence": layout.sentence_ids[firsts] - first_sentences[text_ids],
-                    **self.status.columns(layout, Spans(firsts, stops, self.vocabulary.roles[concepts])),
+                    **{name: pa.array(column).filter(kept) for name, column in statuses.items()},
                 }
             ),
         )
@@ -272,15 +317,26 @@ def _load(folder: Path, fingerprint: str) -> Tagger:
     vocabulary = Vocabulary.read(folder / VOCABULARY_FILE, manifest.versions)
     if (manifest.reading_rules, manifest.key_rules) != (READING_RULES, key_rules()):
         logger.info("%s was saved by another release. It keeps its names, and reads by this release's rules.", folder)
+    weights = None
+    if manifest.reader:
+        with stored_file(folder / WEIGHTS_FILE) as path:
+            if (weights := Weights(path.read_bytes())).digest != manifest.reader:
+                raise ValueError("it is not the file that was saved")
     if manifest.key_rules != key_rules():  # Another release or stemmer made the keys, but names last.
-        return Tagger(vocabulary, Tagger.of(vocabulary)._dictionary, fingerprint, manifest.corrections)
+        return Tagger(vocabulary, _dictionary_of(vocabulary), fingerprint, manifest.corrections, None, weights)
     with stored_file(folder / DICTIONARY_FILE) as path:
         entries = np.load(path, allow_pickle=False).astype(ENTRIES, casting="equiv", copy=False)
     tables = None
     if manifest.reading_rules == READING_RULES:
         with stored_file(folder / TABLES_FILE) as path:
             tables = typed(RuleTables, json.loads(path.read_bytes()))
-    return Tagger(vocabulary, Dictionary(entries), fingerprint, manifest.corrections, tables)
+    return Tagger(vocabulary, Dictionary(entries), fingerprint, manifest.corrections, tables, weights)
+
+
+def _dictionary_of(vocabulary: Vocabulary) -> Dictionary:
+    concepts, names = vocabulary.flat("names")
+    is_preferred = (np.diff(concepts, prepend=-1) > 0).astype(np.float32)
+    return Dictionary(make_entries(names.to_pylist(), concepts, is_preferred, vocabulary.roles[concepts]))
 
 
 @contextmanager
@@ -300,4 +356,4 @@ def _rules_fingerprint() -> str:
     package = Path(__file__).parents[1]
     files = sorted(path for pattern in _COMPILED_FROM.split() for path in package.glob(pattern))
     code = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
-    return fingerprint([code, builtin_versions(), key_rules()])
+    return fingerprint([code, builtin_versions(), key_rules(), READING_RULES])

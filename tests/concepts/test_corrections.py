@@ -15,7 +15,7 @@ drop,lesion,,
 drop,cheilectomy,,
 sense,PE,Pleural effusion,
 sense,PE,Pre-eclampsia,past history
-cue,nil,negated,
+cue,zilch,negated,
 cue,unheard of,negated,after
 cue,query,ignore,
 cue,meanwhile,end,
@@ -49,7 +49,7 @@ def corrected(tagger, tmp_path_factory):
         ("Two lesions; a cheilectomy.", ["Lesion", "Excision"], []),
         ("A large PE.", ["Pulmonary embolism"], ["Pleural effusion"]),
         ("PMH: PE.", ["Pulmonary embolism historical"], ["Pre-Eclampsia historical"]),
-        ("Nil gout or asthma.", ["Gout", "Asthma"], ["Gout negated", "Asthma negated"]),
+        ("Zilch gout and asthma.", ["Gout", "Asthma"], ["Gout negated", "Asthma negated"]),
         ("Gout unheard of.", ["Gout"], ["Gout negated"]),
         ("Query gout.", ["Gout uncertain"], ["Gout"]),
         ("No gout meanwhile asthma.", ["Gout negated", "Asthma negated"], ["Gout negated", "Asthma"]),

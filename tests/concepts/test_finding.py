@@ -24,6 +24,10 @@ def names(tagger, text):
         ("Hypertension, pulmonary; gout.", "Hypertension, pulmonary", "Pulmonary hypertension"),
         ("Hypertension, renal disease.", "Hypertension", "Hypertension"),
         ("She had a cheilectomy.", "cheilectomy", "Excision"),
+        ("She had a glossectomy.", "glossectomy", "Glossectomy"),
+        ("Mild dextroscoliosis.", "dextroscoliosis", "Scoliosis"),
+        ("He had his appendix taken out.", "appendix taken out", "Appendectomy"),
+        ("There is hepatosplenomegally.", "hepatosplenomegally", "Hepatosplenomegaly"),
         ("Given Versed.", "Versed", "Midazolam"),
         ("Hyponatraemia and leucocytosis.", "leucocytosis", "Leukocytosis"),
         ("He was hypokalemic.", "hypokalemic", "Hypokalemia"),
@@ -120,3 +124,11 @@ def test_the_tables_name_only_what_exists(tagger):
     conditions = {condition for rule in rules for condition in rule.conditions}
     assert {relation for relation, _ in conditions} <= set(RELATIONS)
     assert {word for relation, word in conditions if relation == "section"} <= set(SECTIONS)
+
+
+@pytest.mark.parametrize(
+    ("word", "other"),
+    [("hemithorax", "Hemothorax"), ("pseudoappendicitis", "Appendicitis"), ("urethrotome", "Urethrotomy")],
+)
+def test_a_word_that_only_resembles_a_name_is_not_taken_for_it(tagger, word, other):
+    assert other not in [mention.name for mention in tagger.tag(f"The {word}.")]

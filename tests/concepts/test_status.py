@@ -9,11 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from caue_ehr.concepts.annotate import annotate
-from caue_ehr.concepts.facts.fact_status import CODES, FactStatus
 from caue_ehr.concepts.mention import FLAGS, flags_of
 from caue_ehr.concepts.roles import Role
 from caue_ehr.concepts.status.reach import Spans
-from caue_ehr.concepts.status.scoring import Labelled
+from caue_ehr.concepts.status.status_labels import LABELS, Labelled
 from caue_ehr.config.text import TextConfig
 from caue_ehr.corpus import schema
 from caue_ehr.text.layout import Layout
@@ -213,8 +212,9 @@ def test_a_note_is_read_alike_whatever_stands_beside_it_and_every_flag_has_a_cue
     rows = [{"note_index": index, "text": text} for index, text in enumerate(texts)]
     together = annotate(pa.Table.from_pylist(rows, schema.RAW_NOTES), TextConfig(), tagger).mentions.to_pylist()
     alone = [(index, m) for index, text in enumerate(texts) for m in tagger.tag(text)]
-    assert [(m["note_index"], m["start"], m["concept_id"], m["section"], m["cues"]) for m in together] == [
-        (index, m.start, m.concept_id, m.section, list(map(vars, m.cues))) for index, m in alone
+    names = "note_index", "start", "concept_id", "section", "cues", "confidence"
+    assert [tuple(m[name] for name in names) for m in together] == [
+        (index, m.start, m.concept_id, m.section, list(map(vars, m.cues)), m.confidence) for index, m in alone
     ]
     for mention in together:
         assert [cue["flag"] for cue in mention["cues"]] == [flag for flag in FLAGS if mention[flag]]
@@ -224,7 +224,7 @@ def test_a_note_is_read_alike_whatever_stands_beside_it_and_every_flag_has_a_cue
 def test_a_reader_scores_itself_on_labelled_mentions(tagger):
     pieces = Pieces(["No fever", "No rash", "Has gout"])
     spans = Spans(np.array([1, 3, 5]), np.array([2, 4, 6]), np.full(3, Role.PROBLEM))
-    labels = np.array([CODES[own] for own in (FactStatus.DENIED, FactStatus.PRESENT, FactStatus.PRESENT)])
+    labels = np.array([[label == own for label in LABELS] for own in ("denied", "present", "present")])
     score = tagger.status.score(Labelled(Layout(pieces, pieces.first_pieces[:-1]), spans, labels))
     assert (score.mentions, score.accuracy, score.f1) == (3, 2 / 3, {"present": 2 / 3, "denied": 2 / 3})
 

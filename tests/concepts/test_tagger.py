@@ -145,10 +145,12 @@ def test_a_tagger_that_was_keyed_under_other_rules_is_keyed_anew(saved):
 
 
 def test_a_saved_tagger_reads_by_its_own_tables_and_its_fingerprint_covers_them(medic, saved, monkeypatch):
-    edited = replace(builtin_tables(), cues=builtin_tables().cues.replace("no|without|w/o|with out|", "with out|"))
+    edited = replace(
+        builtin_tables(), cues=builtin_tables().cues.replace("no|without|w/o|", "zilch|no|without|w/o|", 1)
+    )
     monkeypatch.setattr("caue_ehr.concepts.tagger.builtin_tables", lambda: edited)
     old, new = Tagger.load(saved), Tagger.compile(ConceptsConfig(vocabulary=str(medic)))
-    assert [tagger.tag("No hypertension.")[0].negated for tagger in (old, new)] == [True, False]
+    assert [tagger.tag("Zilch hypertension.")[0].negated for tagger in (old, new)] == [False, True]
     assert old.reads_as_saved and old.fingerprint != new.fingerprint
 
 

@@ -18,6 +18,7 @@ from caue_ehr.concepts.normalizer.queries import MentionQuery, document_queries
 from caue_ehr.concepts.normalizer.ranker import train_scorer
 from caue_ehr.concepts.normalizer.tailoring import tailored_tagger
 from caue_ehr.concepts.normalizer.word_encoder import train_attention, train_encoder
+from caue_ehr.concepts.status.teaching import read_lessons, taught
 from caue_ehr.concepts.tagger import TAGGER_FOLDER, configured_vocabulary
 from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
 from caue_ehr.config.concepts import FitConfig
@@ -28,26 +29,32 @@ from caue_ehr.storage.places import LocalPlace
 logger = logging.getLogger(__name__)
 
 
-def fit_folder(train: Sequence[Path], output: Path, config: FitConfig, overwrite: bool = False) -> NormalizerManifest:
-    """Writes the model and returns its manifest."""
-    inputs: Paths = [*train, *config.input_paths()]
+def fit_folder(
+    train: Sequence[Path], output: Path, config: FitConfig, overwrite: bool = False, statuses: Path | None = None
+) -> NormalizerManifest:
+    """Writes the model and returns its manifest. `statuses` is a table that teaches the tagger's reader of status."""
+    inputs: Paths = [*train, *config.input_paths(), *filter(None, [statuses])]
     with FolderOutput(LocalPlace.at(output), NormalizerManifest, overwrite, inputs).staged() as result:
+        lessons = read_lessons(statuses, config.encoding) if statuses else []
         vocabulary = configured_vocabulary(config.concepts, config.encoding)
         ids = ConceptIds(vocabulary)
         read = [document for path in train for document in answered_documents(path, ids, config.encoding)]
         documents = list({(document.document_id, document.text): document for document in read}.values())
         answers = [mention.concept_ids or () for document in documents for mention in document.annotations]
         logger.info("Fitting to %d concepts and %d mentions.", len(vocabulary), len(answers))
-        fit_normalizer(vocabulary, documents, config).save(result.local)
         tagger = tailored_tagger(vocabulary, documents).corrected(config.concepts, config.encoding)
+        tagger, scores = taught(tagger, lessons, config.seed) if lessons else (tagger, None)
         tagger.save(result.local / TAGGER_FOLDER)
+        fit_normalizer(vocabulary, documents, config).save(result.local)
         counts = FitCounts(
             concepts=len(vocabulary),
             documents=len(documents),
             mentions=len(answers),
             mentions_with_unknown_id=sum(not all(map(ids.find, answer)) for answer in answers),
         )
-        return NormalizerManifest(settings=config, versions=vocabulary.versions, counts=counts).write(result)
+        return NormalizerManifest(settings=config, versions=vocabulary.versions, counts=counts, reader=scores).write(
+            result
+        )
 
 
 def fit_normalizer(vocabulary: Vocabulary, documents: Sequence[Document], config: FitConfig) -> Normalizer:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from caue_ehr.concepts.status.status_labels import TeachingScores
 from caue_ehr.config.concepts import FitConfig
 from caue_ehr.storage.manifests import Manifest
 
@@ -20,3 +21,4 @@ class NormalizerManifest(Manifest):
     settings: FitConfig
     versions: dict[str, str]
     counts: FitCounts
+    reader: TeachingScores | None = None

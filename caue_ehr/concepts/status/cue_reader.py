@@ -1,7 +1,7 @@
 """Gives mentions their flags, from the cues that reach them and from their sections. After NegEx and ConText."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ from caue_ehr.concepts.status.cues import STATUSES, Cue, Rules
 from caue_ehr.concepts.status.forms import follows_its_term, is_answer, is_sign, unticked_choices
 from caue_ehr.concepts.status.reach import REACH, Reach, Spans
 from caue_ehr.concepts.status.scopes import Marks, Scopes, lanes
-from caue_ehr.concepts.status.scoring import Labelled, StatusScore, score_columns
+from caue_ehr.concepts.status.status_labels import Columns, Labelled, StatusScore, score_columns
 from caue_ehr.text.layout import Layout
 from caue_ehr.text.phrases import Found, Phrases
 from caue_ehr.text.pieces import DIGIT, Flags, Ints, covered, earliest, expand, previous
@@ -23,6 +23,18 @@ NEGATED, UNCERTAIN = FLAGS.index("negated"), FLAGS.index("uncertain")
 CUE = pa.struct([("flag", pa.string()), ("start", pa.int32()), ("end", pa.int32())])
 
 R = TypeVar("R", bound=Hashable)
+
+
+class Cued(NamedTuple):
+    """What the rules find in a batch."""
+
+    firsts: Ints
+    stops: Ints
+    """For each mention and flag, the span of the cue or heading that sets it. It starts at -1 if there is none."""
+    is_exact: Flags
+    """Whether a form's answer, a check box, a list's lead-in or a site's own cue decides. Then no reader differs."""
+    cues: Found
+    """All that count where they stand, each with twice its kind, and one more if it looks back."""
 
 
 class _Table:
@@ -63,6 +75,9 @@ class CueReader:
             for is_form in (True, False)
         )
         self._sets, self._ends = (_matrix([getattr(own, name) for own in effects]) for name in ("sets", "ends"))
+        self._site_cues = Phrases([cue.phrase for cue in own_cues]) if own_cues else None
+        # 1 only hides other cues, 2 and on set that flag first, and the last overrules a section.
+        self._kinds = np.where(self._sets.any(axis=1), 2 + self._sets.argmax(axis=1).clip(max=len(FLAGS)), 1)
         self._direction = np.array([effect.direction for effect in effects])
         self._reach = np.array([REACH[effect.reach] for effect in effects])
         self._roles = np.array([effect.roles for effect in effects])
@@ -72,42 +87,38 @@ class CueReader:
         self._boundary_kind, self._boundary_direction = np.array(kind), np.array(direction)
         self._boundary_ends = _matrix(ends)
 
-    def columns(self, layout: Layout, mentions: Spans, negated: Flags | None = None) -> dict[str, pa.Array | Flags]:
+    def columns(self, layout: Layout, mentions: Spans, negated: Flags | None = None) -> Columns:
         """As `StatusReader.columns`. Rules do not know how sure they are, so each confidence is null."""
+        return flag_columns(layout, mentions, self.cued(layout, mentions), negated)
+
+    def score(self, labelled: Labelled) -> StatusScore:
+        return score_columns(self.columns(labelled.layout, labelled.mentions), labelled)
+
+    def cued(self, layout: Layout, mentions: Spans) -> Cued:
         pieces, sections = layout.pieces, layout.sections.around(mentions.firsts)
         was_done = pieces.among_at(self._results, mentions.stops - 1, 1) & (mentions.roles & Role.PROBLEM == 0)
         mentions = mentions._replace(roles=np.where(was_done, 0, mentions.roles))
-        firsts_MS, stops_MS = self._nearest_cues(layout, mentions)
+        cues, backward = self._find_cues(layout, mentions)
+        firsts_MS, stops_MS = self._nearest_cues(layout, mentions, cues, backward)
         unticked, *box = unticked_choices(layout, mentions.firsts)
         firsts_MS[unticked, NEGATED], stops_MS[unticked, NEGATED] = box
         by_cue_MS = firsts_MS >= 0
+        is_led_in = (by_cue_MS & (firsts_MS < layout.sentence_around(mentions.firsts)[0][:, None]))[:, : len(FLAGS)]
         for default in self._sections:
             own = sections.among((default.section,)) & (mentions.roles & default.roles > 0)
             own &= ~by_cue_MS[:, [STATUSES.index(name) for name in (default.flag, *default.unless)]].any(axis=1)
             column = STATUSES.index(default.flag)
             firsts_MS[own, column], stops_MS[own, column] = sections.firsts[own], sections.bodies[own]
-        set_MF = firsts_MS[:, : len(FLAGS)] >= 0
-        if negated is not None:
-            set_MF[:, NEGATED] = negated
-        set_MF[:, UNCERTAIN] &= ~set_MF[:, NEGATED]  # "No signs suggestive of infection" leaves no doubt.
+        firsts_MF = firsts_MS[:, : len(FLAGS)]
+        forms = cues.firsts[np.isin(self._direction, FORMS)[cues.phrases]]
+        site_cues = self._site_cues.find(pieces, layout.sentences).firsts if self._site_cues else forms[:0]
+        has_exact_cue = np.isin(layout.sentence_ids[mentions.firsts], layout.sentence_ids[np.append(forms, site_cues)])
+        is_exact = unticked | is_led_in.any(axis=1) | has_exact_cue
+        kinds = cues._replace(phrases=2 * self._kinds[cues.phrases] + backward)
+        return Cued(firsts_MF, stops_MS[:, : len(FLAGS)], is_exact, kinds)
 
-        rows, flags = np.nonzero(set_MF & (firsts_MS[:, : len(FLAGS)] >= 0))
-        shift = pieces.text_starts[pieces.text_ids[mentions.firsts[rows]]]
-        starts, ends = pieces.starts[firsts_MS[rows, flags]] - shift, pieces.ends[stops_MS[rows, flags] - 1] - shift
-        cues = pa.StructArray.from_arrays([pa.array(FLAGS).take(flags), starts, ends], CUE.names).cast(CUE)
-        return {
-            "section": pa.array(SECTIONS).take(pa.array(sections.kinds, mask=sections.kinds < 0)),
-            **{flag: set_MF[:, column].copy() for column, flag in enumerate(FLAGS)},
-            "cues": pa.ListArray.from_arrays(np.searchsorted(rows, np.arange(len(set_MF) + 1)), cues),
-            "confidence": pa.nulls(len(set_MF), pa.float32()),
-        }
-
-    def score(self, labelled: Labelled) -> StatusScore:
-        return score_columns(self.columns(labelled.layout, labelled.mentions), labelled)
-
-    def _nearest_cues(self, layout: Layout, mentions: Spans) -> tuple[Ints, Ints]:
+    def _nearest_cues(self, layout: Layout, mentions: Spans, cues: Found, backward: Flags) -> tuple[Ints, Ints]:
         """For each of M mentions and S statuses, the span of the nearest cue that sets it, or -1."""
-        cues, backward = self._find_cues(layout, mentions)
         effects, edges = cues.phrases, self._boundaries.find_all(layout, mentions, _statements_with(layout, cues))
         # The "for" of "negative for" is no boundary. That of "for his" is one, though these words also affirm.
         hiding = cues.take(np.flatnonzero(~self._sets[effects, len(FLAGS) :].any(axis=1)))
@@ -172,6 +183,27 @@ class CueReader:
         at = np.concatenate([mentions.firsts[affirmed], commas])
         item = _joined(item, Marks(at, at + 1, np.full(len(at), NEGATED)))
         return Scopes(layout, _whole_labels(layout, mentions), _joined(stop, ending), verb, item, aside)
+
+
+def flag_columns(layout: Layout, mentions: Spans, cued: Cued, negated: Flags | None = None) -> Columns:
+    """As `StatusReader.columns`, without a confidence, and with no mention misread."""
+    pieces, sections = layout.pieces, layout.sections.around(mentions.firsts)
+    set_MF = cued.firsts >= 0
+    if negated is not None:
+        set_MF[:, NEGATED] = negated
+    set_MF[:, UNCERTAIN] &= ~set_MF[:, NEGATED]  # "No signs suggestive of infection" leaves no doubt.
+
+    rows, flags = np.nonzero(set_MF & (cued.firsts >= 0))
+    shift = pieces.text_starts[pieces.text_ids[mentions.firsts[rows]]]
+    starts, ends = pieces.starts[cued.firsts[rows, flags]] - shift, pieces.ends[cued.stops[rows, flags] - 1] - shift
+    cues = pa.StructArray.from_arrays([pa.array(FLAGS).take(flags), starts, ends], CUE.names).cast(CUE)
+    return {
+        "section": pa.array(SECTIONS).take(pa.array(sections.kinds, mask=sections.kinds < 0)),
+        **{flag: set_MF[:, column].copy() for column, flag in enumerate(FLAGS)},
+        "cues": pa.ListArray.from_arrays(np.searchsorted(rows, np.arange(len(set_MF) + 1)), cues),
+        "confidence": pa.nulls(len(set_MF), pa.float32()),
+        "misread": np.zeros(len(set_MF), bool),
+    }
 
 
 def _statements_with(layout: Layout, cues: Found) -> Flags:
