@@ -13,7 +13,7 @@ export CAUE_HOME
 # .venv/java holds Java when it came from conda-forge.
 export PATH := $(VENV)/bin:$(VENV)/java/bin:$(PATH)
 
-.PHONY: help install demo test test-unit test-slow lint ui bench reader java browser
+.PHONY: help install demo test test-unit test-slow lint ui bench reader meanings java browser
 
 help: ## List these tasks
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -47,6 +47,9 @@ bench: install ## Measure speed and memory, each beside its baseline
 
 reader: .venv/installed ## Train the built-in reader of status again, from the public sets in DATA=FOLDER
 	"$(VENV)/bin/python" -m caue_ehr.concepts.status.retrain $(DATA)
+
+meanings: .venv/installed ## Distil the word vectors that the default recipe starts from again
+	"$(VENV)/bin/python" -m caue_ehr.recipes.pooled.distil_meanings
 
 # torch goes first, so that no other package's range chooses its build.
 .venv/installed: pyproject.toml constraints.txt

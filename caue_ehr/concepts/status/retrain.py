@@ -11,11 +11,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from caue_ehr.concepts.distilling import centred, load_encoder, main_directions, meant
 from caue_ehr.concepts.status.lessons import Lesson, labelled, varied, written_lessons
 from caue_ehr.concepts.status.network_inputs import UNKNOWN, KnownWords
 from caue_ehr.concepts.status.open_lessons import human_lessons, open_notes
 from caue_ehr.concepts.status.status_labels import LABELS
-from caue_ehr.concepts.status.teacher import ENCODER, Teacher
+from caue_ehr.concepts.status.teacher import Teacher
 from caue_ehr.concepts.status.training import Student, Window, calibrate, train, windows_of
 from caue_ehr.concepts.status.weights import WEIGHTS_FILE, Floats, Weights
 from caue_ehr.concepts.tagger import Tagger
@@ -31,9 +32,7 @@ PIECE = re.compile(r"[^\W\d_]+|[^\w\s]")
 
 def word_vectors(notes: Sequence[Lesson], written: Sequence[Lesson]) -> tuple[list[str], int, Floats]:
     """Cue words, then the words of the lessons and common ones, and their vectors, distilled from the encoder."""
-    from sentence_transformers import SentenceTransformer
-
-    encoder = SentenceTransformer(ENCODER, device="cpu")
+    encoder = load_encoder()
     cues = re.sub("#.*", "", builtin_tables().cues).lower()
     first = list(dict.fromkeys([*UNKNOWN, *PIECE.findall(cues)]))
     counts = Counter(word for own in notes for word in dict.fromkeys(PIECE.findall(own.text.lower())))
@@ -50,9 +49,8 @@ def word_vectors(notes: Sequence[Lesson], written: Sequence[Lesson]) -> tuple[li
             for own in encoder.tokenizer(words, add_special_tokens=False).input_ids
         ]
     )
-    meant = encoder.encode(words, batch_size=256, convert_to_tensor=True)
-    both = torch.cat([torch.nn.functional.normalize(own - own.mean(0)) for own in (used, meant)], 1)
-    vectors = torch.nn.functional.normalize(both @ torch.linalg.eigh(both.T @ both)[1][:, -DIMENSIONS:])
+    views = [centred(used), centred(meant(encoder, words))]
+    vectors = torch.nn.functional.normalize(main_directions(views, DIMENSIONS))
     vectors[: len(UNKNOWN)] = 0
     return words, len(first), 3 * vectors.numpy()
 

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from caue_ehr.concepts.distilling import ENCODER
 from caue_ehr.concepts.status.network import offsets
 from caue_ehr.concepts.status.network_inputs import TAG_PARTS, TRAIT_PARTS
 from caue_ehr.concepts.status.status_labels import LABELS
 from caue_ehr.concepts.status.training import Window, descend, loss_of
 from caue_ehr.concepts.status.weights import Floats
 
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 BATCH, RATE, NEW_RATE = 24, 1.5e-4, 2e-3
 HIDDEN_RULES = 0.5
 

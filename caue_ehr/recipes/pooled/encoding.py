@@ -17,12 +17,11 @@ from scipy import sparse
 
 from caue_ehr.features.common_words import CommonWords, witnesses
 from caue_ehr.features.content import Content, distinct, look_up
-from caue_ehr.features.lexicon import Lexicon
-from caue_ehr.features.ragged import Floats, Ints, Ragged, offsets_of, owners
+from caue_ehr.features.ragged import Ints, Ragged, offsets_of, owners
 from caue_ehr.features.training_set import TrainingSet
 from caue_ehr.features.word_stems import content_stems
 from caue_ehr.recipes.pooled.entries import ENTRY, PARTS
-from caue_ehr.recipes.pooled.feature_choice import choose_features
+from caue_ehr.recipes.pooled.feature_choice import ChosenFeatures, choose_features
 from caue_ehr.recipes.pooled.feature_counts import Features, Hierarchy
 from caue_ehr.recipes.pooled.pooled_settings import PooledSettings
 from caue_ehr.recipes.pooled.tallies import Tallies, shard_tally
@@ -38,8 +37,8 @@ class _Encoded(NamedTuple):
 
 def encode_patients(
     training: TrainingSet, hierarchy: Hierarchy, type_weights: dict[str, float], config: PooledSettings, path: Path
-) -> tuple[Lexicon, Floats, Ints]:
-    """Write the entries. Returns the features, their weights, and each training patient's row in the file."""
+) -> tuple[ChosenFeatures, Ints]:
+    """Write the entries. Returns the features, and each training patient's row in the file."""
     tallies, common, stored = Tallies(), CommonWords(), []
     with tempfile.TemporaryFile(dir=path.parent) as waiting:
         read = partial(_read, hierarchy, type_weights, config.concepts.limit > 0, training.people)
@@ -49,14 +48,15 @@ def encode_patients(
             pickle.dump(encoded, waiting, protocol=5)
             stored.append(look_up(encoded.patient_ids, training.rows))
         with stage("encoding"):
-            lexicon, weights = choose_features(training, tallies, common.words(), type_weights, config)
+            chosen = choose_features(training, tallies, common.words(), type_weights, config)
+            lexicon = chosen.lexicon
             del tallies, common
             pa.default_memory_pool().release_unused()  # Otherwise numpy, which needs it next, cannot have it.
             renumber = partial(_renumbered, *(pa.array(own, pa.string()) for own in (lexicon.words, lexicon.concepts)))
             waiting.seek(0)
             for entries in training.map(renumber, (pickle.load(waiting) for _ in stored)):
                 entries.append_to(path, ENTRY)
-    return lexicon, weights, np.argsort(np.concatenate(stored))
+    return chosen, np.argsort(np.concatenate(stored))
 
 
 def _read(

@@ -96,12 +96,22 @@ class PooledModel(Trainable):
         self.register_buffer("paces_D", torch.tensor(arrays.get("paces", 1)), persistent=False)
         self.gradient_FD: Tensor
         self.register_buffer("gradient_FD", torch.zeros_like(self.features), persistent=False)
+        # Topics move all stems of like meaning together, also those that no training patient has.
+        self.topics = nn.Parameter(torch.tensor(arrays["topics"])) if "topics" in arrays else None
+        self.feature_topics: Tensor
+        self.topic_paces: Tensor
+        for name in ("feature_topics", "topic_paces"):
+            self.register_buffer(name, torch.tensor(arrays.get(name, 0)), persistent=False)
         self.temperature = config.pooling.temperature
 
     def forward(self, bags: Bags) -> tuple[Tensor, ...]:
         """Four views of each patient: a random snippet, the rest of the notes, all words, and all concepts."""
         pooled: Tensor = _Pool.apply(self.features, bags, self.gradient_FD)  # type: ignore[no-untyped-call]
-        snippet_2BD, rest_2BD, both_2BD, shared_2BD = (pooled * self.paces_D).unflatten(0, (4, 2, -1))
+        pooled = pooled * self.paces_D
+        if self.topics is not None:
+            topics_VT = torch.cat([block.times(self.feature_topics) for block in bags.by_bag])
+            pooled[:, : len(self.topic_paces)] += topics_VT @ (self.topics * self.topic_paces)
+        snippet_2BD, rest_2BD, both_2BD, shared_2BD = pooled.unflatten(0, (4, 2, -1))
         words_BD, concepts_BD = snippet_2BD + rest_2BD + both_2BD
         return snippet_2BD.sum(0) + shared_2BD[0], rest_2BD.sum(0) + shared_2BD[1], words_BD, concepts_BD
 

@@ -16,6 +16,7 @@ from caue_ehr.recipes.pooled.entries import ENTRY
 from caue_ehr.recipes.pooled.feature_choice import concept_roles, weights_by_type
 from caue_ehr.recipes.pooled.feature_counts import Hierarchy
 from caue_ehr.recipes.pooled.pooled_settings import PooledSettings
+from caue_ehr.recipes.pooled.prior_knowledge import PriorKnowledge
 from caue_ehr.recipes.pooled.starting_vectors import starting_vectors
 from caue_ehr.recipes.pooled.turning import new_turns
 from caue_ehr.recipes.pooled.weighting import COUNTING
@@ -34,20 +35,28 @@ def prepare_pooled(training: TrainingSet, config: PooledSettings, folder: Path) 
     climbs = config.pooling.ancestors and training.corpus.manifest.concept_source == "tagger"
     hierarchy = Hierarchy(Tagger.load(training.corpus.folder / "tagger").vocabulary if climbs else None)
     roles, entries = concept_roles(training), folder / "entries"
-    lexicon, weights, patient_rows = encode_patients(training, hierarchy, weights_by_type(roles), config, entries)
+    chosen, patient_rows = encode_patients(training, hierarchy, weights_by_type(roles), config, entries)
+    lexicon, weights, words = chosen.lexicon, chosen.weights_F, len(chosen.lexicon.words)
     with stage("starting vectors"):
         values = _sample(entries, patient_rows[np.argsort(hashes(training.patient_ids))], len(weights))
-        weights = _balanced(weights, values, len(lexicon.words), config.pooling.concept_scale)
+        weights = _balanced(weights, values, words, config.pooling.concept_scale)
+        prior = PriorKnowledge.of(
+            values[:, :words], lexicon.words, chosen.meaning_weights_W, chosen.rare_meaning_weight
+        )
+        meant = values[:, :words] @ prior.words_WK
         values.data *= weights.take(values.indices)
-        vectors = starting_vectors(values, lexicon.words, config.dimensions, config.seed, training.map)
+        vectors = starting_vectors(values, lexicon.words, config.dimensions, config.seed, training.map, meant)
+        vectors, directions = np.split(vectors, [len(weights)])
+        vectors[:words] += prior.words_WK @ directions / weights[:words, None]
     np.savez(folder / "index.npz", patient_rows=patient_rows, subjects=training.subject_numbers, weights=weights)
 
     is_setting = [bool(roles.get(concept, 0) & (Role.SITE | Role.PROCEDURE)) for concept in lexicon.concepts]
     is_broad = np.arange(config.dimensions) < BROAD_DIMENSIONS
-    vectors[len(lexicon.words) :][np.ix_(np.array(is_setting, bool), is_broad)] *= BROAD_SETTING_GAIN
+    vectors[words:][np.ix_(np.array(is_setting, bool), is_broad)] *= BROAD_SETTING_GAIN
     paces = np.where(is_broad, BROAD_PACE, FINE_PACE).astype(np.float32)
     turns = new_turns(config.dimensions, config.seed)
-    return lexicon, {"features": vectors / paces, "paces": paces, "feature_weights": weights, "turns": turns}
+    arrays: Arrays = {"features": vectors / paces, "paces": paces, "feature_weights": weights, "turns": turns}
+    return lexicon, arrays | prior.arrays(directions, weights, paces[is_broad])
 
 
 def _sample(path: Path, rows: Ints, features: int) -> sparse.csr_array:

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from caue_ehr.features.content import Content
 from caue_ehr.features.lexicon import LEXICON, Lexicon
+from caue_ehr.features.meanings import Meanings
 from caue_ehr.features.ragged import Arrays, Floats, Ints
 from caue_ehr.features.rules import rules_of
 from caue_ehr.features.statuses import Status
@@ -17,13 +18,12 @@ from caue_ehr.recipes.pooled.weighting import COUNTINGS
 
 class Pooling:
     def __init__(self, lexicon: Lexicon, hierarchy: Hierarchy, arrays: Arrays) -> None:
-        self.features = Features(lexicon.words, lexicon.concepts, hierarchy, COUNTINGS[rules_of(arrays)])
-        self.table: Floats = arrays["features"] * arrays["feature_weights"][:, None]
+        if (listed := len(lexicon.words) + len(lexicon.concepts)) != len(arrays["features"]):
+            raise ValueError(f"{LEXICON} lists {listed:,} features, and the weights {len(arrays['features']):,}")
+        stems, self.table = _table(lexicon, arrays)
         """What one occurrence of each feature adds to a patient's vector."""
-        self.table *= arrays.get("paces", 1)
+        self.features = Features(stems, lexicon.concepts, hierarchy, COUNTINGS[rules_of(arrays)])
         self._arrays, self._saturate = arrays, self.features.counting.saturate
-        if len(self.table) != self.features.size:
-            raise ValueError(f"{LEXICON} lists {self.features.size:,} features, and the weights {len(self.table):,}")
 
     def vectors(self, content: Content) -> Floats:
         """Of length 1, or of NaN where nothing is known."""
@@ -56,6 +56,22 @@ class Pooling:
             if len(rows := np.flatnonzero(np.diff(values.indptr))):
                 vectors[rows] += turn(values[rows] @ self.table, Status(status), self._arrays["turns"])
         return vectors
+
+
+def _table(lexicon: Lexicon, arrays: Arrays) -> tuple[list[str], Floats]:
+    """The stems, and a row for each and for each concept. Those that are known by their meaning alone come first."""
+    learned_FD = arrays["features"] * arrays["feature_weights"][:, None]
+    learned_FD *= arrays.get("paces", 1)
+    if "meanings" not in arrays:  # Of an earlier release
+        return lexicon.words, learned_FD
+    rare, directions_KD = Meanings.stored_in(arrays), arrays["meaning_directions"].copy()
+    if "topics" in arrays:
+        topics_TB = arrays["topics"] * arrays["topic_paces"]
+        topics, broad = topics_TB.shape
+        directions_KD[:topics, :broad] += topics_TB
+        learned_FD[:, :broad] += arrays["feature_topics"] @ topics_TB * arrays["feature_weights"][:, None]
+    rare_SD = (rare.vectors_SK - arrays["usual_meaning"]) @ (arrays["rare_weight"] * directions_KD)
+    return [*rare.stems, *lexicon.words], np.vstack([rare_SD, learned_FD])
 
 
 def _with_values(counts: sparse.csr_array, values: Floats) -> sparse.csr_array:

@@ -22,17 +22,32 @@ BLOCK_COLUMNS = 50
 
 
 def starting_vectors(
-    patients_NF: sparse.csr_array, stems: list[str], dimensions: int, seed: int, map: Map = map
+    patients_NF: sparse.csr_array,
+    stems: list[str],
+    dimensions: int,
+    seed: int,
+    map: Map = map,
+    meant_NM: Floats | None = None,
 ) -> Floats:
-    """Shape (F, dimensions). With fewer patients than dimensions, the last ones stay 0."""
+    """A row for each feature, and then for each column of the patients' meanings.
+
+    With fewer patients than dimensions, the last ones stay 0.
+    """
+    meant_NM = np.zeros((patients_NF.shape[0], 0), np.float32) if meant_NM is None else meant_NM
     spread_FG = with_roots(patients_NF, stems, map)
     lengths_N = np.concatenate(list(map(partial(_lengths, spread_FG), _by_rows(patients_NF))))
-    patients_NF = sparse.diags_array(1 / np.maximum(lengths_N, 1e-12), dtype=np.float32) @ patients_NF
+    lengths_N = np.maximum(np.hypot(lengths_N, np.linalg.norm(meant_NM, axis=1)), 1e-12)
+    patients_NF = sparse.diags_array(1 / lengths_N, dtype=np.float32) @ patients_NF
+    meant_NM = meant_NM / lengths_N[:, None]
     apply = partial(_through_features, patients_NF, spread_FG)
 
     def by_columns(basis_NK: Floats, with_features: bool = False) -> list[Floats]:
         blocks = (basis_NK[:, start : start + BLOCK_COLUMNS] for start in range(0, basis_NK.shape[1], BLOCK_COLUMNS))
-        return [np.hstack(own) for own in zip(*map(partial(apply, with_features), blocks), strict=True)]
+        product_NK, *features = (
+            np.hstack(own) for own in zip(*map(partial(apply, with_features), blocks), strict=True)
+        )
+        meanings_MK = meant_NM.T @ basis_NK
+        return [product_NK + meant_NM @ meanings_MK, *(np.vstack([own, meanings_MK]) for own in features)]
 
     # Subspace iteration on the patients' side, where the matrices are small. The product of patients and spread
     # is never formed: it has several times as many entries. scikit-learn's randomized_svd needs it, and takes twice

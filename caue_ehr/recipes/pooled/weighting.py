@@ -48,7 +48,7 @@ COUNTINGS = {1: Counting(0.7, 0, True, 0), **dict.fromkeys([2, 3], Counting(0.55
 COUNTING = COUNTINGS[RULES]
 
 
-def rarity(patients_with: NDArray[Any], patients: int, power: float = 1.0) -> Floats:
+def rarity(patients_with: NDArray[Any], patients: int, power: float = 1.0, few: int = RARE_PATIENTS) -> Floats:
     """Inverse document frequency, damped for features too rare to say which patients are alike."""
     inverse_frequency = np.log((patients + 1) / (patients_with + 1)) + 1
-    return np.asarray(inverse_frequency**power * patients_with / (patients_with + RARE_PATIENTS), np.float32)
+    return np.asarray(inverse_frequency**power * patients_with / (patients_with + few), np.float32)
