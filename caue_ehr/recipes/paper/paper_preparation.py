@@ -1,5 +1,6 @@
 """Token ids, each patient's concepts, and the starting weights of CAUE-GRU and CAUE-BERT."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -30,12 +31,15 @@ from caue_ehr.recipes.paper.pretrained import fetch_bert
 GENSIM_SENTENCE_LIMIT = 10_000
 PATIENT_START_SCALE = 0.01  # A row gets few updates, and would keep a larger start as noise.
 
+logger = logging.getLogger(__name__)
+
 
 def prepare_gru(training: TrainingSet, config: PaperSettings, folder: Path) -> tuple[Lexicon, Arrays]:
     torch.manual_seed(config.seed)
     lexicon, patients = _lexicon(training, config, config.words.limit), _patient_start(training, config)
     Alphabet(len(lexicon.words) + 1, special=[0]).save(folder / "model")
     note_order = _write_ids(training, lexicon, coding.WholeWords(lexicon.words), folder)
+    _warn_of_single_snippets(folder, config)
     notes = _NotesAsWords(Ragged.open(folder / "tokens"), note_order, lexicon.words)
     words = word_vectors(notes, lexicon.words, config.words, config.seed)
     if not config.words.vectors:
@@ -57,8 +61,22 @@ def prepare_bert(training: TrainingSet, config: PaperSettings, folder: Path) -> 
     )
     alphabet.save(folder / "model")
     _write_ids(training, lexicon, pieces, folder)
+    _warn_of_single_snippets(folder, config)
     coding.name_pieces(lexicon.concept_names, pieces, alphabet).append_to(folder / "names")
     return lexicon, PaperModel(SnippetBert(language_model, config.dimensions), patients, None, config).weights()
+
+
+def _warn_of_single_snippets(folder: Path, config: PaperSettings) -> None:
+    """A patient who always has the same one snippet is learned by heart, and need be near nobody."""
+    longest = Alphabet.load(folder / "model").snippet_range(config.snippets.min_tokens, config.snippets.max_tokens)[1]
+    with np.load(folder / "index.npz") as index:
+        fewest = np.ceil(Ragged.open(folder / "tokens").lengths[index["note_rows"]] / longest)
+        typical = np.median(np.bincount(index["note_patient"], fewest))
+    if typical <= 1:
+        logger.warning(
+            "Most patients' notes make a single snippet, from which the document task learns nothing. "
+            f"Lower snippets.min_tokens and snippets.max_tokens, as --config small-{config.encoder} does."
+        )
 
 
 def _patient_start(training: TrainingSet, config: PaperSettings) -> torch.Tensor:

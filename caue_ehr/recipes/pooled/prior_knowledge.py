@@ -14,7 +14,7 @@ from caue_ehr.features.ragged import Arrays, Floats
 
 SHORT_STEMS, LONG_STEMS = 70, 110
 """Different stems of the median patient."""
-SHORT_LENGTH, LONG_LENGTH = 0.55, 0.3
+SHORT_LENGTH, LONG_LENGTH = 0.55, 0.25
 """Of a typical patient's meanings, where its words have length 1."""
 TOPIC_DIMENSIONS, TOPIC_PACE = 64, 3.0
 
