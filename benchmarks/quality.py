@@ -28,7 +28,7 @@ from caue_ehr.ingest.splitting import assign_split
 from caue_ehr.recipes.baselines.baseline_settings import BaselineConfig
 from caue_ehr.recipes.baselines.by_name import fit_baseline
 from caue_ehr.recipes.catalog import TrainConfig
-from caue_ehr.recipes.pooled import pooled_preparation, turning, weighting
+from caue_ehr.recipes.pooled import pooled_preparation, prior_knowledge, turning, weighting
 from caue_ehr.recipes.preparation import prepare
 from caue_ehr.storage.embeddings import Embeddings, write_embeddings
 
@@ -50,6 +50,7 @@ GROUPS: list[dict[str, dict[str, Any]]] = [
 CONSTANTS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     "denials turned fully": lambda: patch.dict(turning.ASKED_ABOUT, clear=True),
     "openings count as the rest": lambda: patch.dict(vars(weighting.COUNTING), opening_bonus=0, opening_snippets=0),
+    "no meanings": lambda: patch.multiple(prior_knowledge, SHORT_LENGTH=0, LONG_LENGTH=0),
     "one pace": lambda: patch.multiple(pooled_preparation, BROAD_PACE=1, FINE_PACE=1),
     "no gain for sites and procedures": lambda: patch.object(pooled_preparation, "BROAD_SETTING_GAIN", 1),
 }
