@@ -15,7 +15,8 @@ HEADINGS = {
     "social_history": f"{{social|soc|work|occupational|legal|military|psychosocial|sexual|travel}} {HISTORY}|sh|shx"
     f"|{{smoking|tobacco|alcohol|substance abuse|substance use}} {HISTORY}|family social {HISTORY}"
     "|sochx|social|habits|occupation|pfsh|personal {and|,|&} {family|social}",
-    "allergies": "{drug|medication|food|known|} {allergies|allergy}|adverse {drug|} reactions|intolerances|allg|adr",
+    "allergies": "{drug|medication|food|known|} {allergies|allergy}|adverse {drug|} reactions|intolerances|allg|adr|adrs"
+    "|allergen|allergens",
     "medications": f"medications|medication|medicines|meds|prescriptions|rx|{{medication|drug}} {HISTORY}",
     "review_of_systems": "review of {systems|symptoms}|ros|{system|systems} review"
     "|{allergy|allergic|allergies} {/|and} {immunologic|immunology|immune|immunological}",
@@ -42,7 +43,8 @@ FILLERS = (
     "inpatient hospital ed er emergency department icu clinical patient past preoperative postoperative preop postop "
     "pre post op operative intraoperative preprocedure postprocedure gross major diagnostic surgical medical "
     "treatment care description details detail title name type summary performed done prescribed reviewed list data "
-    "values tests note visit consultation consult referral surgery study informed active removed general"
+    "values tests note visit consultation consult referral surgery study informed active removed general "
+    "| reaction reactions severity"
 )
 """Words that may stand in a heading without changing its section, as in "Brief summary of hospital course"."""
 ALSO_A_PROBLEM = "pe"

@@ -23,6 +23,8 @@ from caue_ehr.text.sentences import opens_heading, opens_item
 LABEL_WORDS = 3
 LEADS_IN = "following follows include includes included including for of to as are is were with if denies denied any"
 TITLES = "dr drs mr mrs ms miss prof"
+STATES = "ar ca ct mi ms pa vt"
+"""Those of the United States whose letters are also a clinical short form."""
 
 
 class Layout:
@@ -111,8 +113,11 @@ class Layout:
         return openers[pairs], closers[pairs]
 
     @cached_property
-    def personal_names(self) -> Flags:
-        """A title and the word after it. "MS." is a title only where it opens a sentence: "She has MS. Then"."""
+    def proper_names(self) -> Flags:
+        """A title and the word after it, or a town's state.
+
+        "MS." is a title only where it opens a sentence: "She has MS. Then".
+        """
         pieces = self.pieces
         at = np.flatnonzero(pieces.among(TITLES))
         name = at + 1 + following(pieces.marks("."))[at]
@@ -122,4 +127,13 @@ class Layout:
         titled = (as_written | opening) & (pieces.initial_kinds[name] == UPPER) & (pieces.breaks_before[name] == 0)
         flags = np.zeros(len(pieces), bool)
         flags[at[titled]] = flags[name[titled]] = True
+        flags[_states(pieces)] = True
         return flags
+
+
+def _states(pieces: Pieces) -> Ints:
+    """The "MS" of "in Jackson, MS"."""
+    at = np.flatnonzero(pieces.among(STATES))
+    at = at[pieces.among_at(",", at, -1) & pieces.among_at("in to from near", at, -3)]
+    is_town = (pieces.initial_kinds[at - 2] == UPPER) & (pieces.kinds[pieces.ends[at - 2] - 1] == LOWER)
+    return np.asarray(at[is_town & (pieces.kinds[pieces.ends[at] - 1] == UPPER)])

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from caue_ehr.errors import CaueError
+from caue_ehr.text.dictation import punctuated
 from caue_ehr.text.identifiers import DATE_MARK
 
 Ints = NDArray[np.int64]
@@ -44,7 +45,7 @@ class Pieces:
     """
 
     def __init__(self, texts: Sequence[str]) -> None:
-        self.joined = "\n" + "\n".join(texts) + "\n\n"
+        self.joined = "\n" + "\n".join(map(punctuated, texts)) + "\n\n"
         self.text_starts: Ints = np.cumsum(np.fromiter(chain([0], map(len, texts)), np.int64) + 1)
         self._bytes = self.joined.encode(errors="replace")
         self._byte_at: Ints | None = None

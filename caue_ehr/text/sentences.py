@@ -8,7 +8,9 @@ from caue_ehr.text.pieces import DIGIT, LOWER, MARK, UPPER, Flags, Ints, Pieces,
 
 CLOSERS = ")]}>\"'»”’"
 NEVER_FINAL = "dr drs mr mrs prof st vs approx fig figs cf"
-SELDOM_FINAL = "etc al sp spp pt pts no inc mg ml mcg min hr hrs wk yr tab tabs cap po ca ms hx dx inj vit"
+SELDOM_FINAL = (
+    "etc al sp spp pt pts no inc mg ml mcg min hr hrs wk yr tab tabs cap po ca ms hx dx inj vit poss prob susp incl"
+)
 CONNECTIVES = (
     "a an and any as at by for from in no nor not of on or the to with without was were is are has had have his her "
     "denies denied including but , / ( &"
@@ -17,12 +19,17 @@ BULLETS = "-*#•·–●○▪◦+[☐□☑☒✓✔"
 SHORT_LINE = 40  # Text is wrapped at 60 to 80 characters, so a shorter line was ended on purpose.
 FULL_LINE = 60
 HEADING_PIECES = 6
+COLUMN_GAP = 3
 QUOTED_REACH = 120  # Characters on either side. A table of results can be one sentence of pages.
 
 
 def sentence_starts(pieces: Pieces) -> Ints:
     """The first piece of every sentence."""
-    starts = (previous(_final_marks(pieces)) & ~pieces.attached) | _new_lines(pieces)
+    starts = previous(_final_marks(pieces)) & ~pieces.attached
+    answers = np.flatnonzero(pieces.among("no n denies denied"))
+    answers = answers[in_next_column(pieces, answers) | pieces.among_at(": ? |", answers, -1)]
+    starts[answers[pieces.among_at(".", answers, -1) & pieces.among_at(".", answers, -2)]] = False
+    starts |= _new_lines(pieces, answers)
     starts[_after_unspaced_stops(pieces)] = True
     starts[pieces.first_pieces[pieces.first_pieces < len(pieces)]] = True
     return np.flatnonzero(starts)
@@ -41,6 +48,14 @@ def opens_item(pieces: Pieces) -> Flags:
     """Whether each piece is the bullet, box or number that starts a line of a list."""
     sign = pieces.marks("(") & following(pieces.marks("+-")) & following(pieces.marks(")"), 2)
     return np.asarray(_list_numbers(pieces) | ((pieces.marks(BULLETS) | sign) & pieces.opens_line))
+
+
+def in_next_column(pieces: Pieces, at: Ints) -> Flags:
+    """Whether these pieces open with a capital after a tab, a wide gap or a row of dots: "Fever ..... No"."""
+    gap = pieces.starts[at] - pieces.ends[at - 1]
+    is_apart = (gap >= COLUMN_GAP) | (pieces.codes[pieces.starts[at] - 1] == ord("\t"))
+    is_apart |= np.all([pieces.among_at(".", at, -step) for step in range(1, COLUMN_GAP + 2)], axis=0)
+    return np.asarray(is_apart & (pieces.initial_kinds[at] == UPPER) & ~pieces.opens_line[at])
 
 
 def _after_unspaced_stops(pieces: Pieces) -> Ints:
@@ -67,12 +82,11 @@ def _final_marks(pieces: Pieces) -> Flags:
     return np.asarray(final | (previous(final) & pieces.marks(CLOSERS) & pieces.attached))
 
 
-def _new_lines(pieces: Pieces) -> Flags:
+def _new_lines(pieces: Pieces, answers: Ints) -> Flags:
     firsts = np.flatnonzero(pieces.opens_line)
     width = pieces.ends[firsts - 1] - pieces.starts[np.roll(firsts, 1)]
     kinds = pieces.initial_kinds[firsts]
-    answer = pieces.among("no denies denied") & previous(pieces.marks(":?"))
-    runs_on = previous(pieces.among(CONNECTIVES) & ~answer)[firsts]
+    runs_on = previous(pieces.among(CONNECTIVES))[firsts] & ~np.isin(firsts - 1, answers)
     item = opens_item(pieces)[firsts] | opens_heading(pieces, firsts)
     # In text that is all capitals, a capital says nothing.
     all_capitals = (width >= FULL_LINE) & pieces.shouted(firsts) & pieces.shouted(firsts - 1)

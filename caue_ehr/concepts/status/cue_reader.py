@@ -110,7 +110,10 @@ class CueReader:
             column = STATUSES.index(default.flag)
             firsts_MS[own, column], stops_MS[own, column] = sections.firsts[own], sections.bodies[own]
         firsts_MF = firsts_MS[:, : len(FLAGS)]
-        forms = cues.firsts[np.isin(self._direction, FORMS)[cues.phrases]]
+        # An answer counts from the end of its question, which may be a sentence of its own.
+        forms = (cues.firsts - (self._direction == "answer")[cues.phrases])[
+            np.isin(self._direction, FORMS)[cues.phrases]
+        ]
         site_cues = self._site_cues.find(pieces, layout.sentences).firsts if self._site_cues else forms[:0]
         has_exact_cue = np.isin(layout.sentence_ids[mentions.firsts], layout.sentence_ids[np.append(forms, site_cues)])
         is_exact = unticked | is_led_in.any(axis=1) | has_exact_cue

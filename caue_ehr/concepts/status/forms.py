@@ -4,6 +4,7 @@ import numpy as np
 
 from caue_ehr.text.layout import Layout
 from caue_ehr.text.pieces import Flags, Ints, Pieces, earliest, following, latest, previous
+from caue_ehr.text.sentences import in_next_column
 
 LINKING_VERBS = "is are was were remains seems"
 EMPTY_BOXES, TICKED_BOXES = "☐□", "☒☑"
@@ -19,7 +20,10 @@ def is_answer(layout: Layout, labels: Ints, firsts: Ints, stops: Ints) -> Flags:
     closes = np.append(pieces.marks(".,;)|(") | (dash & ~pieces.attached) | pieces.opens_line, True)
     closes[layout.sentences] = closes[labels] = True
     asked = previous(pieces.marks(":?=|") | dash)[firsts] | pieces.among(LINKING_VERBS)[firsts]
-    asked |= earliest(np.flatnonzero(_boxes(pieces)[0]), firsts, len(pieces)) < stops  # "Gout ☐ Yes ☒ No"
+    asked |= in_next_column(pieces, firsts)
+    asked |= (
+        earliest(np.flatnonzero(_boxes(pieces)[0] | pieces.among("x")), firsts, len(pieces)) < stops
+    )  # "☐ Yes ☒ No"
     return np.asarray(asked & ~np.isin(firsts, pieces.first_pieces) & closes[stops])
 
 

@@ -1,6 +1,9 @@
 """The trained reader's network in NumPy: an LSTM each way over a sentence, and one hidden layer for each mention."""
 
+from threading import Lock
+
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from caue_ehr.concepts.status.network_inputs import TAG_PARTS, TRAIT_PARTS, Inputs
 from caue_ehr.concepts.status.weights import STEPS, Floats, Weights
@@ -11,17 +14,23 @@ BLOCK = 384
 CUE_DISTANCE = 0.15
 """What a word's score as a cue loses with each piece between it and the mention."""
 _ROUNDER = np.float32(1.5 * 2**23 / STEPS)
+_SETTING_THREADS = Lock()
 
 
 class Network:
     def __init__(self, weights: Weights) -> None:
         self._arrays = arrays = weights.arrays
+        self._threads = ThreadpoolController()
         parts = np.indices(TAG_PARTS).reshape(len(TAG_PARTS), -1).T + offsets(TAG_PARTS)
         tags = arrays["tags"][parts].sum(axis=1)
         self._forward, self._backward = (_Lstm(arrays, name, tags) for name in ("forward", "backward"))
 
     def logits(self, inputs: Inputs) -> Floats:
-        """For each mention and label."""
+        """For each mention and label. The products are so small that threads would mostly wait for each other."""
+        with _SETTING_THREADS, self._threads.limit(limits=1, user_api="blas"):
+            return self._logits(inputs)
+
+    def _logits(self, inputs: Inputs) -> Floats:
         arrays, windows = self._arrays, inputs.windows
         before = self._forward.states(inputs, inputs.starts, 1, inputs.lasts - inputs.starts[windows])
         after = self._backward.states(inputs, inputs.stops - 1, -1, inputs.stops[windows] - 1 - inputs.firsts)

@@ -7,6 +7,8 @@ words:
   relative: "mother|father|mom|mum|dad|parent|parents|brother|brothers|sister|sisters|sibling|siblings|son|sons|daughter|\
     daughters|aunt|aunts|uncle|uncles|cousin|cousins|niece|nephew|grandmother|grandfather|grandma|grandpa|grandparent|\
     grandparents|grandson|granddaughter|relative|relatives|family member|family members|wife|husband|spouse|mgm|mgf|pgm|pgf"
+  empty: "[ ]|[_]|☐|□|( )|_|__"
+  ticked: "[x]|☒|☑|(x)|[✓]|_x_|__x__|_x__|__x_"
   history: "history|hx|hist"
   period: "hour|hours|day|days|week|weeks|month|months|year|years"
   seen: "seen|noted|found|identified|observed|detected|appreciated|present|visualized|demonstrated|evident|heard|\
@@ -23,7 +25,7 @@ cues:
   - sets: negated
     ends: negated historical uncertain allergy
     phrases: &denial |
-      no|without|w/o|with out|neither|nor|negative for|neg for|-ve for|free of|free from|absence of|lack of evidence of
+      no|without|w/o|w/out|with out|sans|∅|ø|neither|nor|negative for|neg for|-ve for|free of|free from|absence of|lack of evidence of
       {no|without|w/o} {definite|clear|convincing|other|} {evidence|sign|signs|symptoms|indication|findings|criteria} {for|of the|to suggest|to indicate|that}
       {no|denies|without} {known|recent|} {exposure|exposures} to
       {no|without} {problems|problem|difficulty|trouble|issues|concerns|concern} {with|for}
@@ -112,6 +114,7 @@ cues:
     phrases: |
       {<be>} {refused|declined|contraindicated|avoided|canceled|cancelled|withheld}|but {he|she|the patient|} {refused|declined}
       {<be>|} not {given|taken|started|administered|performed|done|needed|required|indicated|necessary|used|obtained|recommended}
+      {patient|pt|} not taking {)|.|:}
   - sets: negated
     direction: answer
     roles: problem drug procedure test
@@ -119,25 +122,31 @@ cues:
     phrases: |
       no|n|nil|never|none|denies|denied|{none|nil} {known|noted|reported|seen|currently}|{patient|pt|he|she} denies
       {denies|denied} {any|use|any use|usage}|never {used|smoked}|no {use|history|hx}|not {present|used|done|taking}
-      {[ ]|☐} yes {[x]|☒|☑} no|yes {[ ]|☐} no {[x]|☒|☑}|{[x]|☒|☑} no {[ ] yes|☐ yes|}|refused|declined
+      {<empty>} {yes|y} {<ticked>} {no|n}|{yes|y} {<empty>|} {no|n} {<ticked>}|{no|n} {<ticked>} {yes|y} {<empty>}
+      {<ticked>} no|{<ticked>} {no|n} {<empty>} {yes|y}|refused|declined
   - sets: negated
     direction: answer
     roles: problem
     ends: all
-    phrases: negative|neg|absent|0|0/10|-
+    phrases: negative|neg|absent|0|0/10|-|nonreactive|non-reactive|not detected|undetected
   - direction: answer
     ends: all
     phrases: |
-      yes|y|positive|present|{[x]|☒|☑} yes {[ ]|☐} no|yes {[x]|☒|☑} no {[ ]|☐}|{[ ]|☐} no {[x]|☒|☑} yes
+      yes|y|positive|present|{<ticked>} {yes|y} {<empty>} {no|n}|{yes|y} {<ticked>} {no|n} {<empty>|}
+      {<empty>} {no|n} {<ticked>} {yes|y}|{no|n} {<empty>|} {yes|y} {<ticked>}
+  - sets: historical
+    direction: answer
+    roles: drug
+    phrases: discontinued|stopped|held|on hold|completed|inactive|expired
   - sets: negated
     direction: sign
     reach: list
     roles: problem drug procedure
     ends: negated
-    phrases: "(-)|[-]|(−)|(–)|[ ]|( )|☐|□|-"
+    phrases: "(-)|[-]|(−)|(–)|[ ]|[_]|[n]|( )|☐|□|-|{negative|negatives|absent|not present} :"
   - direction: sign
     ends: negated
-    phrases: "(+)|[+]|[x]|(x)|[✓]|☒|☑|✓|✔|+"
+    phrases: "(+)|[+]|[y]|[x]|(x)|[✓]|☒|☑|✓|✔|+"
 
   # Over, and so both absent now and in the past
   - sets: negated historical
@@ -150,7 +159,7 @@ cues:
   - sets: negated historical
     reach: list
     roles: problem
-    phrases: "{complete|} {resolution|disappearance|cessation} of"
+    phrases: "{complete|} {resolution|disappearance|cessation} of|resolved {hospital|} {problems|issues|diagnoses} :"
   - sets: negated historical
     reach: list
     roles: drug procedure
@@ -165,7 +174,7 @@ cues:
       {concern|concerns|concerning|worrisome|concerned} {for|that}|c/f|{question|possibility|likelihood} of
       {suggestive|suggestion} of|suggesting|suggests|suggest|suggested {a|an}|under the impression of
       {may|might|could} {also|well|} {be|have|have a|have an|have had|represent|reflect|indicate}|{probably|likely|possibly|potentially} {has|had|represents|representing|reflects|reflecting}
-      rule out|r/o|to exclude|to be {ruled out|excluded} {is|are}|{<not>} {entirely|completely|definitely|} {exclude|rule out}
+      rule out|r/o|to exclude|to be {ruled out|excluded} {is|are}|{<not>} {entirely|completely|definitely|} {exclude|rule out|r/o}
       {<not>} {allow|permit|enable} {us|one|} to {exclude|rule out}|{unable|difficult|hard} to {exclude|rule out}
       {evaluate|evaluated|evaluation|assess|workup|work-up|work up|worked up|look|looking|search|test|tested|testing} for
       {thought|felt|believed|presumed|unlikely|likely} to {be|have|represent}|doubt|{doubtful|unlikely} that {he|she|this|it|} {has|is|}
@@ -186,7 +195,7 @@ cues:
     roles: problem
     phrases: |
       possible|possibly|probable|probably|likely|suspected|suspect|questionable|questionably|presumed|presumptive|presumably|equivocal
-      query|maybe|perhaps|versus|vs|vs.|?
+      poss|poss.|prob|prob.|susp|susp.|query|maybe|perhaps|versus|vs|vs.|?
   - sets: uncertain
     direction: backward
     reach: item
@@ -218,6 +227,7 @@ cues:
     phrases: |
       {<relative>}|{significant|positive|notable} {for|in} {a|his|her|} {<relative>}|runs in {the|his|her} family {:|are|is}
       {has|have} {a|one|two|three|four|} {child|children} {with|who}|{his|her} {child|children} {has|have|had}
+      {bro|sis|fob|twin|partner|roommate|boyfriend|girlfriend} {has|had|w/}
   - sets: family historical
     ends: present own
     phrases: |
@@ -242,6 +252,7 @@ cues:
       {past|past medical|medical|past surgical|surgical|personal|prior|previous|} {<history>} {of|includes|included}|h/o|hx
       {past|past medical|medical|past surgical|surgical} history|pmh|pmhx|psh|pshx
       {past medical|medical|surgical|past|} {history|pmh|pmhx|pshx} {is|was|} {also|} {significant|notable|remarkable|positive|pertinent} for
+      {last|prior|previous|earlier} {pregnancy|delivery|admission|hospitalization} {was|} {c/b|complicated by}
       {previously|formerly} {had|diagnosed with|underwent}|{has|had} had {a|an} previous
   - sets: historical
     reach: list
@@ -263,7 +274,7 @@ cues:
     roles: problem procedure drug
     phrases: |
       in the {remote|distant|} past|{years|year|yrs|decades} {ago|earlier|previously|prior|before}|last year
-      {as a|in|during} {child|teenager|teen|childhood|infancy|adolescence}|as an infant|at {the|} age {of|}
+      {as a|in|during} {child|kid|baby|teenager|teen|childhood|infancy|adolescence}|as an infant|at {the|} age {of|}
   - sets: historical
     direction: backward
     reach: item
@@ -278,6 +289,10 @@ cues:
       {previously|formerly} {on|treated with|took|taking|used}|{has|had|have} tried|did try|used to {take|be on}|quit taking
       {overdose|overdosed} {of|on|with}
       {completed|finished} {a|his|her|the} course of
+  - sets: historical
+    reach: item
+    roles: drug
+    phrases: completed|finished|completion of
   - sets: historical
     direction: backward
     reach: list
@@ -312,6 +327,8 @@ cues:
       {return|come|go|back|report} to {the|} {emergency room|emergency department|er|ed|clinic|hospital|office} {immediately|} {for|with}
       {call|notify|contact} {the|your|his|her|our} {doctor|physician|office|clinic|surgeon|provider} {immediately|} {for|with|of}
       {to|should|please} report {to us|immediately|} any|seek {immediate|} {medical|} {attention|care|help} for|return precautions|{warning|danger} signs
+      {rtc|rto} {for any|with any|prn|sooner}|{rtc|rto|return} {/|or} {ed|er} for|{rted|rter|call md} for|{r/b/a|r/b} {discussed|reviewed|} {incl.|incl|including|}
+      {se|ses|side effects|adverse effects} {reviewed|discussed|explained} {:|including}
   - sets: hypothetical
     ends: present own
     roles: problem
@@ -373,6 +390,11 @@ cues:
     reach: item
     roles: drug
     phrases: allergy|allergies|allergic|intolerance
+  # It is no heading, since it also stands for a leukemia.
+  - sets: allergy
+    reach: list
+    roles: drug
+    phrases: "all :"
   - sets: negated allergy
     roles: drug
     phrases: "{<not>} allergic to|{no|denies|denies any} {known|} {allergy|allergies|reaction} to"
@@ -425,6 +447,7 @@ cues:
       {to|must|should} {quit|stop} {smoking|drinking|using}|as previously|previously {stated|mentioned|noted|described|indicated|discussed}
       {observed|monitored|watched} for {several|a few|about|approximately|one|two|an hour|over|the next}
       {advised|recommend|recommended|suggest|suggested} {him|her|the patient|that he|that she|} {to|} {continue|continuing|stay on}|prior authorization
+      all : {on|s/p|continue|cont|start|started|treated|receiving|in|maintenance|induction|consolidation}|at all :
       considered {to be|a|an|normal}|{<be>} considered {to be|as|a|an}
 
 # Where scopes end. A boundary does not count inside a cue or a mention.
@@ -435,7 +458,8 @@ boundaries:
     ends: negated uncertain historical allergy present own
     phrases: |
       but|however|although|though|except|apart from|aside from|other than|besides|yet|which|who|whereas|while|because|;
-      suggesting|suggested|indicating|when|until|despite|nevertheless|otherwise ,|, so|and then|, then|therefore|thus|{positive|significant|remarkable} for
+      suggesting|suggested|indicating|when|until|despite|nevertheless|otherwise ,|, so|and then|, then|therefore|thus|{positive|pos|+ve|significant|remarkable} for
+      {,|and|now} {c/o|p/w}|i/s/o|in {the|} setting of|in light of
       {,|and} {he|she|it|they|we|i|you|there|the patient|patient|pt|this}|only|just
   - kind: stop
     ends: family
@@ -476,7 +500,11 @@ boundaries:
       administering|administration of|replaced {by|with}|in favor of|will|treated with|receiving|taking|unable
   - kind: stop
     ends: negated allergy
-    phrases: "{consistent|compatible} with|, with|due to|secondary to|caused by|+"
+    phrases: "{consistent|compatible} with|, with|due to|d/t|secondary to|s/t|2/2|b/c|caused by|+"
+  - kind: stop
+    ends: uncertain
+    direction: forward
+    phrases: given|based on
   - kind: item
     ends: negated uncertain
     phrases: |

@@ -22,7 +22,7 @@ def best_matches(layout: Layout, candidates: Candidates, meanings: Ints, tables:
     meant = matches.concepts == meanings
     kept = (meanings != NOTHING) & (meant | ~np.isin(spans, spans[meant]))
     kept &= (meanings != UNDECIDED) | ~_everyday(layout, matches, tables)
-    kept &= ~layout.personal_names[matches.firsts] & (matches.firsts >= layout.sections.around(matches.firsts).bodies)
+    kept &= ~layout.proper_names[matches.firsts] & (matches.firsts >= layout.sections.around(matches.firsts).bodies)
     kept &= ~names_a_thing(layout, matches.stops, tables)
     kept &= ~((matches.closeness == REORDERED) & qualifies_next_word(layout.pieces, matches.stops))
     matches = matches._replace(closeness=np.maximum(matches.closeness, LOWERED))
@@ -63,6 +63,7 @@ def _everyday(layout: Layout, matches: Matches, tables: RuleTables) -> Flags:
     start, stop = layout.sentence_around(at)
     lower_before = counts_before(pieces.initial_kinds == LOWER)
     capitals = pieces.shouted(at) & (lower_before[stop] > lower_before[start]) & (closeness == CASED)
+    capitals &= ~pieces.among_at(":", at, 1)  # "ALL:" heads the allergies.
     measure = pieces.among(MEASURE_WORDS)
     number = pieces.initial_kinds.take(at + 1, mode="clip") == DIGIT
     measured = (measure.take(at + 1, mode="clip") & (at + 1 < stop)) | (

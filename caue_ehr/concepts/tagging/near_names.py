@@ -2,24 +2,27 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import pyarrow.compute as pc
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
+from spellchecker import SpellChecker
 
 from caue_ehr.concepts.roles import Role
 from caue_ehr.concepts.tagging.dictionary import STEMS, Matches
 from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
 from caue_ehr.text.layout import Layout
-from caue_ehr.text.pieces import covered
+from caue_ehr.text.pieces import REMEMBERED_WORDS, covered
 
 SHORTEST_NAME, SHORTEST_WORD = 8, 9
 """Among shorter words, too many are one slip away from another."""
-SAME_START, SAME_END = 4, 1
+SHORTEST_EVERYDAY, EVERYDAY_COUNT = 6, 100
+"""That does not hold for a slip of an everyday name, such as "nausea", where no other English word is as near."""
+SAME_START = 4
 """A word that starts or ends in another way is another word: "hemithorax", "urethrotome"."""
+ALIKE = ("aeiouy", "cksxz", "mn", "st")
 PART = re.compile(
     r"(?!pseudo|hypo|normo|neo|pro|micro|immuno|photo|radio|thermo|chemo|psycho)(?:[a-z]{3,}?o|hemi|pan|poly)"
 )
@@ -30,25 +33,26 @@ _NAMED = Role.PROBLEM | Role.PROCEDURE | Role.DRUG
 class NearNames:
     def __init__(self, vocabulary: Vocabulary) -> None:
         concepts, names = vocabulary.flat("names")
-        is_word = np.asarray(pc.match_substring_regex(names, f"^[A-Za-z][a-z]{{{SHORTEST_NAME - 1},}}$"))
+        is_word = np.asarray(pc.match_substring_regex(names, f"^[A-Za-z][a-z]{{{SHORTEST_EVERYDAY - 1},}}$"))
         self._roles, self._concepts = vocabulary.roles, dict[str, int]()
         for name, concept in zip(
             pc.utf8_lower(names.filter(is_word)).to_pylist(), concepts[is_word].tolist(), strict=True
         ):
             self._concepts[name] = concept if self._concepts.get(name, concept) == concept else -1
-        self._by_start: dict[str, list[str]] = defaultdict(list)
+        self._by_ends: dict[tuple[str, str], list[str]] = defaultdict(list)
         for name in self._concepts:
-            self._by_start[name[:SAME_START]].append(name)
+            self._by_ends[name[0], name[-1]].append(name)
+        self._concept = lru_cache(REMEMBERED_WORDS)(self._concept_of)
 
     def added_to(self, layout: Layout, matches: Matches) -> Matches:
         pieces = layout.pieces
-        at = np.flatnonzero((pieces.lengths >= SHORTEST_WORD) & ~covered(matches.firsts, matches.stops, len(pieces)))
-        at = at[~layout.personal_names[at]]
+        is_long = (pieces.lengths >= SHORTEST_EVERYDAY) & pieces.starts_with_letter
+        at = np.flatnonzero(is_long & ~covered(matches.firsts, matches.stops, len(pieces)) & ~layout.proper_names)
         forms, places = np.unique(pieces.form_ids[at], return_inverse=True)
         concepts = np.array(list(map(self._concept, pieces.lowered_forms.take(forms).to_pylist())), np.int64)[places]
         return matches.beside(Matches(at, at + 1, concepts, np.full(len(at), STEMS)).take(concepts >= 0))
 
-    def _concept(self, word: str) -> int:
+    def _concept_of(self, word: str) -> int:
         """Or -1. A name that earlier steps left untagged stays so."""
         if not word.isalpha() or word in self._concepts or word.removesuffix("s") in self._concepts:
             return -1
@@ -56,16 +60,31 @@ class NearNames:
             concept = self._concepts.get(word[cut:], -1)
             if concept >= 0 and self._roles[concept] & (Role.PROBLEM | Role.PROCEDURE) and PART.fullmatch(word[:cut]):
                 return concept
-        names = self._by_start.get(word[:SAME_START], ())
-        near = process.extract(word, names, scorer=OSA.distance, score_cutoff=1, limit=None)
-        concepts = {self._concepts[name] for name, _, _ in near if name.endswith(word[-SAME_END:])}
-        if len(concepts) != 1 or word in _english():
+        if word in _english() or word.endswith("idis"):  # Latin, as in "Neisseria meningitidis"
             return -1
-        return concept if (concept := concepts.pop()) >= 0 and self._roles[concept] & _NAMED else -1
+        names = self._by_ends.get((word[0], word[-1]), ())
+        near = [name for name, _, _ in process.extract(word, names, scorer=OSA.distance, score_cutoff=1, limit=None)]
+        concepts = {self._concepts[name] for name in near}
+        if len(concepts) != 1 or (concept := concepts.pop()) < 0 or not _sounds_alike(word, near[0]):
+            return -1
+        if len(word) >= SHORTEST_WORD and near[0][:SAME_START] == word[:SAME_START]:
+            return concept if self._roles[concept] & _NAMED else -1
+        return concept if self._roles[concept] == Role.PROBLEM and _is_everyday(word, near[0]) else -1
+
+
+def _sounds_alike(word: str, name: str) -> bool:
+    """Another consonant makes another word: "osteogenic" is not "osteopenic"."""
+    changed = [pair for pair in zip(word, name, strict=False) if pair[0] != pair[1]]
+    return len(word) != len(name) or len(changed) > 1 or any({*changed[0]} <= {*own} for own in ALIKE)
+
+
+def _is_everyday(word: str, name: str) -> bool:
+    """Whether the name is common English, and the only such word that this can be a slip of."""
+    english = _english()
+    others = {own for own in english.known(english.edit_distance_1(word)) if (own[0], own[-1]) == (word[0], word[-1])}
+    return english[name] >= EVERYDAY_COUNT and others == {name}
 
 
 @cache
-def _english() -> Container[str]:
-    from spellchecker import SpellChecker
-
-    return frozenset(word for word in SpellChecker().word_frequency.dictionary if len(word) >= SHORTEST_WORD)
+def _english() -> SpellChecker:
+    return SpellChecker()
