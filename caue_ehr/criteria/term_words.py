@@ -15,12 +15,16 @@ def conditions_of(term: TermCriterion) -> list[str]:
     times = {
         f"from {term.first_day}": term.first_day,
         f"until {term.last_day}": term.last_day,
-        f"within {term.within_days} days": term.within_days is not None,
-        f"more than {term.ago_days} days ago": term.ago_days is not None,
+        f"within {_days(term.within_days)}": term.within_days is not None,
+        f"more than {_days(term.ago_days)} ago": term.ago_days is not None,
     }
     if link:
-        times[f"{f'within {link.days} days ' * (link.days is not None)}{link.side} {link.other.written}"] = True
+        times[f"{f'within {_days(link.days)} ' * (link.days is not None)}{link.side} {link.other.written}"] = True
     words += [f"{'noted ' * term.noted}{own}" for own, is_asked in times.items() if is_asked]
     words += [f"in {' or '.join(own)}" for own in (term.sections, term.sources) if own]
     words += [f"in {term.least_notes} notes"] * (term.least_notes > 1)
     return words + [f"on {term.least_days} days"] * (term.least_days > 1)
+
+
+def _days(count: int | None) -> str:
+    return f"{count} day{'s' * (count != 1)}"

@@ -26,7 +26,8 @@ from caue_ehr.storage.scratch import scratch_folder
 
 logger = logging.getLogger(__name__)
 
-QUESTION = '"atrial fibrillation" and (warfarin or apixaban) and not "gastrointestinal bleeding"'
+QUESTION = "statin[first] within 1 day and observed >= 1 year and no stroke within 6 months at first"
+"""New users after a washout."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from caue_ehr.recipes.preparation import PREPARED, prepare_once
 from caue_ehr.recipes.trainers import new_trainer
 from caue_ehr.storage.places import LocalPlace
 from caue_ehr.training.checkpoints import Checkpoints
-from caue_ehr.training.events import lead
+from caue_ehr.training.progress_events import lead
 
 CORPUS, RUN = "corpus", "run"
 

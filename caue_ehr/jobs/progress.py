@@ -8,7 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 from caue_ehr.tracking.runs import log_history
-from caue_ehr.training.events import EpochEnded, Event, Started, Stepped
+from caue_ehr.training.progress_events import EpochEnded, Event, Started, Stepped
 
 SECONDS_BETWEEN_LOG_LINES = 30
 

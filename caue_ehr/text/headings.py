@@ -15,8 +15,8 @@ HEADINGS = {
     "social_history": f"{{social|soc|work|occupational|legal|military|psychosocial|sexual|travel}} {HISTORY}|sh|shx"
     f"|{{smoking|tobacco|alcohol|substance abuse|substance use}} {HISTORY}|family social {HISTORY}"
     "|sochx|social|habits|occupation|pfsh|personal {and|,|&} {family|social}",
-    "allergies": "{drug|medication|food|known|} {allergies|allergy}|adverse {drug|} reactions|intolerances|allg|adr|adrs"
-    "|allergen|allergens",
+    "allergies": "{drug|medication|food|known|} {allergies|allergy}|adverse {drug|} reactions|intolerances|allg"
+    "|adr|adrs|allergen|allergens",
     "medications": f"medications|medication|medicines|meds|prescriptions|rx|{{medication|drug}} {HISTORY}",
     "review_of_systems": "review of {systems|symptoms}|ros|{system|systems} review"
     "|{allergy|allergic|allergies} {/|and} {immunologic|immunology|immune|immunological}",

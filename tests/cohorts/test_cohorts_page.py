@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
+import pyarrow.dataset as ds
 import pytest
 
 from caue_ehr.corpus.reader import Corpus
@@ -24,3 +26,14 @@ def test_the_page_goes_from_a_question_to_a_reviewed_exported_cohort(tmp_path, r
     assert len(members) == len(rows(tmp_path / "cohort.csv")) - 1 > 20
     assert {row["patient_id"] for row in rows(tmp_path / "study" / "matrix.csv")} == members
     assert set(Corpus(tmp_path / "baseline").patients["patient_id"].to_pylist()) == members
+
+    starts = {row["patient_id"]: row["index_time"] for row in rows(tmp_path / "new-users.csv")}
+    notes = ds.dataset(tmp_path / "years" / "notes").to_table(["patient_id", "time", "text"]).to_pandas()
+    first_notes = notes.groupby("patient_id")["time"].min()
+    assert len(starts) > 20
+    assert all((pd.Timestamp(start) - first_notes[id]).days >= 364 for id, start in starts.items())
+    on_the_day = notes[notes["time"] == pd.to_datetime(notes["patient_id"].map(starts), format="ISO8601")]
+    assert set(on_the_day[on_the_day["text"].str.contains("(?i)statin")]["patient_id"]) == set(starts)
+    followed = pd.read_csv(tmp_path / "new-users" / "patients.csv", dtype={"patient_id": str})
+    assert set(followed["patient_id"]) == set(starts)
+    assert (days := followed["days to acute kidney injury"].dropna()).size and days.min() >= 0

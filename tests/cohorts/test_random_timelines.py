@@ -63,8 +63,12 @@ def questions(folder):
     return Questions(Corpus(folder))
 
 
+HAD, DAY = "e.status = 'had'", "coalesce(happened, known)"
+
+
 def among(thing, condition="true", name="e"):
-    return f"FROM events {name} WHERE {name}.patient = m.patient AND {name}.known <= t AND {name}.thing = '{thing}' AND {condition}"
+    known = f"{name}.patient = m.patient AND {name}.known <= t"
+    return f"FROM events {name} WHERE {known} AND {name}.thing = '{thing}' AND {condition}"
 
 
 def holds(thing, condition="e.status = 'had'"):
@@ -102,15 +106,15 @@ SQL = {
     "gout and age between 62 and 65": f"least({GOUT}, {MET} * ({AGE} BETWEEN 62 AND 65)::int)",
     "observed >= 1 year": f"{MET} * (t - first_seen >= 365)::int",
     "stroke within 6 months": holds("stroke", "e.status = 'had' AND t - e.happened <= 183"),
-    "gout and no stroke within 30 days": f"least({GOUT}, {MET} - {holds('stroke', '''e.status = 'had' AND t - e.happened <= 30''')})",
+    "gout and no stroke within 30 days": f"least({GOUT}, {MET} - {holds('stroke', HAD + ' AND t - e.happened <= 30')})",
     "gout more than 90 days ago": holds("gout", "e.status = 'had' AND t - e.happened > 90"),
     "stroke[from 2018-03-01, until 2018-12-31]": holds(
         "stroke", "e.status = 'had' AND e.happened BETWEEN '2018-03-01' AND '2018-12-31'"
     ),
     "stroke[noted] within 30 days": holds("stroke", "e.status = 'had' AND t - e.known <= 30"),
     "gout[first] within 90 days": f"{MET} * coalesce(t - {FIRST_GOUT} <= 90, false)::int",
-    "gout[2 notes]": f"(SELECT {MET} * (count(*) >= 2)::int {among('gout', '''e.status = 'had' ''')})",
-    "stroke on 2 distinct days": f"(SELECT {MET} * (count(DISTINCT coalesce(happened, known)) >= 2)::int {among('stroke', '''e.status = 'had' ''')})",
+    "gout[2 notes]": f"(SELECT {MET} * (count(*) >= 2)::int {among('gout', HAD)})",
+    "stroke on 2 distinct days": f"(SELECT {MET} * (count(DISTINCT {DAY}) >= 2)::int {among('stroke', HAD)})",
     "creatinine > 2.05 mg/dL": value("max(amount)", "> 2.05"),
     "not creatinine > 181 umol/L": f"{MET} - {value('max(amount)', '> 2.05')}",
     "creatinine[last] > 1.55": value("arg_max(amount, known)", "> 1.55"),

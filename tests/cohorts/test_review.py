@@ -153,7 +153,7 @@ def test_build_takes_the_file_as_it_is(caue, clinic, clinic_notes, fill, tmp_pat
     clinic_notes.assign(time=clinic_notes["time"].str.replace(r"(:\d\d)$", r"\1Z", regex=True)).to_csv(
         tmp_path / "notes.csv"
     )
-    caue_ehr.cohort(clinic, "afib and anticoagulant").save(tmp_path / "cohort.csv")
+    caue_ehr.cohort(clinic, "afib and anticoagulant", at="first").save(tmp_path / "cohort.csv")
     reviewed = fill(tmp_path / "cohort.csv", {"3": "no", "8": "yes"})
     caue(
         "build",

@@ -241,13 +241,13 @@ def test_only_the_note_that_set_an_index_time_is_kept_at_that_time(clinic, clini
         return max(note["time"] for note in notes if note["patient_id"] == "1")
 
     before, at = datetime(2020, 1, 5, 9), datetime(2020, 3, 1, 10, 30)
-    caue_ehr.cohort(clinic, "afib and anticoagulant").save(written := tmp_path / "written.csv")
+    caue_ehr.cohort(clinic, "afib and anticoagulant", at="first").save(written := tmp_path / "written.csv")
     caue_ehr.cohort(clinic, seeds=fill(written, {"1": "yes"})).save(again := tmp_path / "again.csv")
     assert last_note(written) == last_note(again) == at
 
     own = file("patient_id,index_time,verdict\n1,2020-03-01T10:30:00,yes\n")
     caue_ehr.cohort(clinic, seeds=own, k=0).save(carried := tmp_path / "carried.csv")
-    caue_ehr.cohort(clinic, "afib").save(early := tmp_path / "early.csv")
+    caue_ehr.cohort(clinic, "afib", at="first").save(early := tmp_path / "early.csv")
     corrected = fill(early, {"1": "yes"}, index_time="2020-03-01T10:30:00")
     assert last_note(own) == last_note(carried) == last_note(corrected) == before
 

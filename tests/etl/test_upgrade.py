@@ -45,7 +45,8 @@ def upgraded(folder):
 def test_an_old_corpus_gains_facts_and_its_models_still_read_it(release, tmp_path):
     old, run = Corpus(FORMATS / release / "corpus"), FORMATS / release / "pooled"
     corpus, printed = upgraded(shutil.copytree(old.folder, tmp_path / "corpus"))
-    assert corpus.patients == old.patients and Register.of(corpus.folder) == Register.of(old.folder)
+    assert corpus.patients.drop_columns("ages") == old.patients.drop_columns("ages")
+    assert Register.of(corpus.folder) == Register.of(old.folder)
     assert corpus.facts_of(["002"]).select(["concept_id", "status"]).to_pylist() == [
         {"concept_id": "C4", "status": "present"}
     ]

@@ -80,7 +80,9 @@ class FactReader:
     ) -> tuple[pa.Table, list[WrittenDate]]:
         """FACT_ROWS in the order of the text, and the dates that were found. `mentions` has the flags of the spans."""
         page, pieces = measured.page, measured.page.pieces
-        statuses = status_codes(mentions, self._roles[spans.concepts])
+        # What is given as well as measured, such as potassium, can be stopped.
+        roles = np.where(np.isin(spans.concepts, list(self._as_drug)), Role.DRUG, self._roles[spans.concepts])
+        statuses = status_codes(mentions, roles)
         plain = mention_rows(spans.concepts, pieces.starts[spans.firsts], pieces.ends[spans.stops - 1], statuses)
         details = self._values(measured, plain)
         details += list(self._dosed(page, spans, plain, details))

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from caue_ehr.concepts.normalizer.annotations import Document
+from caue_ehr.concepts.normalizer.candidate_evidence import CandidateFeatures
 from caue_ehr.concepts.normalizer.cases import training_cases
-from caue_ehr.concepts.normalizer.evidence import CandidateFeatures
 from caue_ehr.concepts.normalizer.ids import ConceptIds, answered_documents
 from caue_ehr.concepts.normalizer.model import Normalizer
 from caue_ehr.concepts.normalizer.names import Example, Names, content_words

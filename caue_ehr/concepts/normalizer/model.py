@@ -11,8 +11,8 @@ import torch
 from safetensors.numpy import load_file, save_file
 
 from caue_ehr.concepts.normalizer.annotations import MAX_MENTION_CHARACTERS, Annotation, Document
+from caue_ehr.concepts.normalizer.candidate_evidence import CandidateFeatures
 from caue_ehr.concepts.normalizer.cases import Choice
-from caue_ehr.concepts.normalizer.evidence import CandidateFeatures
 from caue_ehr.concepts.normalizer.levels import RANKED
 from caue_ehr.concepts.normalizer.names import Example, Names, content_words
 from caue_ehr.concepts.normalizer.normalizer_manifest import NormalizerManifest
@@ -31,7 +31,7 @@ WEIGHTS_FILE = "weights.safetensors"
 
 
 @dataclass(frozen=True)
-class Link:
+class Linking:
     concept_ids: tuple[str, ...]
     """Several for a composite mention, and none for "no concept"."""
     level: int
@@ -39,7 +39,7 @@ class Link:
     matched_name: str | None
 
 
-NO_LINK = Link((), RANKED, 0.0, None)
+NO_LINK = Linking((), RANKED, 0.0, None)
 
 
 class Normalizer:
@@ -60,13 +60,13 @@ class Normalizer:
             return PublishedRanker(self.names, self._encoder)
         return LearnedRanker(CandidateFeatures(self.names, self._encoder), self._scorer)
 
-    def link(self, mention: str, context: str = "", config: LinkConfig | None = None) -> Link:
+    def link(self, mention: str, context: str = "", config: LinkConfig | None = None) -> Linking:
         """Link one mention to its concept. `context` is the text that the mention comes from."""
         if len(mention) > MAX_MENTION_CHARACTERS:
             raise CaueError(f"A mention is longer than {MAX_MENTION_CHARACTERS:,} characters, the limit.")
         return self.link_document(Document("", context, [Annotation(((0, 0),), mention, None)]), config)[0]
 
-    def link_document(self, document: Document, config: LinkConfig | None = None) -> list[Link]:
+    def link_document(self, document: Document, config: LinkConfig | None = None) -> list[Linking]:
         """One for each annotation. Their own ids are not read."""
         written = [annotation.text for annotation in document.annotations]
         queries = list(map(MentionQuery, written)) if self._scorer is None else document_queries(document, self.names)
@@ -78,7 +78,7 @@ class Normalizer:
             link if link.level < RANKED or link.score >= least else replace(NO_LINK, score=link.score) for link in found
         ]
 
-    def _link(self, query: MentionQuery, may_split: bool = True) -> Link:
+    def _link(self, query: MentionQuery, may_split: bool = True) -> Linking:
         names, ranker = self.names, self._ranker
         level, tied = names.exact_match(query.text)
         if tied:
@@ -96,12 +96,12 @@ class Normalizer:
                 links = [self._link(replace(query, text=part, short_form=""), may_split=False) for part in parts]
                 concept_ids = tuple(sorted({key for link in links for key in link.concept_ids}))
                 matched = " + ".join(dict.fromkeys(link.matched_name or "" for link in links))
-                return Link(concept_ids, RANKED, min(link.score for link in links), matched)
+                return Linking(concept_ids, RANKED, min(link.score for link in links), matched)
         choice = ranker.choose(query)
         return self._linked(choice, RANKED) if choice else NO_LINK
 
-    def _linked(self, choice: Choice, level: int) -> Link:
-        return Link(self.names.answers[choice.answer], level, round(choice.score, 4), self.names.texts[choice.name])
+    def _linked(self, choice: Choice, level: int) -> Linking:
+        return Linking(self.names.answers[choice.answer], level, round(choice.score, 4), self.names.texts[choice.name])
 
     def save(self, folder: Path) -> None:
         """Write the normalizer's files. Only names and weights are stored. The indexes are made again on loading."""

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from caue_ehr.concepts.normalizer.candidate_evidence import FEATURES, CandidateFeatures
 from caue_ehr.concepts.normalizer.cases import Case, Choice
-from caue_ehr.concepts.normalizer.evidence import FEATURES, CandidateFeatures
 from caue_ehr.concepts.normalizer.queries import MentionQuery
 
 HIDDEN = 24

@@ -32,7 +32,7 @@ class Cued(NamedTuple):
     stops: Ints
     """For each mention and flag, the span of the cue or heading that sets it. It starts at -1 if there is none."""
     is_exact: Flags
-    """Whether a form's answer, a check box, a list's lead-in or a site's own cue decides. Then no reader differs."""
+    """Whether a form's answer, a check box, a list's lead-in, a family history or a site's cue decides for good."""
     cues: Found
     """All that count where they stand, each with twice its kind, and one more if it looks back."""
 
@@ -116,7 +116,8 @@ class CueReader:
         ]
         site_cues = self._site_cues.find(pieces, layout.sentences).firsts if self._site_cues else forms[:0]
         has_exact_cue = np.isin(layout.sentence_ids[mentions.firsts], layout.sentence_ids[np.append(forms, site_cues)])
-        is_exact = unticked | is_led_in.any(axis=1) | has_exact_cue
+        is_of_family = sections.among(("family_history",)) & (firsts_MF[:, FLAGS.index("family")] >= 0)
+        is_exact = unticked | is_led_in.any(axis=1) | has_exact_cue | is_of_family
         kinds = cues._replace(phrases=2 * self._kinds[cues.phrases] + backward)
         return Cued(firsts_MF, stops_MS[:, : len(FLAGS)], is_exact, kinds)
 
@@ -156,6 +157,7 @@ class CueReader:
         cues = self._cues.find(layout, mentions)
         cues = cues.take(cues.firsts >= layout.sections.around(cues.firsts).bodies)
         cues, signs = (own.take(~_inside(own, answers.firsts, answers.stops, whole=True)) for own in (cues, signs))
+        cues = cues.take(~_inside(cues, signs.firsts, signs.stops, whole=True))
         backward = np.concatenate(
             [
                 (self._direction == "backward")[cues.phrases],

@@ -143,10 +143,10 @@ cues:
     reach: list
     roles: problem drug procedure
     ends: negated
-    phrases: "(-)|[-]|(−)|(–)|[ ]|[_]|[n]|( )|☐|□|-|{negative|negatives|absent|not present} :"
+    phrases: "(-)|[-]|(−)|(–)|[ ]|[_]|[n]|( )|☐|□|-|{negative|negatives|absent|not present} :|{<empty>} yes {<ticked>} no"
   - direction: sign
     ends: negated
-    phrases: "(+)|[+]|[y]|[x]|(x)|[✓]|☒|☑|✓|✔|+"
+    phrases: "(+)|[+]|[y]|[x]|(x)|[✓]|☒|☑|✓|✔|+|{<ticked>} yes {<empty>} no"
 
   # Over, and so both absent now and in the past
   - sets: negated historical

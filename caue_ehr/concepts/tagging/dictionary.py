@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from caue_ehr.concepts.roles import Role
-from caue_ehr.concepts.tagging.keys import KEYS, Keys, Words, name_keys
+from caue_ehr.concepts.tagging.keys import KEYS, KeyedWords, Keys, name_keys
 from caue_ehr.text.pieces import Flags, Ints, covered, expand
 
 MAX_WORDS = 12
@@ -102,7 +102,7 @@ class Dictionary:
         present[self._stems >> self._shift] = True
         self._filter = np.packbits(present, bitorder="little")
 
-    def find(self, words: Words, sentences: Ints) -> Candidates:
+    def find(self, words: KeyedWords, sentences: Ints) -> Candidates:
         """Every sense of every span, with a span's senses together. No span crosses a mark or a sentence's end."""
         firsts, stops, stems = self._likely_spans(words, sentences)
         first_rows, stop_rows = self._rows_of(stems)
@@ -151,7 +151,7 @@ class Dictionary:
         slots >>= 3
         return np.asarray((self._filter.take(slots) >> bits) & 1 > 0)
 
-    def _likely_spans(self, words: Words, sentences: Ints) -> tuple[Ints, Ints, Keys]:
+    def _likely_spans(self, words: KeyedWords, sentences: Ints) -> tuple[Ints, Ints, Keys]:
         """Those that pass the filter, with their `stems` keys."""
         blocked = np.append(words.is_mark, True)
         blocked[words.before[sentences]] = True

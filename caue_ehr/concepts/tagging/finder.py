@@ -8,7 +8,7 @@ from caue_ehr.concepts.roles import Role
 from caue_ehr.concepts.tagging.best_matches import best_matches, names_a_thing
 from caue_ehr.concepts.tagging.dictionary import STEMS, Dictionary, Matches
 from caue_ehr.concepts.tagging.joining import Joiner
-from caue_ehr.concepts.tagging.keys import Words, name_keys
+from caue_ehr.concepts.tagging.keys import KeyedWords, name_keys
 from caue_ehr.concepts.tagging.lab_findings import LabFindings
 from caue_ehr.concepts.tagging.near_names import NearNames
 from caue_ehr.concepts.tagging.refine import ENDINGS, add_by_endings, drop_repeated_labels, follow_definitions
@@ -41,7 +41,7 @@ class Finder:
 
     def find(self, layout: Layout) -> Matches:
         """The spans and their concepts. In order of their starts, and of their stops too."""
-        words = Words(layout.pieces, marks=True)
+        words = KeyedWords(layout.pieces, marks=True)
         candidates = self._dictionary.find(words, layout.sentences)
         firsts, stops, concepts, _ = candidates.matches
         is_site = self._roles[concepts] == Role.SITE
@@ -54,7 +54,7 @@ class Finder:
         matches = follow_definitions(layout.pieces, self._joiner.join(layout, words, matches), self._roles)
         return drop_repeated_labels(layout, self._without_dropped(layout, words, matches))
 
-    def _without_dropped(self, layout: Layout, words: Words, matches: Matches) -> Matches:
+    def _without_dropped(self, layout: Layout, words: KeyedWords, matches: Matches) -> Matches:
         """Remove the spans that a rule drops.
 
         Rules also drop what the later steps made of parts and endings, and a site's rules drop anything.

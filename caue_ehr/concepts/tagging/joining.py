@@ -5,7 +5,7 @@ import numpy as np
 from caue_ehr.concepts.roles import Role
 from caue_ehr.concepts.tagging.best_matches import qualifies_next_word
 from caue_ehr.concepts.tagging.dictionary import REORDERED, Dictionary, Matches
-from caue_ehr.concepts.tagging.keys import Keys, Words
+from caue_ehr.concepts.tagging.keys import KeyedWords, Keys
 from caue_ehr.text.layout import Layout
 from caue_ehr.text.pieces import MARK, Flags, Ints, counts_before, covered, following
 
@@ -19,10 +19,10 @@ class Joiner:
         self._roles = roles
         self._preferred = np.append(dictionary.preferred_stems(len(roles)), np.uint64(0))
 
-    def join(self, layout: Layout, words: Words, matches: Matches) -> Matches:
+    def join(self, layout: Layout, words: KeyedWords, matches: Matches) -> Matches:
         return self._turned(layout, words, self._neighbours(layout, words, matches))
 
-    def _neighbours(self, layout: Layout, words: Words, matches: Matches) -> Matches:
+    def _neighbours(self, layout: Layout, words: KeyedWords, matches: Matches) -> Matches:
         """A mention and the next mention or word become one if their names together are a name."""
         pieces = layout.pieces
         is_other = ~pieces.among(self._between).take(words.positions)
@@ -52,7 +52,7 @@ class Joiner:
         left, joint = left[free], joint[free]
         return matches.replaced_by(Matches(parts.firsts[left], parts.stops[left + 1], joint, 0 * left + REORDERED))
 
-    def _turned(self, layout: Layout, words: Words, matches: Matches) -> Matches:
+    def _turned(self, layout: Layout, words: KeyedWords, matches: Matches) -> Matches:
         """A head, a comma and a qualifier that ends the item. "Hypertension, renal disease" stays two problems."""
         pieces = layout.pieces
         closes = np.append(pieces.initial_kinds == MARK, True)

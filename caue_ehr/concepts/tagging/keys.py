@@ -79,7 +79,7 @@ def _hashes(form: str) -> bytes:
     return b"".join([plain if word == lowered else _hash(word) for word in (cased, lowered, singular, root)])
 
 
-class Words:
+class KeyedWords:
     """The pieces that count in a name: all but stop words, possessives and the marks that join words."""
 
     def __init__(self, pieces: Pieces, *, marks: bool) -> None:
@@ -140,7 +140,7 @@ def name_keys(names: Sequence[str]) -> tuple[NDArray[np.void], Ints]:
     """
     keys, sizes = [], []
     for batch in batches(map(len, names)):
-        words = Words(Pieces(names[batch]), marks=False)
+        words = KeyedWords(Pieces(names[batch]), marks=False)
         bounds = words.before[words.pieces.first_pieces]
         keys.append(words.keys(bounds[:-1], bounds[1:]))
         sizes.append(np.diff(bounds))

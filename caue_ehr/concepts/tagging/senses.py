@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from caue_ehr.concepts.tagging.dictionary import Matches, span_leaders
-from caue_ehr.concepts.tagging.keys import Words
+from caue_ehr.concepts.tagging.keys import KeyedWords
 from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
 from caue_ehr.text.pieces import Ints, Pieces, expand
 
@@ -35,7 +35,7 @@ class SenseChooser:
         self._vocabulary = vocabulary
         self._profiles: dict[int, tuple[_Row, _Row]] = {}
 
-    def choose(self, words: Words, matches: Matches) -> Matches:
+    def choose(self, words: KeyedWords, matches: Matches) -> Matches:
         """One sense for each span. With no evidence, it is the one with the most links."""
         leaders = span_leaders(matches)
         ambiguous = np.bincount(leaders, minlength=len(leaders))[leaders] > 1
@@ -95,7 +95,7 @@ class SenseChooser:
             len(degrees),
         )
         concepts = np.unique(closest.indices)
-        words = Words(Pieces(self._vocabulary.preferred_names.take(concepts).to_pylist()), marks=False)
+        words = KeyedWords(Pieces(self._vocabulary.preferred_names.take(concepts).to_pylist()), marks=False)
         owners = words.pieces.text_ids[words.positions]
         named = sparse.csr_array((_telling(words).astype(float), (owners, _slots(words))), (len(concepts), WORD_SLOTS))
         vectors = closest[:, concepts] @ named
@@ -105,11 +105,11 @@ class SenseChooser:
         return ranks, vectors
 
 
-def _slots(words: Words) -> Ints:
+def _slots(words: KeyedWords) -> Ints:
     return (words.stems % np.uint64(WORD_SLOTS)).astype(np.int64)
 
 
-def _telling(words: Words) -> NDArray[np.bool_]:
+def _telling(words: KeyedWords) -> NDArray[np.bool_]:
     pieces = words.pieces
     vague = pieces.among("with without other disease diseases disorder disorders abnormal abnormality")
     return np.asarray(((pieces.lengths > 3) & ~vague)[words.positions])

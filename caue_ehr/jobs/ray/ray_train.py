@@ -22,7 +22,7 @@ from caue_ehr.recipes.preparation import PREPARED
 from caue_ehr.storage.places import ArrowPlace
 from caue_ehr.storage.scratch import scratch_folder
 from caue_ehr.training.checkpoints import Checkpoints
-from caue_ehr.training.events import lead
+from caue_ehr.training.progress_events import lead
 
 TRAIN_SETTINGS = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",  # The end of training waits for the next check, by default up to 2 s.
