@@ -101,6 +101,8 @@ def days_in(period: Words) -> int:
     found = re.search(rf"(?:\b({NUMBER})[ -]?)?(hour|day|week|month|year)", period.text)
     if not found or found[2] == "hour":
         raise MisreadError(period.place, "windows count calendar days. Write days, weeks, months or years.")
+    if not found[1] and period.text[found.end() :].startswith("s"):
+        raise MisreadError(period.place, f"say how many {found[2]}s.")
     return min(round(number(found[1] or "1") * _DAYS_IN[found[2]]), LONGEST_WINDOW)
 
 
@@ -141,8 +143,8 @@ def of_amount(words: Words, topic: Topic) -> tuple[Literal["value", "dose"], Lim
 
 
 def _refuse_equals(words: Words) -> None:
-    """Text that went through another program often has "=" where it had "≥" or "≤"."""
-    if re.match(r"=(?![<>])", words.text):
+    """Text that went through another program often has "=" where it had "≥" or "≤", or before an age nothing."""
+    if re.match(r"=(?![<>])|\d+ years?(?: old| of age)?$", words.text):
         raise MisreadError(words.place, 'write ">=" or "<=". If just this number is meant, write a range: 5 to 5.')
 
 

@@ -91,7 +91,7 @@ def _share_nouns(run: list[Phrasing], lookup: TermLookup) -> list[Phrasing]:
             run[at : at + 2] = [
                 replace(other, clause=clause, name=whole, before=one.before, asks=one.asks + other.asks)
             ]
-        elif len(words) > 1 and (not roles & (Role.PROBLEM | Role.PROCEDURE) or roles & Role.DRUG):
+        elif len(words) > 1 and not _stands_alone(one.name, lookup):
             longer = (" ".join([*own, *words[cut:]]) for cut in range(1, len(words)))
             if name := next(filter(lookup.knows, longer), None):
                 _lend_start(one, other, len(name.split()) - len(words), lookup)
@@ -107,6 +107,13 @@ def _share_nouns(run: list[Phrasing], lookup: TermLookup) -> list[Phrasing]:
             if name := next(filter(lookup.knows, longer), None):
                 other.name, other.has_borrowed = name, True
     return run
+
+
+def _stands_alone(name: str, lookup: TermLookup) -> bool:
+    """Whether it is a problem's or a procedure's name as it stands. "Abnormal renal" is one only in another order."""
+    roles = lookup.roles_of(name)
+    is_whole = " " not in name or lookup.among_names([name])[0]
+    return bool(roles & (Role.PROBLEM | Role.PROCEDURE) and not roles & Role.DRUG and is_whole)
 
 
 def _is_open(own: Phrasing) -> bool:

@@ -78,8 +78,8 @@ class Phrasing:
 
     @property
     def is_bare(self) -> bool:
-        """Nothing stands before its name."""
-        return bool(self.name) and not (self.before or self.asks or self.clause.is_negated)
+        """Nothing but an article stands before its name."""
+        return bool(self.name) and self.before.lower() in ("", "a", "an") and not (self.asks or self.clause.is_negated)
 
 
 def phrasing_of(clause: Clause, lookup: TermLookup, earlier: Phrasing | None) -> Phrasing:

@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+import caue_ehr
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.storage.embeddings import read_embeddings
 
@@ -23,6 +24,15 @@ def test_spark_submit_and_ray_job_submit_chain_with_no_options(head, trained):
     assert "synthetic" in trained
     assert "step/s" in trained or "s/step" in trained
     assert [path.name for path in (head.home / "runs").iterdir()] == ["caue"]
+
+
+def test_a_question_on_the_cluster_lists_whom_it_lists_here(head, write_corpus, ward_notes, rows, tmp_path):
+    corpus, where = write_corpus(ward_notes), 'asthma and not "ward"[text] or cough'
+    drivers = set(head.logs.glob("python-core-driver-*"))
+    head.run("caue", "cohort", "--corpus", corpus.folder, "--where", where, "--output", tmp_path / "list.csv")
+    assert set(head.logs.glob("python-core-driver-*")) > drivers
+    listed = sorted(row["patient_id"] for row in rows(tmp_path / "list.csv"))
+    assert listed == sorted(caue_ehr.cohort(corpus.folder, where).patient_ids) != []
 
 
 def test_the_training_is_one_mlflow_run_with_every_epoch(head, trained, mlflow_client):
