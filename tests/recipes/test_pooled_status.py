@@ -44,9 +44,11 @@ def test_denials_keep_their_angles(model):
     assert cosine(model, "No asthma.", "His father had asthma.") < 0.6
 
 
-def test_the_settings_can_count_denials_and_relatives_as_had(train):
-    model = train(**{"concepts.keep_negated": True, "concepts.keep_family": True})
-    assert [cosine(model, *pair) for pair in PAIRS[:2]] == pytest.approx([1, 1], abs=1e-5)
+def test_the_settings_can_count_denials_and_relatives_as_had(train, model):
+    pairs = [PAIRS[0], ("He has epilepsy and is a father.", "His father had epilepsy.")]  # "Father" has a meaning.
+    keeping = train(**{"concepts.keep_negated": True, "concepts.keep_family": True})
+    assert [cosine(keeping, *pair) for pair in pairs] == pytest.approx([1, 1], abs=1e-5)
+    assert max(cosine(model, *pair) for pair in pairs) < 0.9
 
 
 def test_a_stop_word_never_counts_though_another_word_has_its_stem(model):
