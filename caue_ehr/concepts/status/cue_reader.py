@@ -32,7 +32,7 @@ class Cued(NamedTuple):
     stops: Ints
     """For each mention and flag, the span of the cue or heading that sets it. It starts at -1 if there is none."""
     is_exact: Flags
-    """Whether a form's answer, a check box, a list's lead-in, a family history or a site's cue decides for good."""
+    """Whether a form's answer, a check box, a list's lead-in, a family history, a drug's start or a site's cue decides."""
     cues: Found
     """All that count where they stand, each with twice its kind, and one more if it looks back."""
 
@@ -117,7 +117,8 @@ class CueReader:
         site_cues = self._site_cues.find(pieces, layout.sentences).firsts if self._site_cues else forms[:0]
         has_exact_cue = np.isin(layout.sentence_ids[mentions.firsts], layout.sentence_ids[np.append(forms, site_cues)])
         is_of_family = sections.among(("family_history",)) & (firsts_MF[:, FLAGS.index("family")] >= 0)
-        is_exact = unticked | is_led_in.any(axis=1) | has_exact_cue | is_of_family
+        is_begun = by_cue_MS[:, STATUSES.index("present")] & (mentions.roles == Role.DRUG)
+        is_exact = unticked | is_led_in.any(axis=1) | has_exact_cue | is_of_family | is_begun
         kinds = cues._replace(phrases=2 * self._kinds[cues.phrases] + backward)
         return Cued(firsts_MF, stops_MS[:, : len(FLAGS)], is_exact, kinds)
 

@@ -73,6 +73,7 @@ class TrainedReader:
         every, best = np.arange(len(rows)), chances_ML[:, :MISREAD].argmax(axis=1)
         odds = np.where(_IS_HAD[best] & ~_IS_HAD[ruled[rows]] & (ruled[rows] != _PLANNED), TO_AFFIRM, OVERRULE)
         overrules = ~is_exact & (chances_ML[every, best] > odds * chances_ML[every, ruled[rows]])
+        overrules &= drugs | (best != LABELS.index("allergy"))  # The patient had the reaction, whatever caused it.
         labels = np.where(overrules, best, ruled[rows])
 
         changed = np.flatnonzero(labels != ruled[rows])

@@ -91,7 +91,7 @@ cues:
       {<be>|} {ruled out|r/o'd}|{<be>|which was|which were} {excluded|denied|absent}|{<be>} {all|also|both} absent
       {<be>|} {not|never} {<seen>}|{isn't|wasn't|weren't|aren't} {<seen>}|{has|have|had} {not|never} been {<seen>}
       {can|could} not be {seen|found|identified|detected|appreciated|demonstrated|elicited}|did not {occur|develop|recur}
-      {<be>} {subsequently|later|eventually|also|all|both} {ruled out|excluded}
+      {<be>} {subsequently|later|eventually|also|all|both} {ruled out|excluded}|excluded {on|by}
   - sets: negated
     direction: backward
     roles: problem
@@ -273,8 +273,11 @@ cues:
     direction: backward
     roles: problem procedure drug
     phrases: |
-      in the {remote|distant|} past|{years|year|yrs|decades} {ago|earlier|previously|prior|before}|last year
-      {as a|in|during} {child|kid|baby|teenager|teen|childhood|infancy|adolescence}|as an infant|at {the|} age {of|}
+      in the {remote|distant|} past|{as a|in|during} {child|kid|baby|teenager|teen|childhood|infancy|adolescence}|as an infant
+  # For a drug, such a time is as often that of its start.
+  - sets: historical
+    direction: backward
+    phrases: "{years|year|yrs|decades} {ago|earlier|previously|prior|before}|last year|at {the|} age {of|}"
   - sets: historical
     direction: backward
     reach: item
@@ -408,6 +411,16 @@ cues:
     reach: item
     ends: historical
     phrases: current|currently|active|ongoing|now
+  - sets: present
+    reach: list
+    roles: drug
+    phrases: "{started|began|begun|initiated|placed|put} on|started|began|initiated|\
+      {<be>|} {switched|changed|transitioned} {to|from}"
+  - sets: present
+    direction: backward
+    reach: item
+    roles: drug
+    phrases: "{<be>} {started|begun|initiated}"
   - sets: own
     ends: historical hypothetical family allergy
     roles: problem procedure drug
@@ -497,7 +510,7 @@ boundaries:
     ends: negated historical allergy
     phrases: |
       continue|continuing|start|started|starting|begin|began|resume|resumed|restart|restarted|given|switched to|changed to
-      administering|administration of|replaced {by|with}|in favor of|will|treated with|receiving|taking|unable
+      administering|administration of|replaced {by|with}|in favor of|{remains|continues|still|stays|now} on|will|treated with|receiving|taking|unable
   - kind: stop
     ends: negated allergy
     phrases: "{consistent|compatible} with|, with|due to|d/t|secondary to|s/t|2/2|b/c|caused by|+"
@@ -514,7 +527,7 @@ boundaries:
     ends: negated uncertain
     phrases: |
       in|on|at|to|with|after|before|since|during|from|over|around|within|near|following|by|into|through|under
-      {of|for} {<own>|this|the known}|of the|due to {the|<own>}|{growth|progression|worsening|area|region|level|size|cause|explanation|etiology|origin} {of|for}
+      {of|for} {<own>|this|the known}|of the|{needed|required|given|taken|prescribed} for|due to {the|<own>}|{growth|progression|worsening|area|region|level|size|cause|explanation|etiology|origin} {of|for}
   - kind: aside
     ends: hypothetical
     phrases: "{of|for|given|regarding|with|from|to} {<own>|this|the known}|{of|given} the|to treat|{treatment|repair|removal|excision|evaluation|management} of"
