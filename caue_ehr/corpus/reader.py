@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.manifest import CorpusManifest
@@ -82,11 +83,11 @@ class Shard:
 
     def notes(self, columns: Sequence[str], rows: pc.Expression = EVERY_ROW, coded: bool = False) -> pa.Table:
         """In no order."""
-        return _read(self.note_files, schema.NOTES, columns, rows & self._own_rows, self.contents, coded)
+        return self._table(self.note_files, schema.NOTES, columns, rows, coded)
 
     def mentions(self, columns: Sequence[str], rows: pc.Expression = EVERY_ROW, coded: bool = False) -> pa.Table:
         """In no order."""
-        mentions = _read(self.mention_files, schema.MENTIONS, columns, rows & self._own_rows, self.contents, coded)
+        mentions = self._table(self.mention_files, schema.MENTIONS, columns, rows, coded)
         for name in schema.MENTIONS_SINCE_2.keys() & columns if self.format_version == 1 else ():
             own = schema.MENTIONS.field(name)
             filled = pa.array([schema.MENTIONS_SINCE_2[name]], own.type).take(np.zeros(len(mentions), np.int8))
@@ -97,11 +98,16 @@ class Shard:
         """In no order."""
         if self.fact_files is None:
             raise without_facts(self.note_files[0].parents[2])
-        return _read(self.fact_files, schema.FACTS, columns, rows & self._own_rows, self.contents)
+        return self._table(self.fact_files, schema.FACTS, columns, rows)
 
-    @property
-    def _own_rows(self) -> pc.Expression:
-        return EVERY_ROW if self.patient_ids is None else pc.field("patient_id").isin(self.patient_ids)
+    def _table(
+        self, files: list[Path], stored: pa.Schema, columns: Sequence[str], rows: pc.Expression, coded: bool = False
+    ) -> pa.Table:
+        if self.patient_ids is None:
+            return _read(files, stored, columns, rows, self.contents, coded)
+        if rows is EVERY_ROW and not coded and not self.contents:
+            return _read_patients(files, pa.schema(map(stored.field, columns)), pa.array(self.patient_ids, pa.string()))
+        return _read(files, stored, columns, rows & pc.field("patient_id").isin(self.patient_ids), self.contents, coded)
 
 
 class Map(Protocol):
@@ -190,6 +196,29 @@ def _read(
     for file in files:
         with stored_file(file), pa.BufferReader(contents[file]) if contents else pa.OSFile(str(file)) as source:
             tables.append(CHECKED_PARQUET.make_fragment(source).to_table(scanned, names, rows).cast(wanted))
+    return pa.concat_tables(tables) if tables else wanted.empty_table()
+
+
+def _read_patients(files: list[Path], wanted: pa.Schema, patient_ids: pa.Array) -> pa.Table:
+    """Parquet cannot skip rows, but this reads none after the patients' last, and spells out only theirs."""
+    tables = []
+    for file in files:
+        with stored_file(file):
+            about = pq.read_metadata(file)
+            leaves = (about.schema.column(number).path for number in range(about.num_columns))
+            has_notes = "tokens" in about.schema.to_arrow_schema().names
+            repeating = [own for own in leaves if own in (*REPEATING, "cues.list.element.flag") or (own == "text" and not has_notes)]
+            options = {"metadata": about, "read_dictionary": repeating, "page_checksum_verification": True}
+            with pq.ParquetFile(file, memory_map=True, pre_buffer=False, **options) as parquet:
+                names = [name for name in wanted.names if name in parquet.schema_arrow.names]
+                for group in range(about.num_row_groups):
+                    ids = parquet.read_row_group(group, ["patient_id"], use_threads=False)[0].combine_chunks()
+                    is_wanted = np.asarray(pc.is_in(ids.dictionary, patient_ids))
+                    if len(rows := np.flatnonzero(is_wanted[ids.indices.to_numpy()])):
+                        batches = parquet.iter_batches(int(rows[-1]) + 1, [group], names, use_threads=False)
+                        own = next(batches).take(rows)
+                        columns = [own[name] if name in names else pa.nulls(len(rows)) for name in wanted.names]
+                        tables.append(pa.table(columns, wanted.names).cast(wanted))
     return pa.concat_tables(tables) if tables else wanted.empty_table()
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
@@ -73,7 +74,13 @@ class TermLookup:
     def __init__(self, vocabulary: Vocabulary, tagger: Tagger | None, present: Sequence[str]) -> None:
         """`present` has the ids of the concepts that the patients have."""
         self.vocabulary, self.tagger, self.hierarchy = vocabulary, tagger, KindTree(vocabulary, present)
-        self._rows = lru_cache(NAMES_KEPT)(self._rows_of)
+        self._rows, self._advises = lru_cache(NAMES_KEPT)(self._rows_of), True
+
+    def without_advice(self) -> "TermLookup":
+        """For whoever tries many names and shows no refusal. Finding near names is slow."""
+        quiet = copy(self)
+        quiet._advises = False
+        return quiet
 
     @classmethod
     def of(cls, corpus: Corpus) -> "TermLookup":
@@ -87,7 +94,7 @@ class TermLookup:
             meanings = ", ".join(f'"{title}" ({key})' for key, title in self._described(rows))
             raise MisreadError(name.place, f"this can mean {meanings}. Write one of these names or ids.")
         if not len(rows):
-            raise UnknownNameError(name, self._near_names(name.text))
+            raise UnknownNameError(name, self._near_names(name.text) if self._advises else [])
         topic = self._topic_of(int(rows[0]))
         if title := {row[0]: row[1] for row in table_rows("unspecified")}.get(name.text.upper().rpartition(":")[2]):
             bare = self.hierarchy.rows(self.vocabulary.column("concept_id").take(self._rows(title)))

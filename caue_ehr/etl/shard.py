@@ -25,6 +25,8 @@ from caue_ehr.ingest.source_rows import CODED_ROWS, LABEL_ROWS, Dropped
 DAYS_PER_YEAR = 365.25
 ICD_CODE = re.compile(r"[A-Z]\d\w\.?\w{0,4}|\d{3}\.\d\d?")
 """Only such a label is named in a message, since a wrong column may hold ids."""
+GROUP_BYTES = 10_000_000
+"""In memory. To show one patient, its group of rows is read. Smaller ones slow whatever reads them all."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class BuiltShard:
             for earlier in folder.glob("part-*") if self.part == 0 else ():
                 earlier.unlink(missing_ok=True)
             if len(self.notes):
-                _write_file(table, folder / f"part-{self.part}.parquet")
+                _write_file(table, folder / f"part-{self.part}.parquet", None if name == "facts" else GROUP_BYTES)
         # Every addition makes all coded facts anew.
         (coded_file := corpus / f"facts/shard={self.number}/coded.parquet").unlink(missing_ok=True)
         if coded:
@@ -196,12 +198,13 @@ def _describe(patient: Patient, selection: Selection, labels: dict[str, list[str
     }
 
 
-def _write_file(table: pa.Table, path: Path) -> None:
+def _write_file(table: pa.Table, path: Path, group_bytes: int | None = None) -> None:
     """Write a part under a temporary name, then rename it.
 
     Spark may run a task twice, even at once. Readers skip a name that starts with a dot.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     attempt = path.with_name(f".{uuid.uuid4().hex}")
-    pq.write_table(table, attempt, compression="zstd", write_statistics=["patient_id"], write_page_checksum=True)
+    rows = max(len(table) * group_bytes // max(table.nbytes, 1), 1) if group_bytes else None
+    pq.write_table(table, attempt, rows, compression="zstd", write_statistics=["patient_id"], write_page_checksum=True)
     attempt.replace(path)

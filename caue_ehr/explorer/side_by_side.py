@@ -5,7 +5,7 @@ from typing import Any
 
 from caue_ehr.corpus.reader import AnnotatedNotes
 from caue_ehr.features.statuses import COUNTED_AS, Status
-from caue_ehr.search.explain import reason_for
+from caue_ehr.search.explain import reasons_for
 from caue_ehr.search.index import Index
 from caue_ehr.search.terms import Occurrence, Terms
 
@@ -23,8 +23,8 @@ def compare(index: Index, patient: str | None, text: str | None, match: str) -> 
     notice = index.unexplained
     if query.notes and other.notes and not index.unexplained:
         asked, found = index.terms(query.notes), index.terms(other.notes)
-        links = query.links(found, asked, REASONS)
-        reasons = [asdict(reason_for(link, found, asked)) for link in links]
+        links = index.links(query, found, asked, REASONS)
+        reasons = list(map(asdict, reasons_for(links, found, asked)))
         match_marks = _marks(found, [link.term for link in links])
         query_marks = _marks(asked, [link.counterpart for link in links])
         if (view := index.view_share(query.direction, other.direction)) is not None:

@@ -30,17 +30,23 @@ class Encoder(Protocol):
         """A row for each patient, of NaN where the model knows nothing in the notes."""
 
 
+class Shares(Protocol):
+    """A vector for each group of tokens and mentions. There are too many to compute them all."""
+
+    def of(self, parts: Ints) -> Floats: ...
+
+    def along(self, direction_D: Floats) -> Floats:
+        """Every group's product with this vector."""
+
+
 class AdditiveEncoder(Encoder, Protocol):
     """An encoder whose vector is a sum over the text, so that a search can give exact reasons."""
 
-    def shares(self, content: Content, token_part: Ints, mention_part: Ints, parts: int) -> Floats:
-        """For one patient, a vector for each group of tokens and mentions.
+    def shares(self, content: Content, token_part: Ints, mention_part: Ints, part_patient: Ints) -> Shares:
+        """A patient's groups follow each other, and add up to its vector.
 
-        They add up to the patient's vector. Any places beyond `dimensions` belong to no group, and are left at 0.
+        Any places beyond `dimensions` belong to no group, and are left at 0.
         """
-
-    def read_ahead(self, concept_ids: Sequence[str]) -> None:
-        """Look these concepts up at once, before many small calls of `shares` need them."""
 
 
 class Recipe(ABC, Generic[S]):

@@ -4,18 +4,22 @@ Its vector is the sum of its terms' vectors, so its cosine with a query is the s
 therefore counts by what the model has learned about it, whether or not the query has the same term.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from caue_ehr.concepts.mention import FLAGS
-from caue_ehr.features.ragged import Floats
+from caue_ehr.features.ragged import Floats, Ints
 from caue_ehr.features.statuses import Status
-from caue_ehr.search.results import Reason
+from caue_ehr.search.namesakes import Namesakes
+from caue_ehr.search.results import Evidence, Reason
 from caue_ehr.search.terms import Terms
 
 VIEW = "(sentence model)"
+SPARE = 3
+"""So many more terms are looked at than are wanted, to stand in for namesakes."""
 
 
 class TermLink(NamedTuple):
@@ -29,26 +33,44 @@ class TermLink(NamedTuple):
 
 
 def strongest_links(
-    match: Terms, direction_D: Floats, query: Terms | None, count: int, asked: Sequence[tuple[list[str], Status]] = ()
+    matches: Terms,
+    direction_D: Floats,
+    query: Terms | None,
+    count: int,
+    namesakes: Namesakes,
+    asked: Sequence[tuple[list[str], Status]] = (),
 ) -> list[TermLink]:
-    """By contribution. A concept that a few words asked for is always among them, since it set the rank."""
-    contributions_T = match.vectors @ direction_D * [bool(term.key) for term in match.terms]
-    chosen = {
-        max(found, key=contributions_T.__getitem__): status
-        for kinds, status in asked
-        if (found := match.with_status(kinds, status))
-    }
-    for term in np.argsort(-contributions_T, kind="stable")[: min(count, int((contributions_T > 0).sum()))].tolist():
-        chosen.setdefault(term, Status.HAD)
+    """Up to `count` for each patient, by contribution.
+
+    A concept that a few words asked for is always among them, since it set the rank.
+    """
+    contributions_T = matches.shares.along(direction_D) * ~matches.is_stop_word
+
+    def strongest(terms: Ints, most: int) -> list[int]:
+        terms = terms[np.lexsort((-contributions_T[terms], matches.patient[terms]))]
+        patients = matches.patient[terms]
+        return list(terms[np.arange(len(terms)) - np.searchsorted(patients, patients) < most].tolist())
+
+    required = {term: status for kinds, status in asked for term in strongest(matches.with_status(kinds, status), 1)}
+    terms = list(dict.fromkeys([*required, *strongest(np.flatnonzero(contributions_T > 0), count + SPARE)]))
+    counterparts = _counterparts(matches, terms, query) if query else {}
+    pairs = {term: (matches[term], query[other]) for term, other in counterparts.items() if query and term not in required}
+    misleading, chosen = namesakes.among(set(pairs.values())), defaultdict[int, list[TermLink]](list)
+    for term, patient in zip(terms, matches.patient[terms].tolist(), strict=True):
+        if len(chosen[patient]) < count and pairs.get(term) not in misleading:
+            status = required.get(term, Status.HAD)
+            chosen[patient].append(TermLink(term, counterparts.get(term), float(contributions_T[term]), status))
+    return [link for own in chosen.values() for link in sorted(own, key=lambda link: -link.contribution)]
+
+
+def reasons_for(links: Sequence[TermLink], matches: Terms, query: Terms | None) -> list[Reason]:
+    own = matches.evidence({link.term: link.status for link in links})
+    counterparts = {link.counterpart: Status.HAD for link in links if link.counterpart is not None}
+    asked: dict[int | None, Evidence] = dict(query.evidence(counterparts).items()) if query else {}
     return [
-        TermLink(term, _counterpart(match, term, query) if query else None, float(contributions_T[term]), chosen[term])
-        for term in sorted(list(chosen)[:count], key=lambda term: -contributions_T[term])
+        Reason(**vars(own[link.term]), contribution=link.contribution, query=asked.get(link.counterpart))
+        for link in links
     ]
-
-
-def reason_for(link: TermLink, match: Terms, query: Terms | None) -> Reason:
-    counterpart = None if query is None or link.counterpart is None else query.evidence(link.counterpart)
-    return Reason(**vars(match.evidence(link.term, link.status)), contribution=link.contribution, query=counterpart)
 
 
 def view_reason(contribution: float) -> Reason:
@@ -57,8 +79,12 @@ def view_reason(contribution: float) -> Reason:
     return Reason(VIEW, None, **unset, note_id="", sentence="", contribution=contribution, query=None)
 
 
-def _counterpart(match: Terms, term: int, query: Terms) -> int:
-    same = query.numbers.get(match.terms[term])
-    if same is not None and query.vectors[same].any():
-        return same
-    return int(np.argmax(query.vectors @ match.vectors[term]))
+def _counterparts(matches: Terms, terms: list[int], query: Terms) -> dict[int, int]:
+    """The same term, or else the one through which it adds most."""
+    is_said = query.vectors.any(axis=1)
+    same = {term: query.numbers.get(matches[term]) for term in terms}
+    found = {term: other for term, other in same.items() if other is not None and is_said[other]}
+    if (rest := [term for term in terms if term not in found]) and not query.is_stop_word.all():
+        products = matches.shares.of(np.array(rest)) @ query.vectors.T
+        found |= zip(rest, np.where(query.is_stop_word, -np.inf, products).argmax(axis=1).tolist(), strict=True)
+    return found

@@ -12,6 +12,7 @@ from caue_ehr.features.postings import ALL_WORDS, Postings, concept_term, name_i
 from caue_ehr.features.ragged import Floats
 from caue_ehr.features.statuses import Status, statuses_of, token_mentions
 from caue_ehr.features.word_stems import content_stems
+from caue_ehr.search.people import Flags
 from caue_ehr.search.token_places import TokenPlaces
 
 FEW_TOKENS = 30
@@ -33,6 +34,7 @@ class Wishes:
     unwanted: list[list[str]] = field(default_factory=list)
     kinds: list[tuple[list[str], Status]] = field(default_factory=list)
     """For each concept, the ids at or below it, and the status that is asked for."""
+    denied_stems: set[str] = field(default_factory=set)
 
 
 class FewWords:
@@ -53,6 +55,10 @@ class FewWords:
         bonus_N += NAMES_WEIGHT * _share_met(counts(wishes.names), CONCEPT_SATURATION)
         bonus_N += WORDS_WEIGHT * _share_met(counts(wishes.words), self._word_saturation_N)
         return np.asarray(bonus_N - UNWANTED_PENALTY * np.minimum(counts(wishes.unwanted), 1).sum(axis=0), np.float32)
+
+    def having(self, words: list[str]) -> Flags:
+        """For each patient, whether its notes have all of these words."""
+        return np.asarray(self._postings.counts([[word_term(stem, Status.HAD)] for stem in content_stems(words)]).all(axis=0))
 
     def stems_in_notes(self, wishes: Wishes) -> frozenset[str]:
         """Of the wanted words that any patient has."""
@@ -85,13 +91,16 @@ class FewWords:
 
         places, stems = TokenPlaces(query, content, self._status), content_stems(content.words)
         outside = token_mentions(content.words, content.sentences, content.mentions, content.mention_sentence) < 0
-        denied = outside & (statuses_of(places.flagged(np.arange(len(outside)))) == Status.NEGATED)
+        tokens = np.arange(len(outside))
+        denied = outside & (statuses_of(places.flagged(tokens)) == Status.NEGATED) if len(tokens) else outside
+        sentences, spans = places.sentences(tokens), places.spans(tokens)
         for token, word in enumerate(content.sentences.values.tolist()):
             status = Status(content.token_status[token])
-            if not stems[word] or status == Status.NEGATED or is_cue(places.sentence[token], *places.spans[token]):
+            if not stems[word] or status == Status.NEGATED or is_cue(sentences[token], *spans[token]):
                 continue
             if denied[token]:
                 wishes.unwanted.append([word_term(stems[word], Status.HAD)])
+                wishes.denied_stems.add(stems[word])
             else:
                 wishes.words.append([word_term(stems[word], status)])
                 named = ids_of(lookup.named_with(content.words[word]))

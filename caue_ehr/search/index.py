@@ -6,13 +6,14 @@ from datetime import date
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from caue_ehr.corpus import schema
-from caue_ehr.corpus.reader import AnnotatedNotes, Corpus
+from caue_ehr.corpus.reader import AnnotatedNotes, Corpus, Shard
 from caue_ehr.corpus.register import Register
 from caue_ehr.criteria.answer_summary import meaning_of
-from caue_ehr.criteria.questions import Questions
+from caue_ehr.criteria.questions import Questions, in_threads
 from caue_ehr.criteria.syntax import judged_at
 from caue_ehr.embed.bulk import corpus_postings, read_alike
 from caue_ehr.embed.saved_model import SavedModel
@@ -21,15 +22,23 @@ from caue_ehr.features.postings import Postings
 from caue_ehr.features.ragged import Floats, Ints
 from caue_ehr.ingest.memory_notes import notes_table
 from caue_ehr.search import nearest
-from caue_ehr.search.explain import TermLink, reason_for, strongest_links, view_reason
+from caue_ehr.search.explain import TermLink, reasons_for, strongest_links, view_reason
 from caue_ehr.search.few_words import FewWords, Wishes
+from caue_ehr.search.namesakes import Namesakes
 from caue_ehr.search.people import Filters, People
+from caue_ehr.search.query_parts import PartReader
 from caue_ehr.search.relevance import Relevance
 from caue_ehr.search.results import Match, Reason, Results, Seed
 from caue_ehr.search.terms import Terms
 from caue_ehr.search.unknown_words import is_short, unknown_words_notices
+from caue_ehr.search.whole_query import Fulfilment, fulfilment
 
-PATIENTS_READ_AT_ONCE = 200
+NOTES_AT_ONCE = 200
+READ_OF_MENTIONS = [name for name in schema.MENTIONS.names if name not in ("note_id", "confidence")]
+
+
+def _read(shard: Shard) -> tuple[Shard, AnnotatedNotes]:
+    return shard, AnnotatedNotes(shard.notes(schema.NOTES.names), shard.mentions(READ_OF_MENTIONS)).sorted()
 
 
 @dataclass(frozen=True)
@@ -38,9 +47,6 @@ class Query:
     notes: AnnotatedNotes | None
     wishes: Wishes | None = None
     """Of a query of a few words."""
-
-    def links(self, match: Terms, own: Terms | None, count: int) -> list[TermLink]:
-        return strongest_links(match, self.direction, own, count, self.wishes.kinds if self.wishes else ())
 
 
 class Index:
@@ -114,6 +120,7 @@ class Index:
         if len(unwanted) and seeds is None:
             raise CaueError("Rejected patients need seeds beside them.")
         left_out: list[Seed] = []
+        met = None
 
         if seeds is None:
             query = self.query(patient, text, with_notes=explained > 0)
@@ -122,6 +129,8 @@ class Index:
                 allowed[row if same_subject else person == person[row]] = False
             cosines = self.vectors @ query.direction
             scores = self.scores(query, cosines)
+            if met := self._fulfilment(query, notices):
+                scores = scores + met.bonus
             if query.notes:
                 notices += unknown_words_notices(query.notes, self._known_words, self._stems_in_notes(query.wishes))
             if patient is None and query.notes and is_short(query.notes) and not query.wishes:
@@ -149,7 +158,8 @@ class Index:
             Match(rank, similarity=float(cosines[row]), reasons=own, score=float(scores[row]), **fact)
             for rank, (row, fact, own) in enumerate(zip(found, facts, why, strict=True), 1)
         ]
-        return Results(matches, int(np.count_nonzero(allowed)), left_out, notices)
+        results = Results(matches, int(np.count_nonzero(allowed)), left_out, notices)
+        return met.marked(results, found, allowed) if met else results
 
     @cached_property
     def questions(self) -> Questions:
@@ -181,7 +191,7 @@ class Index:
     def query(self, patient: str | None, text: str | Sequence[str] | None, with_notes: bool = True) -> Query:
         if patient is not None:
             direction = self.vectors[self.people.row_of(str(patient))]
-            return Query(direction, next(self.notes_of([str(patient)])) if with_notes and self.corpus else None)
+            return Query(direction, self.notes_of(str(patient)) if with_notes and self.corpus else None)
         if self.model is None:
             raise CaueError(
                 f"The vectors of {self.name} come without a model to read text. Search by patient or seeds."
@@ -200,22 +210,54 @@ class Index:
         """A word of too few people is in no model, but a search by a few words still finds it."""
         return self._few_words.stems_in_notes(wishes) if wishes and self._few_words else frozenset()
 
+    def _fulfilment(self, query: Query, notices: list[str]) -> Fulfilment | None:
+        if not (query.wishes and query.notes and self._few_words and self.model and self.model.tagger):
+            return None
+        if self.corpus is None:
+            notices.append("Nobody was checked against the whole query: the notes are not at hand.")
+            return None
+        text = ". ".join(query.notes.notes["text"].to_pylist())
+        parts = PartReader(self.questions.lookup).parts(text, self.model.tagger.tag(text), query.wishes.denied_stems)
+        try:
+            return fulfilment(parts, self.questions, self.corpus_rows, self._few_words.having) if parts else None
+        except CaueError as error:  # A corpus of an earlier release has no values.
+            notices.append(f"Nobody was checked against the whole query. {error}")
+            return None
+
     def scores(self, query: Query, cosines: Floats) -> Floats:
         return cosines + self._few_words.bonus(query.wishes) if query.wishes and self._few_words else cosines
 
-    def notes_of(self, patient_ids: Sequence[str]) -> Iterator[AnnotatedNotes]:
-        """Each patient's notes, tagged as the model tags them."""
+    def notes_of(self, patient_id: str) -> AnnotatedNotes:
+        """Tagged as the model tags them."""
+        return next(self._in_blocks([patient_id]))
+
+    def _in_blocks(self, patient_ids: Sequence[str]) -> Iterator[AnnotatedNotes]:
+        """These patients' notes. Each shard is read once, by threads that work ahead."""
         assert self.corpus is not None
-        for start in range(0, len(patient_ids), PATIENTS_READ_AT_ONCE):
-            block = patient_ids[start : start + PATIENTS_READ_AT_ONCE]
-            read = self.corpus.notes_of(block)
-            if self.model is not None and not read_alike(self.model, self.corpus):
-                read = self.model.annotate(read.notes.select(schema.RAW_NOTES.names))
-            if self.model is not None and (encoder := self.model.additive_encoder):
-                encoder.read_ahead(pc.unique(read.mentions["concept_id"]).to_pylist())
-            for patient in block:
-                own = pc.field("patient_id") == patient
-                yield AnnotatedNotes(read.notes.filter(own), read.mentions.filter(own))
+        block, left = list[AnnotatedNotes](), len(patient_ids)
+        for shard, read in in_threads(_read, self.corpus.shards_of(patient_ids)):
+            block, left = [*block, read], left - len(shard.patient_ids or patient_ids)
+            if left <= 0 or sum(len(own.notes) for own in block) >= NOTES_AT_ONCE:
+                notes = pa.concat_tables(own.notes for own in block)
+                if self.model is not None and not self._is_read_alike:
+                    yield self.model.annotate(notes.select(schema.RAW_NOTES.names))
+                else:
+                    yield AnnotatedNotes(notes, pa.concat_tables(own.mentions for own in block))
+                block = []
+
+    @cached_property
+    def _is_read_alike(self) -> bool:
+        assert self.model is not None and self.corpus is not None
+        return read_alike(self.model, self.corpus)
+
+    def links(self, query: Query, matches: Terms, own: Terms | None, count: int) -> list[TermLink]:
+        asked = query.wishes.kinds if query.wishes else ()
+        return strongest_links(matches, query.direction, own, count, self._namesakes, asked)
+
+    @cached_property
+    def _namesakes(self) -> Namesakes:
+        assert self.model is not None
+        return Namesakes(self.model.tagger.vocabulary if self.model.tagger else None)
 
     def label_title(self, label: str) -> str:
         name = self.corpus and self.corpus.manifest.label_names.get(label)
@@ -241,14 +283,16 @@ class Index:
         return float(one[own:] @ other[own:]) if len(one) > own else None
 
     def _reasons(self, rows: list[int], patient_ids: list[str], query: Query, count: int) -> list[list[Reason]]:
-        if not count:
-            return [[] for _ in patient_ids]
-        asked, reasons = self.terms(query.notes) if query.notes else None, []
-        for row, match in zip(rows, map(self.terms, self.notes_of(patient_ids)), strict=True):
-            own = [reason_for(link, match, asked) for link in query.links(match, asked, count)]
-            view = self.view_share(self.vectors[row], query.direction)
-            reasons.append(own if view is None else [*own, view_reason(view)])
-        return reasons
+        reasons: dict[str, list[Reason]] = {patient: [] for patient in patient_ids}
+        if not count or not rows:
+            return list(reasons.values())
+        asked = self.terms(query.notes) if query.notes else None
+        for matches in map(self.terms, self._in_blocks(patient_ids)):
+            links = self.links(query, matches, asked, count)
+            for link, reason in zip(links, reasons_for(links, matches, asked), strict=True):
+                reasons[matches.patient_ids[matches.patient[link.term]]].append(reason)
+        views = (self.view_share(self.vectors[row], query.direction) for row in rows)
+        return [own if view is None else [*own, view_reason(view)] for own, view in zip(reasons.values(), views, strict=True)]
 
     @cached_property
     def _few_words(self) -> FewWords | None:

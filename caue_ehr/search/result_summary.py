@@ -27,6 +27,8 @@ def results_text(results: Results, output: Path | None) -> str:
         lines = [f"The {count}:", *(line for match in results.matches for line in _match_lines(match))]
     else:
         lines = ["Nobody is left after the filters and exclusions."]
+    if results.parts:
+        lines += ["", f"Read as: {'; '.join(f'{own.written} [{own.patients:,} meet it]' for own in results.parts)}"]
     if results.seeds:
         lines += ["", *_seed_lines(results)]
     if results.notices:
@@ -45,6 +47,7 @@ def _match_lines(match: Match) -> list[str]:
     heading = f"{match.rank:>2}. {match.score:6.3f}  {match.patient_id}  {', '.join(fact for fact in facts if fact)}"
     width = max(shutil.get_terminal_size((120, 24)).columns, 40)
     lines = ["", heading.rstrip()] if match.reasons else [heading.rstrip()]
+    lines += [f"    {title}: {'; '.join(own)}" for title, own in (("Lacks", match.lacks), ("Not stated", match.unknown)) if own]
     for reason in match.reasons:
         lines.append(f"    {reason.contribution:+.3f}  {_title(reason)}")
         quote = reason.sentence and f'"{reason.sentence}"'

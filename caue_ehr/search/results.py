@@ -55,6 +55,19 @@ class Match:
     reasons: list[Reason]
     score: float
     """What the rank goes by: the similarity and, for a query of a few words, what the patient has of them."""
+    lacks: list[str] = field(default_factory=list)
+    """The parts of a few words that the patient does not meet."""
+    unknown: list[str] = field(default_factory=list)
+    """Those of which the record does not say, such as a missing age, value or side."""
+
+
+@dataclass(frozen=True)
+class QueryPart:
+    """One thing that a few words ask for."""
+
+    written: str
+    patients: int
+    """How many of the candidates meet it."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +87,7 @@ class Results:
     """How many patients, or for seeds how many people, were left to choose from."""
     seeds: list[Seed] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    parts: list[QueryPart] = field(default_factory=list)
 
     @property
     def recall(self) -> float | None:
@@ -95,6 +109,8 @@ class Results:
         ]
         table = pd.DataFrame(rows) if rows else pd.DataFrame(columns=PATIENT_COLUMNS)
         table["score"] = pd.Series([match.score for match in self.matches], dtype="float64")
+        for name in ("lacks", "unknown") if self.parts else ():
+            table[name] = pd.Series(["; ".join(getattr(match, name)) for match in self.matches], dtype="string")
         types = {"patient_id": "string", "subject_id": "string", "sex": "string", "last_note_time": "datetime64[us]"}
         types |= {name: "string" for name in table.columns if name.endswith("concept_id")}
         return table.astype(types | {"rank": "int64", "similarity": "float64", "age": "float64"})

@@ -111,8 +111,10 @@ class Vocabulary:
     def rows(self, concept_ids: Iterable[str] | pa.Array) -> Ints:
         """The row of each id, or -1."""
         wanted = concept_ids if isinstance(concept_ids, pa.Array | pa.ChunkedArray) else list(concept_ids)
-        found = pc.index_in(pa.array(wanted, pa.string()), self.column("concept_id"))
-        return np.asarray(found.fill_null(-1), np.int64)
+        wanted, ids = pa.array(wanted, pa.string()), self.column("concept_id")
+        # Finding a few ids among all is far quicker than making a hash table of all.
+        rows = np.flatnonzero(pc.is_in(ids, wanted)) if 10 * len(wanted) < len(ids) else np.arange(len(ids))
+        return np.append(rows, -1)[np.asarray(pc.index_in(wanted, ids.take(rows)).fill_null(-1))]
 
     def rows_by_name(self, names: Sequence[str]) -> Ints:
         """The row of each preferred name, in any case, or -1."""

@@ -1,6 +1,6 @@
 """A pretrained sentence model's vector of the notes, after the default recipe's own."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from caue_ehr.features.content import Content
 from caue_ehr.features.ragged import Floats, Ints
 from caue_ehr.features.statuses import Status
 from caue_ehr.features.word_stems import content_stems
-from caue_ehr.recipes.pooled.pooling import Pooling
+from caue_ehr.recipes.pooled.pooling import PooledShares, Pooling
 from caue_ehr.recipes.sentence_models import add_chunks, load_sentence_model
 from caue_ehr.text.tokens import DATE, NUMBER
 
@@ -50,12 +50,9 @@ class WithSentenceView:
         vectors[np.isnan(vectors[:, 0])] = np.nan
         return vectors.astype(np.float32)
 
-    def shares(self, content: Content, token_part: Ints, mention_part: Ints, parts: int) -> Floats:
-        own = self._own.shares(content, token_part, mention_part, parts) * np.sqrt(1 - self._shares_of_view(content))
-        return np.pad(own, ((0, 0), (0, self._size))).astype(np.float32)
-
-    def read_ahead(self, concept_ids: Sequence[str]) -> None:
-        self._own.read_ahead(concept_ids)
+    def shares(self, content: Content, token_part: Ints, mention_part: Ints, part_patient: Ints) -> PooledShares:
+        own = self._own.shares(content, token_part, mention_part, part_patient)
+        return replace(own, scale=own.scale * np.sqrt(1 - self._shares_of_view(content))[part_patient], pad=self._size)
 
     def _shares_of_view(self, content: Content) -> NDArray[np.floating]:
         """For each patient. It is 0 where only stop words are left to read."""
