@@ -19,7 +19,7 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import caue_ehr
-from caue_ehr.search.explain import strongest_links
+from caue_ehr.search.index import Query
 from caue_ehr.search.terms import Terms
 from caue_ehr.storage.home import home
 
@@ -51,7 +51,7 @@ def measure(model: Path | None = None, pairs: int = 1000) -> dict[str, Any]:
     if index.unexplained:
         raise SystemExit(index.unexplained)
     ids = list(index.people.rows)[: index.people.searchable]
-    notes = dict(zip(ids, index.notes_of(ids), strict=True))
+    notes = {patient: index.notes_of(patient) for patient in ids}
     tfidf = TfidfVectorizer(sublinear_tf=True, stop_words="english")
     weights = tfidf.fit_transform(" ".join(own.notes["text"].to_pylist()) for own in notes.values())
     words = tfidf.get_feature_names_out()
@@ -60,7 +60,7 @@ def measure(model: Path | None = None, pairs: int = 1000) -> dict[str, Any]:
     for row in np.random.default_rng(0).permutation(len(ids))[:pairs]:
         neighbour = index.similar(patient=ids[row], reasons=0).matches[0].patient_id
         query, match = index.terms(notes[ids[row]]), index.terms(notes[neighbour])
-        reasons = [match.terms[link.term] for link in strongest_links(match, index.vectors[row], None, TERMS)]
+        reasons = [match[link.term] for link in index.links(Query(index.vectors[row], None), match, query, TERMS)]
         whole, cut = [query.texts, match.texts], [without_terms(query, reasons), without_terms(match, reasons)]
         products = weights[row].multiply(weights[index.people.row_of(neighbour)]).tocoo()
         shared = words[products.col[np.argsort(-products.data, kind="stable")]].tolist()

@@ -11,23 +11,17 @@ import json
 import re
 from collections import defaultdict
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import simple_icd_10_cm
 
 import caue_ehr
-from caue_ehr.search import few_words, nearest
+from caue_ehr.search import nearest
+from caue_ehr.search.few_words import WEIGHTS
 
 CODING_WORDS = re.compile(r"not elsewhere classified|\b(?:and )?(?:other|(?:un)?specified)\b(?: and)?|[^\w\s'-]")
 DISCOUNTS = 1 / np.log2(np.arange(2, 12))
-VARIANTS = {
-    "default": {},
-    "no concepts": {"CONCEPTS_WEIGHT": 0},
-    "no names": {"NAMES_WEIGHT": 0},
-    "no words": {"WORDS_WEIGHT": 0},
-    "cosine alone": dict.fromkeys(["CONCEPTS_WEIGHT", "NAMES_WEIGHT", "WORDS_WEIGHT", "UNWANTED_PENALTY"], 0),
-}
+VARIANTS = {"default": WEIGHTS} | {f"no {name}": WEIGHTS | {name: 0} for name in WEIGHTS}
 
 
 def measure(model: Path) -> dict[str, float]:
@@ -37,11 +31,16 @@ def measure(model: Path) -> dict[str, float]:
             coded[label.upper()].append(row)
     for code, rows in coded.items():
         if len(rows) >= 5 and simple_icd_10_cm.is_valid_item(code):
-            query = index.query(None, CODING_WORDS.sub(" ", simple_icd_10_cm.get_description(code).lower()))
-            for name, weights in VARIANTS.items():
-                with patch.dict(vars(few_words), weights):
-                    scores = index.scores(query, index.vectors @ query.direction)
-                found = np.isin(nearest.best(scores, np.ones(len(scores), bool), len(DISCOUNTS)), rows)
+            title = CODING_WORDS.sub(" ", simple_icd_10_cm.get_description(code).lower())
+            query = index.query(None, " ".join(title.split()))
+            met = index.fulfilment(query, [])
+            scores = {
+                name: index.few_words.scores(query.wishes, query.direction, own) for name, own in VARIANTS.items()
+            }
+            ranked = {name: own + (met.bonus if met else 0) for name, own in scores.items()}
+            ranked |= {"no parts": scores["default"], "cosine alone": index.vectors @ query.direction}
+            for name, own in ranked.items():
+                found = np.isin(nearest.best(own, np.ones(len(own), bool), len(DISCOUNTS)), rows)
                 gains[name].append(DISCOUNTS @ found / DISCOUNTS[: len(rows)].sum())
     return {"queries": len(gains["default"])} | {name: float(np.mean(own)) for name, own in gains.items()}
 

@@ -43,7 +43,9 @@ def measure(model: Path, corpus: Path | None = None, embeddings: Path | None = N
     }
     times = np.median([[clocks(action, patient) for action in work.values()] for patient in others[:TURNS]], axis=0)
     figures = {"patients": index.people.searchable}
-    for name, (wall, cpu), (wall_ratio, cpu_ratio) in zip(work, times.tolist(), (times / times[0]).tolist(), strict=True):
+    for name, (wall, cpu), (wall_ratio, cpu_ratio) in zip(
+        work, times.tolist(), (times / times[0]).tolist(), strict=True
+    ):
         figures |= {f"{name}_seconds": wall, f"{name}_cpu_seconds": cpu}
         figures |= {f"{name}_to_scan": wall_ratio, f"{name}_to_scan_in_cpu": cpu_ratio} if name != "scan" else {}
     return figures

@@ -1,7 +1,6 @@
 """From the words of a criterion or a search to concepts, and to their kinds."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
@@ -15,7 +14,6 @@ from rapidfuzz import fuzz, process
 
 from caue_ehr.concepts.roles import Role, role_of, roles_of
 from caue_ehr.concepts.tagger import TAGGER_FOLDER, Tagger
-from caue_ehr.concepts.tagging.keys import plain_word
 from caue_ehr.concepts.tagging.refine import ENDINGS
 from caue_ehr.concepts.vocabularies.merging import ceded_title, merge_keys
 from caue_ehr.concepts.vocabularies.vocabulary import Concept, Vocabulary
@@ -24,13 +22,11 @@ from caue_ehr.corpus.reader import Corpus
 from caue_ehr.criteria.criterion import MisreadError, Topic
 from caue_ehr.criteria.hierarchy import KindTree
 from caue_ehr.criteria.syntax import Words
-from caue_ehr.features.word_stems import content_stems
 from caue_ehr.text.pieces import Flags, Ints
 
 NEAR_NAMES = 5
 NAMES_KEPT = 4096
 LEAST_LIKENESS = 70
-LEFTOVER_WORDS = {"unspecified", "specified", "classified"}
 NARROWING = [
     "left",
     "right",
@@ -193,17 +189,11 @@ class TermLookup:
         meant = self.vocabulary.column("concept_id").take(np.union1d(rows, above[namesakes]))
         return self.hierarchy.at_or_below(self.hierarchy.rows(meant))
 
-    def named_with(self, word: str) -> Flags:
-        """For each row of the hierarchy, whether it has this word in its name, or lies below one that has."""
-        return self.hierarchy.at_or_below([row for stem in _stems(word) for row in self._with_stem.get(stem, ())])
-
-    @cached_property
-    def _with_stem(self) -> dict[str, list[int]]:
-        rows = defaultdict(list)
-        for row, name in enumerate(self.hierarchy.names):
-            for stem in _stems(name):
-                rows[stem].append(row)
-        return rows
+    def names_below(self, concept_id: str, most: int) -> pa.Array:
+        """Its names, and those of all that is filed under it unless that is more than so many concepts."""
+        own = self.vocabulary.rows([concept_id])
+        below = self.vocabulary.with_descendants(own)
+        return self.vocabulary.column("names").take(below if len(below) <= most else own).flatten()
 
     def suggestions(self, start: str, patients_C: NDArray[np.integer], count: int) -> list[tuple[str, str, int]]:
         """Concepts of the corpus with a word that starts so: a name that leads to it, its title, and its patients."""
@@ -260,11 +250,6 @@ class TermLookup:
     def _described(self, rows: Ints) -> list[tuple[str, str]]:
         columns = (self.vocabulary.column("concept_id"), self.vocabulary.preferred_names)
         return list(zip(*(column.take(rows).to_pylist() for column in columns), strict=True))
-
-
-def _stems(name: str) -> set[str]:
-    words = set(re.findall(r"[^\W\d_]+", re.sub(r"\(.*?\)", "", name.lower()))) - LEFTOVER_WORDS
-    return set(content_stems(list(map(plain_word, words)))) - {""}
 
 
 def _vocabulary_of(concepts: pa.Table) -> Vocabulary:

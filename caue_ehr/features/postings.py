@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from scipy import sparse
 
 from caue_ehr.corpus.reader import CHECKED_PARQUET
 from caue_ehr.features.content import Content, distinct, look_up
-from caue_ehr.features.ragged import Floats, Ints
+from caue_ehr.features.ragged import Floats, Ints, offsets_of
 from caue_ehr.features.statuses import Status
 from caue_ehr.features.word_stems import content_stems
 from caue_ehr.storage.damage import stored_file
@@ -127,12 +128,17 @@ class Postings:
 
     def counts(self, groups: list[list[str]]) -> Floats:
         """For each group of terms, their summed count in each patient."""
-        counts = np.zeros((len(groups), len(self._kept)), np.float32)
-        if not (wanted := sorted({term for group in groups for term in group})):
-            return counts[:, self._kept]
-        term = pc.field("term")  # The range is what lets Arrow pass over groups of rows.
+        terms, offsets = list(chain(*groups)), offsets_of(np.array(list(map(len, groups))))
+        members = np.ones(len(terms), np.float32), np.arange(len(terms)), offsets
+        return np.asarray((sparse.csr_array(members, (len(groups), len(terms))) @ self.by_term(terms)).toarray())
+
+    def by_term(self, terms: list[str]) -> sparse.csr_array:
+        """For each of these terms, its count in each patient."""
+        wanted, term = pa.array(sorted(set(terms)) or [ALL_WORDS]), pc.field("term")
+        # The range is what lets Arrow pass over groups of rows.
         found = self._dataset.to_table(filter=(term >= wanted[0]) & (term <= wanted[-1]) & term.isin(wanted))
-        for row, group in enumerate(groups):
-            own = found.filter(pc.is_in(found["term"], pa.array(group, pa.string())))
-            np.add.at(counts[row], *(pc.list_flatten(own[name]).to_numpy() for name in ("patients", "counts")))
-        return counts[:, self._kept]
+        patients, counts = (pc.list_flatten(found[name]).to_numpy() for name in ("patients", "counts"))
+        rows = np.repeat(pc.index_in(found["term"], wanted), pc.list_value_length(found["patients"]))
+        by_term = sparse.csr_array((counts, (rows, patients)), (len(wanted), len(self._kept)))
+        by_term = by_term[np.asarray(pc.index_in(pa.array(terms, pa.string()), wanted))]
+        return by_term if self._kept.all() else by_term[:, self._kept]

@@ -54,7 +54,9 @@ def strongest_links(
     required = {term: status for kinds, status in asked for term in strongest(matches.with_status(kinds, status), 1)}
     terms = list(dict.fromkeys([*required, *strongest(np.flatnonzero(contributions_T > 0), count + SPARE)]))
     counterparts = _counterparts(matches, terms, query) if query else {}
-    pairs = {term: (matches[term], query[other]) for term, other in counterparts.items() if query and term not in required}
+    pairs = {
+        term: (matches[term], query[other]) for term, other in counterparts.items() if query and term not in required
+    }
     misleading, chosen = namesakes.among(set(pairs.values())), defaultdict[int, list[TermLink]](list)
     for term, patient in zip(terms, matches.patient[terms].tolist(), strict=True):
         if len(chosen[patient]) < count and pairs.get(term) not in misleading:

@@ -129,7 +129,7 @@ class Index:
                 allowed[row if same_subject else person == person[row]] = False
             cosines = self.vectors @ query.direction
             scores = self.scores(query, cosines)
-            if met := self._fulfilment(query, notices):
+            if met := self.fulfilment(query, notices):
                 scores = scores + met.bonus
             if query.notes:
                 notices += unknown_words_notices(query.notes, self._known_words, self._stems_in_notes(query.wishes))
@@ -201,17 +201,17 @@ class Index:
             raise CaueError("The text to search for is empty.")
         notes = self.model.annotate(table)
         direction = self.model.encoder.vectors(self.model.read(notes))[0]
-        wishes = self._few_words.wishes(notes) if is_short(notes) and self._few_words else None
+        wishes = self.few_words.wishes(notes) if is_short(notes) and self.few_words else None
         if np.isnan(direction).any() and not self._stems_in_notes(wishes):
             raise CaueError("The model knows no word or concept in this text. Try words that the notes use.")
         return Query(nearest.to_unit_length(np.nan_to_num(direction)), notes, wishes)
 
     def _stems_in_notes(self, wishes: Wishes | None) -> frozenset[str]:
         """A word of too few people is in no model, but a search by a few words still finds it."""
-        return self._few_words.stems_in_notes(wishes) if wishes and self._few_words else frozenset()
+        return self.few_words.stems_in_notes(wishes) if wishes and self.few_words else frozenset()
 
-    def _fulfilment(self, query: Query, notices: list[str]) -> Fulfilment | None:
-        if not (query.wishes and query.notes and self._few_words and self.model and self.model.tagger):
+    def fulfilment(self, query: Query, notices: list[str]) -> Fulfilment | None:
+        if not (query.wishes and query.notes and self.few_words and self.model and self.model.tagger):
             return None
         if self.corpus is None:
             notices.append("Nobody was checked against the whole query: the notes are not at hand.")
@@ -219,13 +219,13 @@ class Index:
         text = ". ".join(query.notes.notes["text"].to_pylist())
         parts = PartReader(self.questions.lookup).parts(text, self.model.tagger.tag(text), query.wishes.denied_stems)
         try:
-            return fulfilment(parts, self.questions, self.corpus_rows, self._few_words.having) if parts else None
+            return fulfilment(parts, self.questions, self.corpus_rows, self.few_words.having) if parts else None
         except CaueError as error:  # A corpus of an earlier release has no values.
             notices.append(f"Nobody was checked against the whole query. {error}")
             return None
 
     def scores(self, query: Query, cosines: Floats) -> Floats:
-        return cosines + self._few_words.bonus(query.wishes) if query.wishes and self._few_words else cosines
+        return self.few_words.scores(query.wishes, query.direction) if query.wishes and self.few_words else cosines
 
     def notes_of(self, patient_id: str) -> AnnotatedNotes:
         """Tagged as the model tags them."""
@@ -292,16 +292,19 @@ class Index:
             for link, reason in zip(links, reasons_for(links, matches, asked), strict=True):
                 reasons[matches.patient_ids[matches.patient[link.term]]].append(reason)
         views = (self.view_share(self.vectors[row], query.direction) for row in rows)
-        return [own if view is None else [*own, view_reason(view)] for own, view in zip(reasons.values(), views, strict=True)]
+        return [
+            own if view is None else [*own, view_reason(view)]
+            for own, view in zip(reasons.values(), views, strict=True)
+        ]
 
     @cached_property
-    def _few_words(self) -> FewWords | None:
+    def few_words(self) -> FewWords | None:
         assert self.model is not None
         postings = self._postings
         if postings is None and self.corpus is not None:
             patient_ids = list(self.people.rows)[: self.people.searchable]
             postings = Postings.of(corpus_postings(self.model, self.corpus, patient_ids), len(patient_ids))
-        return FewWords(self.model, postings) if postings else None
+        return FewWords(self.model, postings, self.vectors) if postings else None
 
     def _by_person(self, rows: Ints, notices: list[str]) -> list[Ints]:
         usable = rows[rows < self.people.searchable]

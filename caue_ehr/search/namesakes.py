@@ -35,7 +35,11 @@ class Namesakes:
     def _learn(self, concepts: pa.Table) -> None:
         columns = (concepts[name].to_pylist() for name in ("concept_id", "name", "types", "parents"))
         self._concepts |= {
-            key: (list(filter(None, content_stems(re.findall(r"\w+", name.lower())))), parents, role_of(types) == Role.SITE)
+            key: (
+                list(filter(None, content_stems(re.findall(r"\w+", name.lower())))),
+                parents,
+                role_of(types) == Role.SITE,
+            )
             for key, name, types, parents in zip(*columns, strict=True)
             if key not in self._concepts
         }

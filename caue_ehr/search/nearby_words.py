@@ -57,7 +57,9 @@ def asks_for_a_result(words: Sequence[str]) -> bool:
 
 def is_said(text: str, start: int, end: int, words: Sequence[str]) -> bool:
     """Whether each word stands in the clause around these characters. A result may also follow later in the sentence."""
-    before, name, after = (own.lower() for own in (text[max(start - REACH, 0) : start], text[start:end], text[end : end + REACH]))
+    before, name, after = (
+        own.lower() for own in (text[max(start - REACH, 0) : start], text[start:end], text[end : end + REACH])
+    )
     lead, tail = (re.findall(r"\w+", own) for own in (_CLAUSE.split(before)[-1], _CLAUSE.split(after)[0]))
     near = set(content_stems([*lead[-WORDS_AROUND:], *re.findall(r"\w+", name), *tail[:WORDS_AROUND]]))
     stems = content_stems([own for word in words if word not in RESULTS for own in re.findall(r"\w+", word)])

@@ -104,7 +104,9 @@ class PartReader:
         free = [word for word in words if not any(_holds(own, word) for own in stretches)]
         cued = [word for word in free if any(_holds(cue, word) for cue in cues) and word[0].lower() not in RESULTS]
         return [
-            Part(" or ".join(_written(query, own) for own in group), [one for own in group for one in self._choices(own)])
+            Part(
+                " or ".join(_written(query, own) for own in group), [one for own in group for one in self._choices(own)]
+            )
             for group in _alternatives(query, _with_words(stretches, free, cued, denied))
         ]
 
@@ -150,7 +152,9 @@ class PartReader:
         firsts = [word.start() for word in before if word[0].lower() not in ("a", "an", "no", "not", "denies")]
         stops = [word.end() for word in after if not _ENDS_A_CLAUSE.fullmatch(word[0].lower())]
         for first, stop in sorted(product([*firsts, start], [*stops, end]), key=lambda span: span[0] - span[1]):
-            is_one = not re.search(r"(?i)[,;.] |\b(?:with(?:out)?|and|or|but)\b", query[first:start].replace("ed with", ""))
+            is_one = not re.search(
+                r"(?i)[,;.] |\b(?:with(?:out)?|and|or|but)\b", query[first:start].replace("ed with", "")
+            )
             criterion = self._one(query[first:stop]) if is_one else None
             if criterion and not (isinstance(criterion, Combination) and _mixes_people_and_terms(criterion)):
                 return Stretch(first, stop, criterion)
@@ -218,7 +222,8 @@ def _with_words(
         beside = [
             own
             for own in stretches
-            if clause(own.start) == clause(word.start()) and (own.criterion is None or isinstance(own.criterion, TermCriterion))
+            if clause(own.start) == clause(word.start())
+            and (own.criterion is None or isinstance(own.criterion, TermCriterion))
         ]
         if not beside:
             beside = [Stretch(*word.span(), None, is_denied=stem in denied)]

@@ -47,7 +47,11 @@ def _match_lines(match: Match) -> list[str]:
     heading = f"{match.rank:>2}. {match.score:6.3f}  {match.patient_id}  {', '.join(fact for fact in facts if fact)}"
     width = max(shutil.get_terminal_size((120, 24)).columns, 40)
     lines = ["", heading.rstrip()] if match.reasons else [heading.rstrip()]
-    lines += [f"    {title}: {'; '.join(own)}" for title, own in (("Lacks", match.lacks), ("Not stated", match.unknown)) if own]
+    lines += [
+        f"    {title}: {'; '.join(own)}"
+        for title, own in (("Lacks", match.lacks), ("Not stated", match.unknown))
+        if own
+    ]
     for reason in match.reasons:
         lines.append(f"    {reason.contribution:+.3f}  {_title(reason)}")
         quote = reason.sentence and f'"{reason.sentence}"'

@@ -78,7 +78,12 @@ class TokenPlaces:
         order = np.argsort(firsts, kind="stable")
         words = Spans(firsts[order], np.maximum(stops, firsts + 1)[order], np.full(len(firsts), Role.PROBLEM))
         flags = self._status.columns(Layout(pieces, np.searchsorted(pieces.starts, np.concatenate(starts))), words)
-        return pa.table(flags).take(np.argsort(order)).append_column("start", [spans[:, 0]]).append_column("end", [spans[:, 1]])
+        return (
+            pa.table(flags)
+            .take(np.argsort(order))
+            .append_column("start", [spans[:, 0]])
+            .append_column("end", [spans[:, 1]])
+        )
 
     @cached_property
     def _reach(self) -> Ints:

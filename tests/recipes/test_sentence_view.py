@@ -35,9 +35,11 @@ def test_the_sentence_model_is_not_shown_what_is_denied(model):
 def test_the_terms_and_the_views_one_line_add_up_to_the_similarity(model):
     results = model.similar(patient="0", k=3, reasons=2)
     index = model.fitted_.index
-    for match, notes in zip(results.matches, index.notes_of([m.patient_id for m in results.matches]), strict=True):
+    for match in results.matches:
         *terms, view = match.reasons
-        of_terms = index.terms(notes).vectors.sum(axis=0) @ index.vectors[index.people.row_of("0")]
+        of_terms = (
+            index.terms(index.notes_of(match.patient_id)).vectors.sum(axis=0) @ index.vectors[index.people.row_of("0")]
+        )
         assert (len(terms), view.name) == (2, "(sentence model)")
         assert of_terms + view.contribution == pytest.approx(match.similarity, abs=1e-5)
     assert results_text(results, None).count("(sentence model)") == 3

@@ -3,20 +3,26 @@
 import numpy as np
 import pytest
 
+import caue_ehr
 from benchmarks import faithfulness
 from caue_ehr.concepts.mention import flags_of
 from caue_ehr.embed.saved_model import SavedModel
+from caue_ehr.features.statuses import Status
+from caue_ehr.search import index as searching
 from caue_ehr.search.terms import Terms
 
 
-def reasons_of(index, patient, **query):
-    [match] = index.similar(exclude=index.people.rows.keys() - {patient}, reasons=99, **query).matches
+def reasons_of(index, patient, like=None, text=None):
+    person = index.people.person
+    others = [other for other, row in index.people.rows.items() if person[row] != person[index.people.rows[patient]]]
+    matches = index.similar(patient=like, text=text, exclude=others, reasons=99).matches
+    [match] = [match for match in matches if match.patient_id == patient]
     return {reason.name.lower(): reason for reason in match.reasons}
 
 
 def test_the_terms_of_every_patient_add_up_to_the_stored_vector(index):
     ids = list(index.people.rows)[: index.people.searchable]
-    sums = [index.terms(notes).vectors.sum(axis=0) for notes in index.notes_of(ids)]
+    sums = [index.terms(index.notes_of(patient)).vectors.sum(axis=0) for patient in ids]
     np.testing.assert_allclose(sums, index.vectors, atol=1e-5)
 
 
@@ -62,8 +68,7 @@ def test_a_word_is_found_after_numbers_dates_and_wide_characters(index):
 
 def test_a_word_inside_a_mention_belongs_to_the_concept(index):
     terms = index.terms(index.query(None, "Heart failure.").notes)
-    heart = terms.numbers[False, "heart"]
-    assert terms.places(heart) == [] and not terms.vectors[heart].any()
+    assert [term.is_concept for term in terms.numbers if term.key] == [True]
 
 
 def test_deleting_the_reasons_lowers_similarity_more_than_deleting_shared_tfidf_terms(run):
@@ -75,7 +80,7 @@ def test_a_quote_carries_every_flag_of_its_place(write_corpus, small_config, tra
     notes = {"a": ["Allergies: digoxin.\n\nReturn if there is edema or quizziness.\nH/o asthma."]}
     corpus = write_corpus(ward_notes | notes | {"b": ["Digoxin, edema, quizziness and asthma."]})
     terms = Terms(SavedModel.load(train_here(corpus, small_config("pooled"))), corpus.notes_of(["a"]), {})
-    evidence = [terms.evidence(number) for number, term in enumerate(terms.terms) if term.key and terms.places(number)]
+    evidence = terms.evidence({number: Status.HAD for term, number in terms.numbers.items() if term.key}).values()
     flags = {own.name.lower(): flags_of(own) for own in evidence}
     wanted = {"digoxin": "allergy", "edema": "hypothetical", "quizziness": "hypothetical", "asthma": "historical"}
     assert {name: flags[name] for name in wanted} == {name: [flag] for name, flag in wanted.items()}
@@ -83,5 +88,33 @@ def test_a_quote_carries_every_flag_of_its_place(write_corpus, small_config, tra
 
 def test_each_mention_of_one_long_sentence_gets_its_own_words(index):
     terms = index.terms(index.query(None, "heart failure with ward " * 20_000).notes)
-    assert terms.places(terms.numbers[False, "heart"]) == []
+    assert (False, "heart") not in terms.numbers
     assert len(terms.places(terms.numbers[False, "ward"])) == 20_000
+
+
+@pytest.mark.parametrize("notes_at_once", [1, 200])
+def test_a_patient_has_the_same_reasons_in_a_list_as_alone(index, monkeypatch, notes_at_once):
+    monkeypatch.setattr(searching, "NOTES_AT_ONCE", notes_at_once)
+    for match in index.similar(patient="denies", k=100, reasons=99).matches[::9]:
+        listed = {reason.name.lower(): reason for reason in match.reasons}
+        for name, alone in reasons_of(index, match.patient_id, like="denies").items():
+            assert (listed[name].sentence, listed[name].note_id) == (alone.sentence, alone.note_id)
+            assert listed[name].contribution == pytest.approx(alone.contribution, abs=1e-5)
+
+
+def test_a_word_gets_its_status_from_a_heading_far_above_it(index):
+    text = "Asthma.\n\nFamily history:\nGout. Epilepsy. Dementia. Quizziness.\n\nAssessment:\nEdema. Zanyness."
+    terms = index.terms(index.query(None, text).notes)
+    flags = [terms.places(terms.numbers[False, stem])[0].flags for stem in ("quizzi", "zany")]
+    assert flags == [("family",), ()]
+
+
+def test_what_only_shares_a_word_with_the_query_is_no_reason():
+    notes = ["Depression and insomnia.", "ST segment depression on the treadmill.", "Back pain.", "Chest pain."] * 4
+    model = caue_ehr.fit(notes, dimensions=8, epochs=0)
+
+    def reasons(text):
+        return {reason.name for match in model.similar(text=text, k=16).matches for reason in match.reasons}
+
+    assert reasons("ST segment depression") & {"Depression", "ST segment depression"} == {"ST segment depression"}
+    assert reasons("chest pain") >= {"Back pain", "Chest pain"}

@@ -53,7 +53,9 @@ class Pooling:
         every_DD = np.eye(len(direction_D), dtype=np.float32)
         products = np.zeros(by_status[0].shape[0], np.float32)
         for status, values in zip(Status, by_status, strict=True):
-            turned_D = turn(every_DD, status, self._arrays["turns"]) @ direction_D if status and values.nnz else direction_D
+            turned_D = (
+                turn(every_DD, status, self._arrays["turns"]) @ direction_D if status and values.nnz else direction_D
+            )
             used, of_features = np.flatnonzero(np.diff(values.indptr)), np.zeros(len(self.table), np.float32)
             of_features[used] = self.table[used] @ turned_D
             products += values @ of_features
