@@ -23,10 +23,10 @@ from caue_ehr.search.token_places import TokenPlaces
 FEW_TOKENS = 30
 WEIGHTS = {"concepts": 0.3, "words": 1.5, "names": 1.3, "meaning": 1.1, "kinds' words": 0.7, "feedback": 0.9}
 """Beside the cosine, whose weight is 1."""
-UNWANTED_PENALTY = 1.5
+UNWANTED_PENALTY = 3.0
 SATURATION = 0.4
 WORD_SATURATION, LENGTH_SHARE = 1.2, 0.75  # BM25's k1 and b
-MOST_BELOW, BEST_CONCEPTS, BEST_WORDS, FEEDBACK_PATIENTS = 600, 400, 100, 10
+MOST_BELOW, BEST_CONCEPTS, BEST_WORDS, FEEDBACK_PATIENTS = 600, 400, 100, 5
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Patients that can be searched."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 
@@ -30,7 +30,7 @@ from caue_ehr.search.query_parts import PartReader
 from caue_ehr.search.relevance import Relevance
 from caue_ehr.search.results import Match, Reason, Results, Seed
 from caue_ehr.search.terms import Terms
-from caue_ehr.search.unknown_words import is_short, unknown_words_notices
+from caue_ehr.search.unknown_words import is_short, known_words, unknown_words_notices
 from caue_ehr.search.whole_query import Fulfilment, fulfilment
 
 NOTES_AT_ONCE = 200
@@ -47,6 +47,8 @@ class Query:
     notes: AnnotatedNotes | None
     wishes: Wishes | None = None
     """Of a query of a few words."""
+    known: dict[str, bool] = field(default_factory=dict)
+    """For each of its words, whether the search can use it."""
 
 
 class Index:
@@ -132,7 +134,7 @@ class Index:
             if met := self.fulfilment(query, notices):
                 scores = scores + met.bonus
             if query.notes:
-                notices += unknown_words_notices(query.notes, self._known_words, self._stems_in_notes(query.wishes))
+                notices += unknown_words_notices(query.notes, query.known)
             if patient is None and query.notes and is_short(query.notes) and not query.wishes:
                 notices.append("Ranked by cosine alone, so a denial keeps nobody out. Name the notes with --corpus.")
         else:
@@ -191,7 +193,8 @@ class Index:
     def query(self, patient: str | None, text: str | Sequence[str] | None, with_notes: bool = True) -> Query:
         if patient is not None:
             direction = self.vectors[self.people.row_of(str(patient))]
-            return Query(direction, self.notes_of(str(patient)) if with_notes and self.corpus else None)
+            own = self.notes_of(str(patient)) if with_notes and self.corpus else None
+            return Query(direction, own, known=known_words(own, self._known_words, frozenset()) if own else {})
         if self.model is None:
             raise CaueError(
                 f"The vectors of {self.name} come without a model to read text. Search by patient or seeds."
@@ -202,13 +205,12 @@ class Index:
         notes = self.model.annotate(table)
         direction = self.model.encoder.vectors(self.model.read(notes))[0]
         wishes = self.few_words.wishes(notes) if is_short(notes) and self.few_words else None
-        if np.isnan(direction).any() and not self._stems_in_notes(wishes):
+        # A word of too few people is in no model, but a search by a few words still finds it.
+        looked_up = self.few_words.stems_in_notes(wishes) if wishes and self.few_words else frozenset()
+        if np.isnan(direction).any() and not looked_up:
             raise CaueError("The model knows no word or concept in this text. Try words that the notes use.")
-        return Query(nearest.to_unit_length(np.nan_to_num(direction)), notes, wishes)
-
-    def _stems_in_notes(self, wishes: Wishes | None) -> frozenset[str]:
-        """A word of too few people is in no model, but a search by a few words still finds it."""
-        return self.few_words.stems_in_notes(wishes) if wishes and self.few_words else frozenset()
+        known = known_words(notes, self._known_words, looked_up)
+        return Query(nearest.to_unit_length(np.nan_to_num(direction)), notes, wishes, known)
 
     def fulfilment(self, query: Query, notices: list[str]) -> Fulfilment | None:
         if not (query.wishes and query.notes and self.few_words and self.model and self.model.tagger):
@@ -217,7 +219,8 @@ class Index:
             notices.append("Nobody was checked against the whole query: the notes are not at hand.")
             return None
         text = ". ".join(query.notes.notes["text"].to_pylist())
-        parts = PartReader(self.questions.lookup).parts(text, self.model.tagger.tag(text), query.wishes.denied_stems)
+        mentions, ignored = self.model.tagger.tag(text), [word for word, is_known in query.known.items() if not is_known]
+        parts = PartReader(self.questions.lookup).parts(text, mentions, query.wishes.denied_stems, ignored)
         try:
             return fulfilment(parts, self.questions, self.corpus_rows, self.few_words.having) if parts else None
         except CaueError as error:  # A corpus of an earlier release has no values.

@@ -5,7 +5,7 @@ criterion, and a word that is left over must stand near the thing beside it: the
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
@@ -75,8 +75,8 @@ class PartReader:
     def __init__(self, lookup: TermLookup) -> None:
         self._lookup = lookup.without_advice()
 
-    def parts(self, query: str, mentions: Sequence[Mention], denied: set[str]) -> list[Part]:
-        """`denied` has the stems of the words that the query denies."""
+    def parts(self, query: str, mentions: Sequence[Mention], denied: set[str], ignored: Collection[str]) -> list[Part]:
+        """`denied` has the stems of the words that the query denies. No note has the words that are `ignored`."""
         loose = self._loose(query, mentions)
         is_a_name = any(mention.text == query.strip(" .") and not mention.cues for mention in mentions)
         steps = [] if loose else (is_a_name and self._read(f'"{query.strip(" .")}"')) or self._read(query)
@@ -102,12 +102,13 @@ class PartReader:
             if is_free and (stretch := self._of_people(query, word, words, stretches)):
                 stretches.append(stretch)
         free = [word for word in words if not any(_holds(own, word) for own in stretches)]
-        cued = [word for word in free if any(_holds(cue, word) for cue in cues) and word[0].lower() not in RESULTS]
+        passed_over = [word for word in free if any(_holds(cue, word) for cue in cues) and word[0].lower() not in RESULTS]
+        passed_over += [word for word in free if word[0].lower() in ignored]
         return [
             Part(
                 " or ".join(_written(query, own) for own in group), [one for own in group for one in self._choices(own)]
             )
-            for group in _alternatives(query, _with_words(stretches, free, cued, denied))
+            for group in _alternatives(query, _with_words(stretches, free, passed_over, denied))
         ]
 
     def _choices(self, own: Stretch) -> list[Stretch]:
@@ -206,7 +207,7 @@ def _with_status(stretch: Stretch, mention: Mention, query: str) -> Stretch:
 
 
 def _with_words(
-    stretches: list[Stretch], free: list[re.Match[str]], cued: list[re.Match[str]], denied: set[str]
+    stretches: list[Stretch], free: list[re.Match[str]], passed_over: list[re.Match[str]], denied: set[str]
 ) -> list[Stretch]:
     """Each word that says something joins the nearest term of its clause, or else the clause's other words."""
     ends = [word.start() for word in free if _ENDS_A_CLAUSE.fullmatch(word[0].lower())]
@@ -217,7 +218,7 @@ def _with_words(
     for word in free:
         lowered = word[0].lower()
         [stem] = content_stems([lowered])
-        if not stem or word in cued or word.start() in ends or _SAYS_NOTHING.fullmatch(lowered):
+        if not stem or word in passed_over or word.start() in ends or _SAYS_NOTHING.fullmatch(lowered):
             continue
         beside = [
             own

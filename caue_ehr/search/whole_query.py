@@ -15,7 +15,7 @@ from caue_ehr.search.people import Flags
 from caue_ehr.search.query_parts import Part, Stretch
 from caue_ehr.search.results import QueryPart, Results
 
-WHOLE_BONUS = 10.0
+WHOLE_BONUS = 20.0
 """More than all the rest of a score can differ by."""
 PARTS_WEIGHT = 1.0
 
