@@ -206,12 +206,8 @@ def _read_patients(files: list[Path], wanted: pa.Schema, patient_ids: pa.Array) 
         with stored_file(file):
             about = pq.read_metadata(file)
             leaves = (about.schema.column(number).path for number in range(about.num_columns))
-            has_notes = "tokens" in about.schema.to_arrow_schema().names
-            repeating = [
-                own
-                for own in leaves
-                if own in (*REPEATING, "cues.list.element.flag") or (own == "text" and not has_notes)
-            ]
+            repeats = [*REPEATING, "cues.list.element.flag", *["text"] * ("concept_id" in wanted.names)]
+            repeating = [leaf for leaf in leaves if leaf in repeats]
             options = {"metadata": about, "read_dictionary": repeating, "page_checksum_verification": True}
             with pq.ParquetFile(file, memory_map=True, pre_buffer=False, **options) as parquet:
                 names = [name for name in wanted.names if name in parquet.schema_arrow.names]

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from caue_ehr.concepts.mention import FLAGS
+from caue_ehr.criteria.term_lookup import TermLookup
 from caue_ehr.features.ragged import Floats, Ints
 from caue_ehr.features.statuses import Status
-from caue_ehr.search.namesakes import Namesakes
+from caue_ehr.search.namesakes import namesakes_among
 from caue_ehr.search.results import Evidence, Reason
 from caue_ehr.search.terms import Terms
 
@@ -37,7 +38,7 @@ def strongest_links(
     direction_D: Floats,
     query: Terms | None,
     count: int,
-    namesakes: Namesakes,
+    lookup: TermLookup,
     asked: Sequence[tuple[list[str], Status]] = (),
 ) -> list[TermLink]:
     """Up to `count` for each patient, by contribution.
@@ -57,7 +58,7 @@ def strongest_links(
     pairs = {
         term: (matches[term], query[other]) for term, other in counterparts.items() if query and term not in required
     }
-    misleading, chosen = namesakes.among(set(pairs.values())), defaultdict[int, list[TermLink]](list)
+    misleading, chosen = namesakes_among(set(pairs.values()), lookup), defaultdict[int, list[TermLink]](list)
     for term, patient in zip(terms, matches.patient[terms].tolist(), strict=True):
         if len(chosen[patient]) < count and pairs.get(term) not in misleading:
             status = required.get(term, Status.HAD)

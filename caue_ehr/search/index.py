@@ -24,7 +24,6 @@ from caue_ehr.ingest.memory_notes import notes_table
 from caue_ehr.search import nearest
 from caue_ehr.search.explain import TermLink, reasons_for, strongest_links, view_reason
 from caue_ehr.search.few_words import FewWords, Wishes
-from caue_ehr.search.namesakes import Namesakes
 from caue_ehr.search.people import Filters, People
 from caue_ehr.search.query_parts import PartReader
 from caue_ehr.search.relevance import Relevance
@@ -219,8 +218,8 @@ class Index:
             notices.append("Nobody was checked against the whole query: the notes are not at hand.")
             return None
         text = ". ".join(query.notes.notes["text"].to_pylist())
-        mentions, ignored = self.model.tagger.tag(text), [word for word, is_known in query.known.items() if not is_known]
-        parts = PartReader(self.questions.lookup).parts(text, mentions, query.wishes.denied_stems, ignored)
+        ignored = [word for word, is_known in query.known.items() if not is_known]
+        parts = PartReader(self.questions.lookup, self.model.tagger).parts(text, query.wishes.denied_stems, ignored)
         try:
             return fulfilment(parts, self.questions, self.corpus_rows, self.few_words.having) if parts else None
         except CaueError as error:  # A corpus of an earlier release has no values.
@@ -255,12 +254,7 @@ class Index:
 
     def links(self, query: Query, matches: Terms, own: Terms | None, count: int) -> list[TermLink]:
         asked = query.wishes.kinds if query.wishes else ()
-        return strongest_links(matches, query.direction, own, count, self._namesakes, asked)
-
-    @cached_property
-    def _namesakes(self) -> Namesakes:
-        assert self.model is not None
-        return Namesakes(self.model.tagger.vocabulary if self.model.tagger else None)
+        return strongest_links(matches, query.direction, own, count, self.questions.lookup, asked)
 
     def label_title(self, label: str) -> str:
         name = self.corpus and self.corpus.manifest.label_names.get(label)

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Collection
+from typing import NamedTuple
 
-import pyarrow as pa
-
-from caue_ehr.concepts.roles import Role, role_of
-from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
+from caue_ehr.concepts.roles import Role
+from caue_ehr.criteria.term_lookup import TermLookup
 from caue_ehr.features.word_stems import content_stems
 from caue_ehr.search.terms import Term
 
@@ -14,52 +13,41 @@ Pair = tuple[Term, Term]
 """A result's term, and the query's."""
 
 
-class Namesakes:
-    def __init__(self, vocabulary: Vocabulary | None) -> None:
-        self._vocabulary = vocabulary
-        self._concepts: dict[str, tuple[list[str], list[str], bool]] = {}
-        """The stems of each one's name, its parents, and whether it is a body site."""
+class _Named(NamedTuple):
+    stems: list[str]
+    """Empty for a body site, whose name means the same wherever it stands."""
+    row: int
+    """Of the hierarchy, or -1."""
 
-    def among(self, pairs: Collection[Pair]) -> set[Pair]:
-        """Those that share the last word of a name, where no concept above both is named with it.
 
-        So back pain stays a reason for chest pain, since both are pain.
-        """
-        pairs = [(own, asked) for own, asked in pairs if own != asked and asked.is_concept]
-        if self._vocabulary is None or not pairs:
-            return set()
-        if new := {term.key for pair in pairs for term in pair if term.is_concept} - self._concepts.keys():
-            self._learn(self._vocabulary.table(new))
-        return {pair for pair in pairs if self._only_share_a_word(*pair)}
+def namesakes_among(pairs: Collection[Pair], lookup: TermLookup) -> set[Pair]:
+    """Those that share the last word of a name, unless one is a kind of the other or both of a thing so named.
 
-    def _learn(self, concepts: pa.Table) -> None:
-        columns = (concepts[name].to_pylist() for name in ("concept_id", "name", "types", "parents"))
-        self._concepts |= {
-            key: (
-                list(filter(None, content_stems(re.findall(r"\w+", name.lower())))),
-                parents,
-                role_of(types) == Role.SITE,
-            )
-            for key, name, types, parents in zip(*columns, strict=True)
-            if key not in self._concepts
-        }
+    So back pain stays a reason for chest pain, since both are pain.
+    """
+    vocabulary, hierarchy = lookup.vocabulary, lookup.hierarchy
+    pairs = [(own, asked) for own, asked in pairs if own != asked and asked.is_concept]
+    ids = sorted({term.key for pair in pairs for term in pair if term.is_concept})
+    rows = vocabulary.rows(ids)
+    titles = vocabulary.preferred_names.take(rows.clip(0)).to_pylist()
+    is_compared = (rows >= 0) & (vocabulary.roles[rows] != Role.SITE)
+    named = {
+        key: _Named(_stems(title) if compared else [], row)
+        for key, title, compared, row in zip(ids, titles, is_compared, hierarchy.rows(ids).tolist(), strict=True)
+    }
 
-    def _only_share_a_word(self, own: Term, asked: Term) -> bool:
-        if any(term.is_concept and term.key not in self._concepts for term in (own, asked)):
+    def only_share_a_word(own: Term, asked: Term) -> bool:
+        one, other = named[own.key] if own.is_concept else _Named([own.key], -1), named[asked.key]
+        if not (shared := {*one.stems[-1:], *other.stems[-1:]} & set(one.stems) & set(other.stems)):
             return False
-        stems, _, is_site = self._concepts[own.key] if own.is_concept else ([own.key], [], False)
-        others, _, is_other_site = self._concepts[asked.key]
-        shared = {*stems[-1:], *others[-1:]} & set(stems) & set(others)
-        if not shared or is_site or is_other_site:
-            return False
+        above = hierarchy.at_or_above([other.row])
         if not own.is_concept:
-            return not any(self._concepts[key][0] == stems for key in self._lineage(asked.key))
-        above = self._lineage(own.key) & self._lineage(asked.key)
-        return not above & {own.key, asked.key} and all(shared.isdisjoint(self._concepts[key][0]) for key in above)
+            return one.stems not in [other.stems, *(_stems(hierarchy.names[row]) for row in above.nonzero()[0])]
+        both = (above & hierarchy.at_or_above([one.row])).nonzero()[0].tolist()
+        return all(row not in (one.row, other.row) and shared.isdisjoint(_stems(hierarchy.names[row])) for row in both)
 
-    def _lineage(self, key: str) -> set[str]:
-        found, newest = {key}, {key}
-        while newest:
-            newest = {parent for child in newest for parent in self._concepts[child][1]} - found
-            found |= newest
-        return found
+    return {pair for pair in pairs if only_share_a_word(*pair)}
+
+
+def _stems(name: str) -> list[str]:
+    return list(filter(None, content_stems(re.findall(r"\w+", name.lower()))))

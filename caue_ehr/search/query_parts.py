@@ -12,15 +12,18 @@ from itertools import product
 
 from caue_ehr.concepts.mention import CueSpan, Mention
 from caue_ehr.concepts.roles import Role, role_of
+from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.criteria.criterion import Combination, Criterion, Negation, TermCriterion, terms_in
 from caue_ehr.criteria.question_reader import read_criteria
 from caue_ehr.criteria.term_lookup import TermLookup
+from caue_ehr.criteria.wording import PEOPLE
 from caue_ehr.errors import CaueError
 from caue_ehr.features.word_stems import content_stems
 from caue_ehr.search.nearby_words import RESULTS, asks_for_a_result
 
 LOOSE_WORDS = {
-    r"elderly|geriatric|seniors?|old(?:er)?(?= (?:wom[ae]n|m[ae]n|lady|(?:fe)?male|patient|adult|people|person))": "age >= 65",
+    "elderly|geriatric|seniors?": "age >= 65",
+    "old(?:er)?(?= (?:wom[ae]n|m[ae]n|lady|(?:fe)?male|patient|adult|people|person))": "age >= 65",
     "middle[- ]aged": "age between 40 and 64",
     "young child(?:ren)?": "age < 8",
     "young(?= boy| girl)": "age < 13",
@@ -40,12 +43,15 @@ YEARS_AROUND = 5
 """A "60-year-old" may be so much younger or older. A child's age is taken more narrowly."""
 WORDS_BEFORE, WORDS_AFTER = 4, 6
 _AN_AGE = re.compile(r"(?i)\b(\d{1,3})[ -]?(?:(?:years?|yrs?)[ -]old|y/?o)\b")
+_IN_A_PERSON = re.compile(rf"(?i) in an?(?= (?:[\w-]+ ){{0,2}}(?:{'|'.join([*PEOPLE, *LOOSE_WORDS])})\b)")
+"""What follows is a part of its own. Left in, "hemoglobin in a woman" would name hemoglobin A."""
 _WORD = re.compile(r"[<>=≤≥]+|(?:[^\s,;:.!?()\"<>=≤≥]|(?<=\d)[.,](?=\d))+|[,;:.!?()]")
 _ENDS_A_CLAUSE = re.compile(r"[,;:.!?()]|and|or|but|with|without|who|on|after|before|following|despite|due|for|not?")
 _DENIES = re.compile(r"(?i)\b(?:no|not|non|nor|without|never|denies|no longer)[ -](?:an? |any )?$")
 _SAYS_NOTHING = re.compile(
-    r"patients?|pts?|cases?|history|hx|present(?:s|ed|ing)|admitted|show(?:s|ed|ing)|requir(?:es?|ed|ing)|treated|tak(?:es|ing)"
-    r"|underwent|undergoing|diagnosed|known|secondary|caused|complicated|developed|having|complain(?:s|ing)|like|similar"
+    r"patients?|pts?|cases?|history|hx|present(?:s|ed|ing)|admitted|show(?:s|ed|ing)|requir(?:es?|ed|ing)|treated"
+    r"|tak(?:es|ing)|underwent|undergoing|diagnosed|known|secondary|caused|complicated|developed|having"
+    r"|complain(?:s|ing)|like|similar"
 )
 _STATUS_OF_FLAG = {"family": "family", "allergy": "allergy", "hypothetical": "planned"}
 
@@ -72,11 +78,13 @@ class Part:
 
 
 class PartReader:
-    def __init__(self, lookup: TermLookup) -> None:
-        self._lookup = lookup.without_advice()
+    def __init__(self, lookup: TermLookup, tagger: Tagger) -> None:
+        self._lookup, self._tagger = lookup.without_advice(), tagger
 
-    def parts(self, query: str, mentions: Sequence[Mention], denied: set[str], ignored: Collection[str]) -> list[Part]:
+    def parts(self, query: str, denied: set[str], ignored: Collection[str]) -> list[Part]:
         """`denied` has the stems of the words that the query denies. No note has the words that are `ignored`."""
+        query = _IN_A_PERSON.sub(",", query)
+        mentions = self._tagger.tag(query)
         loose = self._loose(query, mentions)
         is_a_name = any(mention.text == query.strip(" .") and not mention.cues for mention in mentions)
         steps = [] if loose else (is_a_name and self._read(f'"{query.strip(" .")}"')) or self._read(query)
@@ -102,7 +110,9 @@ class PartReader:
             if is_free and (stretch := self._of_people(query, word, words, stretches)):
                 stretches.append(stretch)
         free = [word for word in words if not any(_holds(own, word) for own in stretches)]
-        passed_over = [word for word in free if any(_holds(cue, word) for cue in cues) and word[0].lower() not in RESULTS]
+        passed_over = [
+            word for word in free if any(_holds(cue, word) for cue in cues) and word[0].lower() not in RESULTS
+        ]
         passed_over += [word for word in free if word[0].lower() in ignored]
         return [
             Part(

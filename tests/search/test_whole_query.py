@@ -42,6 +42,7 @@ def clinic():
         ("elderly, asthma, not on digoxin", {"old man"}),
         ("chest pain with normal stress test", {"normal"}),
         ("chest pain, no asthma or epilepsy, abnormal stress test", {"abnormal"}),
+        ("tremor in an elderly woman", {"old woman"}),
         ("left knee pain", {"left"}),
         ("nephritis with creatinine > 2", {"high"}),
         ("asthma without cough", {"old woman", "old man", "ageless"}),
@@ -75,7 +76,7 @@ def test_the_counts_are_of_those_whom_the_filters_leave(clinic):
 
 
 @pytest.mark.parametrize(
-    "text", ['asthma "', "asthma (((", "asthma [x", "or asthma or", "asthma > > 3", "asthma at 2020-13-45"]
+    "text", ['asthma "', "asthma (((", "asthma [x", "asthma and", "asthma > > 3", "asthma at 2020-13-45"]
 )
 def test_what_criteria_refuse_is_still_searched(clinic, text):
     assert "sthma" in NOTES[clinic.similar(text=text, reasons=0).matches[0].patient_id]
@@ -94,3 +95,7 @@ def test_what_criteria_refuse_is_still_searched(clinic, text):
 )
 def test_a_word_counts_only_beside_its_term(text, words, is_so):
     assert is_said(text, text.index("EEG"), text.index("EEG") + 3, words) == is_so
+
+
+def test_a_stated_denial_comes_before_silence(clinic):
+    assert clinic.similar(text="asthma without cough", reasons=0).matches[0].patient_id == "ageless"
