@@ -1,7 +1,7 @@
 """The corpus's concepts by the words of their names, for a query that the vocabulary has filed elsewhere."""
 
 from collections import defaultdict
-from os.path import commonprefix
+from math import ceil
 
 import numpy as np
 import pyarrow as pa
@@ -41,10 +41,9 @@ class ConceptNames:
     def alike(self, stem: str) -> list[str]:
         """With itself."""
         least = SHARED_LETTERS + max(len(start) * stem.startswith(start) for start in OPPOSED)
-        shared = {other: len(commonprefix([stem, other])) for other in self._starting.get(stem[:SHARED_LETTERS], ())}
-        return sorted(
-            {stem, *(own for own, n in shared.items() if n >= max(least, SHARED_PART * min(len(own), len(stem))))}
-        )
+        others = self._starting.get(stem[:SHARED_LETTERS], ())
+        needed = {other: max(least, ceil(SHARED_PART * min(len(other), len(stem)))) for other in others}
+        return sorted({stem, *(other for other, letters in needed.items() if other[:letters] == stem[:letters])})
 
     def having(self, stems: list[str]) -> sparse.csr_array:
         """For each stem and concept, whether a name has it or one that is alike."""

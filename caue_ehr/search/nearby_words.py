@@ -56,7 +56,7 @@ def asks_for_a_result(words: Sequence[str]) -> bool:
 
 
 def is_said(text: str, start: int, end: int, words: Sequence[str]) -> bool:
-    """Whether each word stands in the clause around these characters. A result may also follow later in the sentence."""
+    """Whether each word stands in the clause around these characters. A result may follow later in the sentence."""
     before, name, after = (
         own.lower() for own in (text[max(start - REACH, 0) : start], text[start:end], text[end : end + REACH])
     )

@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from caue_ehr.criteria.criterion import Criterion, Inquiry, TermCriterion, terms_in
+from caue_ehr.criteria.criterion import Criterion, Inquiry, TermCriterion
 from caue_ehr.criteria.moments import FAILED, MET, UNKNOWN
 from caue_ehr.criteria.questions import Questions
 from caue_ehr.features.ragged import Floats, Ints
@@ -17,7 +17,7 @@ from caue_ehr.search.results import QueryPart, Results
 
 WHOLE_BONUS = 20.0
 """More than all the rest of a score can differ by."""
-PARTS_WEIGHT, DENIALS_WEIGHT, DOUBT_PENALTY = 1.0, 2.0, 1.0
+PARTS_WEIGHT = 1.0
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,6 @@ class Fulfilment:
     written: list[str]
     truth_PN: Ints
     """For each part and patient: FAILED, UNKNOWN or MET."""
-    firmness_N: Floats
-    """What orders those who meet it all: a stated denial is better than silence, and a doubtful sentence worse."""
 
     @property
     def is_whole(self) -> Flags:
@@ -35,10 +33,7 @@ class Fulfilment:
     @property
     def bonus(self) -> Floats:
         """What is unknown counts half."""
-        return np.asarray(
-            (WHOLE_BONUS + self.firmness_N) * self.is_whole + PARTS_WEIGHT * self.truth_PN.mean(axis=0) / MET,
-            np.float32,
-        )
+        return np.asarray(WHOLE_BONUS * self.is_whole + PARTS_WEIGHT * self.truth_PN.mean(axis=0) / MET, np.float32)
 
     def marked(self, results: Results, rows: list[int], allowed: Flags) -> Results:
         """With the parts, and with what each match lacks. `rows` are those of the matches."""
@@ -61,15 +56,7 @@ class Fulfilment:
 def fulfilment(parts: list[Part], questions: Questions, rows: Ints, having: Callable[[list[str]], Flags]) -> Fulfilment:
     """`rows` has each searched patient's row in the corpus, and `having` says which of them have some words."""
     heads = {id(own): _head(own.criterion, own.words) for part in parts for own in part.choices if own.criterion}
-    denied = [own.criterion for part in parts for own in part.choices if own.criterion and own.is_denied]
-    unwanted = [*terms_in(*denied), *(term for term, is_negated in terms_in(*heads.values()).items() if is_negated)]
-    steps = (*heads.values(), *(replace(term, statuses=("denied",)) for term in unwanted if not term.kind))
-    judged, firmness_N = {}, np.zeros(len(rows), np.float32)
-    if steps:
-        answer = questions.judge(Inquiry(steps))
-        judged = dict(zip(heads, answer.step_SP, strict=False))
-        denials_N = (answer.step_SP[len(heads) :] == MET).sum(axis=0) / max(len(steps) - len(heads), 1)
-        firmness_N += (DENIALS_WEIGHT * denials_N - DOUBT_PENALTY * answer.is_doubtful)[rows]
+    judged = dict(zip(heads, questions.judge(Inquiry(tuple(heads.values()))).step_SP, strict=True)) if heads else {}
 
     def truth(own: Stretch) -> Ints:
         if own.criterion is None:
@@ -84,7 +71,7 @@ def fulfilment(parts: list[Part], questions: Questions, rows: Ints, having: Call
         return MET - found if own.is_denied else found
 
     truths = [np.max(list(map(truth, part.choices)), axis=0) for part in parts]
-    return Fulfilment([part.written for part in parts], np.array(truths), firmness_N)
+    return Fulfilment([part.written for part in parts], np.array(truths))
 
 
 def _head(criterion: Criterion, words: list[str]) -> Criterion:

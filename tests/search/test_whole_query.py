@@ -95,7 +95,3 @@ def test_what_criteria_refuse_is_still_searched(clinic, text):
 )
 def test_a_word_counts_only_beside_its_term(text, words, is_so):
     assert is_said(text, text.index("EEG"), text.index("EEG") + 3, words) == is_so
-
-
-def test_a_stated_denial_comes_before_silence(clinic):
-    assert clinic.similar(text="asthma without cough", reasons=0).matches[0].patient_id == "ageless"
