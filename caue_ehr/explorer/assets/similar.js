@@ -48,7 +48,9 @@ async function listMatches(k) {
     element("span", {className: "number"}, `${match.rank}`),
     element("span", {}, element("b", {}, match.patient_id), " ", element("span", {className: "hint"}, facts(match))),
     element("span", {className: "number"}, match.score.toFixed(2)),
-    element("span", {className: "hint"}, match.reasons.map(flagged).join(" · ")),
+    element("span", {className: "hint"}, element("b", {}, [
+      ...match.lacks.map(part => `Lacks: ${part}. `), ...match.unknown.map(part => `Not stated: ${part}. `),
+    ].join("")), match.reasons.map(flagged).join(" · ")),
   ))));
   byId("match-actions").hidden = !results.matches.length;
   byId("more").hidden = k >= Math.min(results.candidates, document.body.dataset.maxResults);
