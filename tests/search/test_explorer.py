@@ -1,6 +1,7 @@
 """`caue explore`, as a process, through HTTP and in headless Chromium."""
 
 import html
+import re
 
 import httpx
 import pytest
@@ -90,6 +91,12 @@ def test_markup_in_notes_ids_and_labels_stays_text(page, notes):
     expect(page.locator("#map .hovertext")).to_have_text("<i>markup</i><b>rare</b>")
     assert page.locator("main img, main script, main i").count() == 0
     assert page.evaluate("() => window.ran") is None
+
+
+def test_a_result_says_what_it_lacks_of_a_few_words(page):
+    paste(page, "asthma on digoxin")
+    expect(page.locator("#neighbours-status")).to_contain_text("Nobody meets the whole query.")
+    expect(page.locator("#matches strong").first).to_have_text(re.compile("^Lacks: (asthma|on digoxin). $"))
 
 
 def test_the_keyboard_alone_finds_and_opens_neighbours(page, index):

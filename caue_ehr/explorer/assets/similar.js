@@ -48,7 +48,7 @@ async function listMatches(k) {
     element("span", {className: "number"}, `${match.rank}`),
     element("span", {}, element("b", {}, match.patient_id), " ", element("span", {className: "hint"}, facts(match))),
     element("span", {className: "number"}, match.score.toFixed(2)),
-    element("span", {className: "hint"}, element("b", {}, [
+    element("span", {className: "hint"}, element("strong", {}, [
       ...match.lacks.map(part => `Lacks: ${part}. `), ...match.unknown.map(part => `Not stated: ${part}. `),
     ].join("")), match.reasons.map(flagged).join(" · ")),
   ))));
