@@ -84,7 +84,7 @@ def view_reason(contribution: float) -> Reason:
 
 def _counterparts(matches: Terms, terms: list[int], query: Terms) -> dict[int, int]:
     """The same term, or else the one through which it adds most."""
-    is_said = query.vectors.any(axis=1)
+    is_said = np.count_nonzero(query.vectors, axis=1)
     same = {term: query.numbers.get(matches[term]) for term in terms}
     found = {term: other for term, other in same.items() if other is not None and is_said[other]}
     if (rest := [term for term in terms if term not in found]) and not query.is_stop_word.all():

@@ -5,12 +5,13 @@ criterion, and a word that is left over must stand near the thing beside it: the
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
+from typing import Protocol
 
-from caue_ehr.concepts.mention import CueSpan, Mention
+from caue_ehr.concepts.mention import Mention
 from caue_ehr.concepts.roles import Role, role_of
 from caue_ehr.concepts.tagger import Tagger
 from caue_ehr.criteria.criterion import Combination, Criterion, Negation, TermCriterion, terms_in
@@ -56,6 +57,16 @@ _SAYS_NOTHING = re.compile(
 _STATUS_OF_FLAG = {"family": "family", "allergy": "allergy", "hypothetical": "planned"}
 
 
+class _Placed(Protocol):
+    """A stretch, a mention or a cue."""
+
+    @property
+    def start(self) -> int: ...
+
+    @property
+    def end(self) -> int: ...
+
+
 @dataclass
 class Stretch:
     """Of the query, from one character to another."""
@@ -91,28 +102,25 @@ class PartReader:
         if steps:
             whole = [Stretch(0, len(query), step) for step in steps]
             return [Part(step.written.strip('"'), self._choices(own)) for step, own in zip(steps, whole, strict=True)]
-        words = [word for word in _WORD.finditer(query) if not any(_holds(own, word) for own in loose)]
+        words = [word for word in _WORD.finditer(query) if not _lies_in(word, loose)]
         cues = [cue for mention in mentions for cue in mention.cues]
         things = [
             mention
             for mention in mentions
-            if role_of(mention.types) not in (Role.SITE, Role.NORMAL)
-            and not any(_overlap(mention, other) for other in (*cues, *loose))
+            if role_of(mention.types) not in (Role.SITE, Role.NORMAL) and not _overlaps_any(mention, cues, loose)
         ]
         stretches = list(loose)
         for mention in things:
-            if not any(_overlap(mention, own) for own in stretches):
-                others = [*stretches, *(own for own in things if own.start >= mention.end)]
+            if not _overlaps_any(mention, stretches):
+                others: list[_Placed] = [*stretches, *(own for own in things if own.start >= mention.end)]
                 if stretch := self._around(query, mention.start, mention.end, words, others):
                     stretches.append(_with_status(stretch, mention, query))
         for word in words:  # Age and sex, which are no mentions
-            is_free = not any(_holds(own, word) for own in (*stretches, *cues, *mentions))
+            is_free = not _lies_in(word, stretches, cues, mentions)
             if is_free and (stretch := self._of_people(query, word, words, stretches)):
                 stretches.append(stretch)
-        free = [word for word in words if not any(_holds(own, word) for own in stretches)]
-        passed_over = [
-            word for word in free if any(_holds(cue, word) for cue in cues) and word[0].lower() not in RESULTS
-        ]
+        free = [word for word in words if not _lies_in(word, stretches)]
+        passed_over = [word for word in free if _lies_in(word, cues) and word[0].lower() not in RESULTS]
         passed_over += [word for word in free if word[0].lower() in ignored]
         return [
             Part(
@@ -148,12 +156,12 @@ class PartReader:
         for words, meant in found:
             stretch = Stretch(*words.span(), self._one(meant), taken_as=meant)
             names = (own for own in mentions if len(own.text) > len(words[0]))  # "Sudden infant death"
-            if not any(_overlap(stretch, other) for other in (*stretches, *names)):
+            if not _overlaps_any(stretch, stretches, names):
                 stretches.append(stretch)
         return stretches
 
     def _around(
-        self, query: str, start: int, end: int, words: list[re.Match[str]], others: Sequence[Stretch | Mention]
+        self, query: str, start: int, end: int, words: list[re.Match[str]], others: Sequence[_Placed]
     ) -> Stretch | None:
         """The longest stretch around these characters that is a criterion, and reaches none of the others."""
         low = max((own.end for own in others if own.end <= start), default=0)
@@ -206,7 +214,7 @@ def _with_status(stretch: Stretch, mention: Mention, query: str) -> Stretch:
     starts = {
         cue.flag: cue.start
         for cue in mention.cues
-        if not _overlap(cue, stretch) and set(RESULTS).isdisjoint(query[cue.start : cue.end].lower().split())
+        if not _overlaps_any(cue, [stretch]) and set(RESULTS).isdisjoint(query[cue.start : cue.end].lower().split())
     }
     # One cue sets both flags of what "has resolved".
     stretch.is_denied = "negated" in starts and starts["negated"] != starts.get("historical")
@@ -267,12 +275,12 @@ def _written(query: str, own: Stretch) -> str:
     return "not " * own.is_denied + words + f" ({own.taken_as})" * bool(own.taken_as)
 
 
-def _holds(outer: Stretch | Mention | CueSpan, word: re.Match[str]) -> bool:
-    return outer.start < word.end() and word.start() < outer.end
+def _lies_in(word: re.Match[str], *others: Iterable[_Placed]) -> bool:
+    return _overlaps_any(Stretch(*word.span(), None), *others)
 
 
-def _overlap(one: Stretch | Mention | CueSpan, other: Stretch | Mention | CueSpan) -> bool:
-    return one.start < other.end and other.start < one.end
+def _overlaps_any(one: _Placed, *others: Iterable[_Placed]) -> bool:
+    return any(one.start < other.end and other.start < one.end for own in others for other in own)
 
 
 @cache

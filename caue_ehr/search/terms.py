@@ -103,7 +103,10 @@ class Terms:
         best = order[np.diff(term[order], prepend=-1) != 0]
         firsts, stops = self._tokens.bounds(sentence[best])
         columns = term[best].tolist(), self._occurrences(places.take(best)), firsts.tolist(), stops.tolist()
-        return {number: self._quoted(self[number], *where) for number, *where in zip(*columns, strict=True)}
+        return {
+            number: self._quoted(self[number], place, first, stop)
+            for number, place, first, stop in zip(*columns, strict=True)
+        }
 
     def _quoted(self, term: Term, place: Occurrence, first: int, stop: int) -> Evidence:
         text = self.texts[place.note]

@@ -114,7 +114,7 @@ class Vocabulary:
         wanted, ids = pa.array(wanted, pa.string()), self.column("concept_id")
         # Finding a few ids among all is far quicker than making a hash table of all.
         rows = np.flatnonzero(pc.is_in(ids, wanted)) if 10 * len(wanted) < len(ids) else np.arange(len(ids))
-        return np.append(rows, -1)[np.asarray(pc.index_in(wanted, ids.take(rows)).fill_null(-1))]
+        return np.asarray(np.append(rows, -1)[np.asarray(pc.index_in(wanted, ids.take(rows)).fill_null(-1))])
 
     def rows_by_name(self, names: Sequence[str]) -> Ints:
         """The row of each preferred name, in any case, or -1."""

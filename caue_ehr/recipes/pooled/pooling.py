@@ -46,7 +46,7 @@ class Pooling:
             shape = len(content.patient_ids), self.features.size
             sums.append(sparse.csr_array((values, (patient[opens], feature[opens])), shape))
         lengths = np.linalg.norm(self.summed(sums), axis=1)
-        return PooledShares(self, shared_out, 1 / np.where(lengths > 0, lengths, 1)[part_patient])
+        return PooledShares(self, shared_out, (1 / np.where(lengths > 0, lengths, 1)).astype(np.float32)[part_patient])
 
     def products(self, by_status: Sequence[sparse.csc_array], direction_D: Floats) -> Floats:
         """As `summed(by_status) @ direction_D`."""
