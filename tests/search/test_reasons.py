@@ -1,12 +1,14 @@
 """Reasons come from the model, and point at the right text."""
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 import caue_ehr
 from benchmarks import faithfulness
 from caue_ehr.concepts.mention import flags_of
 from caue_ehr.embed.saved_model import SavedModel
+from caue_ehr.etl import shard
 from caue_ehr.features.statuses import Status
 from caue_ehr.search import index as searching
 from caue_ehr.search.terms import Terms
@@ -118,3 +120,20 @@ def test_what_only_shares_a_word_with_the_query_is_no_reason():
 
     assert reasons("ST segment depression") & {"Depression", "ST segment depression"} == {"ST segment depression"}
     assert reasons("chest pain") >= {"Back pain", "Chest pain"}
+
+
+def test_reasons_do_not_depend_on_how_the_notes_are_stored(ward_notes, monkeypatch):
+    def reasons(**build):
+        model = caue_ehr.fit([own[0] for own in ward_notes.values()], build=build, dimensions=8, epochs=0)
+        index = model.fitted_.index
+        files = [file for own in index.corpus.shards_of() for file in own.note_files]
+        terms = [index.terms(notes) for notes in index._in_blocks(["3", "17", "18", "40"])]
+        quoted = [own.evidence(dict.fromkeys(range(len(own.patient)), Status.HAD)) for own in terms]
+        return sum(pq.read_metadata(file).num_row_groups > 1 for file in files), {
+            e for own in quoted for e in own.values()
+        }
+
+    whole = reasons()
+    monkeypatch.setattr(shard, "GROUP_BYTES", 1_000)
+    parted = reasons(shard_megabytes=0.002)
+    assert whole[0] == 0 and parted[0] > 1 and whole[1] == parted[1] != set()
