@@ -28,7 +28,7 @@ FACTS = re.compile(
 )
 """Headers, as `plain_header` spells them, that never say who belongs. The last two are pandas' row numbers."""
 WRITTEN_ANEW = re.compile(
-    rf"rank|similarity|score|age|sex|last_note_time|{DOUBTFUL}|reason\d+_\w+"
+    rf"rank|similarity|score|query_lacks|query_unknown|age|sex|last_note_time|{DOUBTFUL}|reason\d+_\w+"
     r"|\w+_(sentence|mention_status|read_amount|note_id|note_time)"
 )
 """The evidence in a review or a search's results, which the next round does not take over."""

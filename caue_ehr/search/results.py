@@ -109,8 +109,10 @@ class Results:
         ]
         table = pd.DataFrame(rows) if rows else pd.DataFrame(columns=PATIENT_COLUMNS)
         table["score"] = pd.Series([match.score for match in self.matches], dtype="float64")
-        for name in ("lacks", "unknown") if self.parts else ():
-            table[name] = pd.Series(["; ".join(getattr(match, name)) for match in self.matches], dtype="string")
+        for name in ("lacks", "unknown") if self.parts and rows else ():
+            table[f"query_{name}"] = pd.Series(
+                ["; ".join(getattr(match, name)) for match in self.matches], dtype="string"
+            )
         types = {"patient_id": "string", "subject_id": "string", "sex": "string", "last_note_time": "datetime64[us]"}
         types |= {name: "string" for name in table.columns if name.endswith("concept_id")}
         return table.astype(types | {"rank": "int64", "similarity": "float64", "age": "float64"})

@@ -61,7 +61,7 @@ def test_a_missing_value_is_told_from_one_that_fails(clinic):
     assert marks == {"high": ([], []), "low": (["creatinine > 2"], []), "unmeasured": ([], ["creatinine > 2"])}
     assert [(part.written, part.patients) for part in results.parts] == [("nephritis", 3), ("creatinine > 2", 1)]
     table, printed = results.to_pandas().set_index("patient_id"), results_text(results, None)
-    assert table.lacks["low"] == table.unknown["unmeasured"] == "creatinine > 2"
+    assert table.query_lacks["low"] == table.query_unknown["unmeasured"] == "creatinine > 2"
     assert "Lacks: creatinine > 2" in printed and "Only 1 patient meets the whole query." in printed
 
 
