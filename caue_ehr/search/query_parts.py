@@ -120,8 +120,8 @@ class PartReader:
             if is_free and (stretch := self._of_people(query, word, words, stretches)):
                 stretches.append(stretch)
         free = [word for word in words if not _lies_in(word, stretches)]
-        passed_over = [word for word in free if _lies_in(word, cues) and word[0].lower() not in RESULTS]
-        passed_over += [word for word in free if word[0].lower() in ignored]
+        passed_over = [word for word in free if _lies_in(word, cues) or word[0].lower() in ignored]
+        passed_over = [word for word in passed_over if word[0].lower() not in RESULTS]
         return [
             Part(
                 " or ".join(_written(query, own) for own in group), [one for own in group for one in self._choices(own)]
