@@ -82,7 +82,7 @@ class Stretch:
 
 
 @dataclass(frozen=True)
-class Part:
+class WantedPart:
     written: str
     choices: list[Stretch]
     """A patient must meet any of them."""
@@ -92,7 +92,7 @@ class PartReader:
     def __init__(self, lookup: TermLookup, tagger: Tagger) -> None:
         self._lookup, self._tagger = lookup.without_advice(), tagger
 
-    def parts(self, query: str, denied: set[str], ignored: Collection[str]) -> list[Part]:
+    def parts(self, query: str, denied: set[str], ignored: Collection[str]) -> list[WantedPart]:
         """`denied` has the stems of the words that the query denies. No note has the words that are `ignored`."""
         query = _IN_A_PERSON.sub(",", query)
         mentions = self._tagger.tag(query)
@@ -101,7 +101,9 @@ class PartReader:
         steps = [] if loose else (is_a_name and self._read(f'"{query.strip(" .")}"')) or self._read(query)
         if steps:
             whole = [Stretch(0, len(query), step) for step in steps]
-            return [Part(step.written.strip('"'), self._choices(own)) for step, own in zip(steps, whole, strict=True)]
+            return [
+                WantedPart(step.written.strip('"'), self._choices(own)) for step, own in zip(steps, whole, strict=True)
+            ]
         words = [word for word in _WORD.finditer(query) if not _lies_in(word, loose)]
         cues = [cue for mention in mentions for cue in mention.cues]
         things = [
@@ -123,7 +125,7 @@ class PartReader:
         passed_over = [word for word in free if _lies_in(word, cues) or word[0].lower() in ignored]
         passed_over = [word for word in passed_over if word[0].lower() not in RESULTS]
         return [
-            Part(
+            WantedPart(
                 " or ".join(_written(query, own) for own in group), [one for own in group for one in self._choices(own)]
             )
             for group in _alternatives(query, _with_words(stretches, free, passed_over, denied))

@@ -12,7 +12,7 @@ from caue_ehr.criteria.questions import Questions
 from caue_ehr.features.ragged import Floats, Ints
 from caue_ehr.search.nearby_words import asks_for_a_result, having_nearby
 from caue_ehr.search.people import Flags
-from caue_ehr.search.query_parts import Part, Stretch
+from caue_ehr.search.query_parts import Stretch, WantedPart
 from caue_ehr.search.results import QueryPart, Results
 
 WHOLE_BONUS = 20.0
@@ -53,7 +53,9 @@ class Fulfilment:
         return replace(results, matches=matches, parts=parts, notices=[*results.notices, *notices])
 
 
-def fulfilment(parts: list[Part], questions: Questions, rows: Ints, having: Callable[[list[str]], Flags]) -> Fulfilment:
+def fulfilment(
+    parts: list[WantedPart], questions: Questions, rows: Ints, having: Callable[[list[str]], Flags]
+) -> Fulfilment:
     """`rows` has each searched patient's row in the corpus, and `having` says which of them have some words."""
     heads = {id(own): _head(own.criterion, own.words) for part in parts for own in part.choices if own.criterion}
     judged = dict(zip(heads, questions.judge(Inquiry(tuple(heads.values()))).step_SP, strict=True)) if heads else {}
