@@ -91,8 +91,8 @@ def demo_run(caue, demo_corpus, tmp_path_factory):
 def write_corpus(caue_home, tmp_path_factory):
     """Writes a corpus of {patient_id: [texts]} in this process, for tests of what reads one."""
 
-    def write(notes, subjects=None, labels=None, shards=2):
-        folder, tagger = tmp_path_factory.mktemp("corpus"), Tagger.compile()
+    def write(notes, subjects=None, labels=None, shards=2, tagger=None):
+        folder, tagger = tmp_path_factory.mktemp("corpus"), tagger or Tagger.compile()
         patients = [
             {
                 "patient_id": patient,

@@ -189,6 +189,10 @@ class Tagger:
     def measures(self) -> MeasureNames:
         return self._facts.measures
 
+    def guesses(self, word: str) -> bool:
+        """Whether it takes this word for a name that is only near: a slip, or a wider one."""
+        return self._finder.near.has(word)
+
     def convert(self, value: float, unit: str, to: str, concept_id: str) -> float | None:
         """A value of this concept in another UCUM unit, or None if there is no way there."""
         return convert(value, unit, to, self._facts.measures.by_id.get(concept_id))

@@ -232,8 +232,8 @@ class TermLookup:
 
     def _as_tagged(self, text: str) -> Ints:
         """The concept that a note would get for these words, so that plurals and word order do not matter."""
-        whole = [m.concept_id for m in self.tagger.tag(text) if m.text == text] if self.tagger else []
-        return self.vocabulary.rows(whole[:1])
+        mentions = self.tagger.tag(text) if self.tagger and not self.tagger.guesses(text) else []
+        return self.vocabulary.rows([own.concept_id for own in mentions if own.text == text][:1])
 
     def _near_names(self, text: str) -> list[str]:
         """Those that the corpus has come first."""

@@ -175,6 +175,7 @@ def test_the_answer_gives_the_unit_the_unknown_and_the_value(folder):
         ("stroke within 24 hours", "calendar days"),
         ("stroke within days after gout", "how many days"),
         ("18 years of age", "just this number"),
+        ("thoracolaparotomy", "no concept has this name"),
         ("BMI = 35", "just this number"),
         ("ulcers older than 1 year", "no concept has this name"),
         ("no heart and kidney disease", "write each out"),

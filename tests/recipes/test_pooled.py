@@ -48,7 +48,7 @@ def test_words_with_one_root_start_together_though_no_patient_has_both():
 
 def test_training_pools_a_patient_as_embedding_does(write_corpus, ward_notes, small_config, tmp_path):
     without_cues = {id: [re.sub("(?i)family|plan", "ward", own[0])] for id, own in ward_notes.items()}
-    ward_corpus = write_corpus(without_cues)
+    ward_corpus = write_corpus(without_cues, tagger=Tagger.compile().with_reader(None))  # Only cues give a status.
     config = small_config("pooled", batch_size=64)
     prepare(ward_corpus, config, tmp_path)
     trainer = new_trainer(tmp_path, config, torch.device("cpu"))

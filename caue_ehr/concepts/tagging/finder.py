@@ -34,7 +34,7 @@ class Finder:
         self._rules = SenseRules(rules, concepts)
         self._corrected_names = name_keys([rule.name for rule in own_rules])[0]["lowered"]
         self._senses = SenseChooser(vocabulary)
-        self._near = NearNames(vocabulary)
+        self.near = NearNames(vocabulary)
         self.findings = LabFindings(vocabulary, tables)
         self._joiner = Joiner(dictionary, self._roles, words_of(tables.between))
         self._endings = dict(zip(ENDINGS, vocabulary.rows_by_name(list(ENDINGS.values())).tolist(), strict=True))
@@ -49,7 +49,7 @@ class Finder:
         keys = np.where(self._rules.covers(candidates.written), candidates.written, candidates.named)
         meanings = self._rules.meanings(layout, firsts, stops, keys, is_site)
         matches = self._senses.choose(words, best_matches(layout, candidates, meanings, self._tables))
-        matches = self._near.added_to(layout, matches)
+        matches = self.near.added_to(layout, matches)
         matches = self.findings.described(layout, add_by_endings(layout.pieces, matches, self._endings))
         matches = follow_definitions(layout.pieces, self._joiner.join(layout, words, matches), self._roles)
         return drop_repeated_labels(layout, self._without_dropped(layout, words, matches))

@@ -44,6 +44,9 @@ class NearNames:
             self._by_ends[name[0], name[-1]].append(name)
         self._concept = lru_cache(REMEMBERED_WORDS)(self._concept_of)
 
+    def has(self, word: str) -> bool:
+        return self._concept(word.lower()) >= 0
+
     def added_to(self, layout: Layout, matches: Matches) -> Matches:
         pieces = layout.pieces
         is_long = (pieces.lengths >= SHORTEST_EVERYDAY) & pieces.starts_with_letter
