@@ -45,7 +45,7 @@ def test_denials_keep_their_angles(model):
 
 
 def test_the_settings_can_count_denials_and_relatives_as_had(train, model):
-    pairs = [PAIRS[0], ("He has epilepsy and is a father.", "His father had epilepsy.")]  # "Father" has a meaning.
+    pairs = [PAIRS[0], ("Epilepsy.", "FHx of epilepsy.")]  # Unlike "father", this cue has no meaning of its own.
     keeping = train(**{"concepts.keep_negated": True, "concepts.keep_family": True})
     assert [cosine(keeping, *pair) for pair in pairs] == pytest.approx([1, 1], abs=1e-5)
     assert max(cosine(model, *pair) for pair in pairs) < 0.9
