@@ -3,16 +3,21 @@
 import os
 import random
 import re
+import shutil
+import signal
 import subprocess
 import sys
 from collections import Counter
+from contextlib import contextmanager
 from itertools import compress
 from pathlib import Path
 
+import httpx
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import settings
+from playwright.sync_api import expect, sync_playwright
 
 from caue_ehr.concepts.annotate import annotate_with_facts
 from caue_ehr.concepts.tagger import Tagger
@@ -207,6 +212,47 @@ def train_here(tmp_path_factory):
         return run
 
     return train
+
+
+@pytest.fixture(scope="session")
+def explorer(caue_home):
+    """Runs `caue explore` for a block, and gives its address. It must end cleanly, having logged nothing."""
+
+    @contextmanager
+    def explorer(run, *options, **started):
+        command = ["caue", "explore", *["--model", run] * bool(run), "--port", "0", *options]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **started) as process:
+            try:
+                yield httpx.URL(process.stdout.readline().split()[1])
+            finally:
+                process.send_signal(signal.SIGINT)
+                assert (process.communicate()[1], process.returncode) == ("", 0)
+
+    return explorer
+
+
+@pytest.fixture(scope="module")
+def visit():
+    """Opens a page for a block. By its end the page must have asked no other host and had no script error."""
+    if not shutil.which("chromium"):
+        pytest.skip("Chromium is not installed")
+    expect.set_options(timeout=int(os.environ.get("W", 60_000)))
+
+    @contextmanager
+    def visit(url, width=1400, **options):
+        with browser.new_page(viewport={"width": width, "height": 850 if width > 400 else 700}, **options) as page:
+            page.set_default_timeout(int(os.environ.get("W", 60_000)))
+            hosts, errors = set(), []
+            page.on("request", lambda request: hosts.add(httpx.URL(request.url.removeprefix("blob:")).netloc))
+            page.on("pageerror", lambda error: errors.append(error))
+            page.on("console", lambda message: "Content Security" in message.text and errors.append(message.text))
+            page.goto(str(url))
+            yield page
+            assert (hosts, errors) == ({url.netloc}, [])
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield visit
 
 
 def pytest_addoption(parser):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from caue_ehr.cli.input_folder import InputFolder
 from caue_ehr.cli.options import (
@@ -132,11 +133,16 @@ def explore(
 ) -> Result:
     """Ask, review, read and compare patients in a web page.
 
+    A corpus is enough; a model adds the search for similar patients and the map.
     It listens on 127.0.0.1 alone. Whoever has the printed address, with its token, can read the notes.
     """
+    from caue_ehr.cohorts.population import Population
     from caue_ehr.explorer.server import Server
     from caue_ehr.search.loading import load_index
 
-    server = Server(load_index(model, corpus, embeddings), port, reviews, athena)
-    click.get_current_context().call_on_close(server.run)  # Once the address has been printed.
+    context = click.get_current_context()
+    has_model = embeddings or model.exists() or context.get_parameter_source("model") != ParameterSource.DEFAULT
+    patients = load_index(model, corpus, embeddings) if has_model else Population.open(corpus)
+    server = Server(patients, port, reviews, athena)
+    context.call_on_close(server.run)  # Once the address has been printed.
     return Result(f"Open {server.url}\nCtrl-C stops the explorer.", {"url": server.url})

@@ -1,7 +1,6 @@
 """Reviews that are kept in a folder, each as the CSV file that `--seeds` reads. A question has one review."""
 
 import re
-import textwrap
 from contextlib import suppress
 from functools import lru_cache
 from itertools import count
@@ -38,8 +37,12 @@ class Studies:
 
     def names_for(self, criteria: str | None) -> list[str]:
         """Those that answer these criteria, or that have none."""
+        return [name for name, own in self.criteria().items() if question_of(own) == question_of(criteria)]
+
+    def criteria(self) -> dict[str, str | None]:
+        """Each one's, in the order of `names`."""
         paths = (self.folder / f"{name}.csv" for name in self.names())
-        return [path.stem for path in paths if _question_in(path, stamp_of(path)) == question_of(criteria)]
+        return {path.stem: _criteria_in(path, stamp_of(path)) for path in paths}
 
     def open(self, name: str) -> Study:
         """The file is read again if a spreadsheet or another explorer has changed it."""
@@ -57,9 +60,12 @@ class Studies:
             return study
         earlier = self._read(self.open(verdicts_of).path) if verdicts_of else None
         review = Review.of(self._population, criteria, earlier, carry_verdicts=True)
-        if study is None and _stem(criteria) in self.names():
-            self._read(self.folder / f"{_stem(criteria)}.csv")  # If it cannot be read, it may be this very review.
-        return self._saved(study.path if study else self._new_path(criteria), review)
+        return self._saved(study.path if study else self._first_path(criteria), review)
+
+    def for_a_verdict(self, criteria: str) -> Study:
+        """Their review so far, or else a new one that its first verdict saves. The criteria may list nobody."""
+        study = next(map(self.open, self.names_for(criteria)), None)
+        return study or Study(self._first_path(criteria), Review.of(self._population, criteria, None))
 
     def of_selection(self, title: str, patients: Ints) -> Study:
         """The review of just these patients so far, or else a new one."""
@@ -71,12 +77,17 @@ class Studies:
         return self._saved(self._new_path(title), Review(self._population, None, listed))
 
     def _saved(self, path: Path, review: Review) -> Study:
-        if not review.listed.any():
+        if not (review.listed.any() or review.verdicts or review.again):
             raise CaueError("There is nobody to review.")
         study = Study(path, review)
         study.save()
         self._open[path.stem] = study
         return study
+
+    def _first_path(self, criteria: str) -> Path:
+        if _stem(criteria) in self.names():
+            self._read(self.folder / f"{_stem(criteria)}.csv")  # If it cannot be read, it may be this very review.
+        return self._new_path(criteria)
 
     def _new_path(self, title: str) -> Path:
         stem = _stem(title)
@@ -88,13 +99,18 @@ class Studies:
 
 
 def _stem(title: str) -> str:
-    return textwrap.shorten(re.sub(r"[^\w-]+", " ", title), NAME_CHARACTERS, placeholder="") or "Review"
+    """A long one keeps its end, where a refinement differs."""
+    words = re.sub(r"[^\w-]+", " ", title).strip()
+    if len(words) > NAME_CHARACTERS:
+        start, end = words[: NAME_CHARACTERS // 3], words[-NAME_CHARACTERS * 2 // 3 :]
+        words = f"{start.rsplit(' ', 1)[0]} - {end.split(' ', 1)[-1]}"
+    return words.strip() or "Review"
 
 
 @lru_cache(1024)
-def _question_in(path: Path, _: Stamp) -> tuple[str, ...]:
+def _criteria_in(path: Path, _: Stamp) -> str | None:
     with suppress(CaueError):
         for table in read_batches(path, TableLayout((Column(CRITERIA.name),))):
             if stated := table[CRITERIA.name].drop_null():
-                return question_of(stated[0].as_py())
-    return question_of(None)
+                return str(stated[0].as_py())
+    return None

@@ -9,20 +9,25 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.responses import HTMLResponse, PlainTextResponse
-from jinja2 import Template
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from caue_ehr.errors import CaueError
 from caue_ehr.explorer.cohort_routes import add_cohort_routes
 from caue_ehr.explorer.patient_map import PatientMap
+from caue_ehr.explorer.patient_routes import add_patient_routes
+from caue_ehr.explorer.protocol_routes import add_protocol_routes
 from caue_ehr.explorer.requests import MAX_RESULTS
 from caue_ehr.explorer.search_routes import add_search_routes
+from caue_ehr.explorer.selection_routes import add_selection_routes
+from caue_ehr.explorer.table_routes import add_table_routes
 from caue_ehr.explorer.workbench import Workbench
 from caue_ehr.search.index import Index
 
 MAX_REQUEST_BYTES = 1_000_000
 ASSETS = files(__package__) / "assets"
-SCRIPTS = ("page.js", "reader.js", "ask.js", "review.js", "map.js", "atlas.js", "similar.js")
+NOTE_SCRIPTS = ("charts.js", "correcting.js", "reader.js", "ask.js", "protocol.js", "review.js", "table.js")
+VECTOR_SCRIPTS = ("map.js", "atlas.js", "similar.js")
 HEADERS = {
     # Plotly writes styles, and compiles its WebGL drawing code, as it runs.
     "Content-Security-Policy": "default-src 'none'; script-src 'self' 'unsafe-eval'; style-src 'self' 'unsafe-inline'; "
@@ -33,9 +38,10 @@ HEADERS = {
 }
 
 
-def create_app(index: Index, token: str, patient_map: PatientMap, bench: Workbench | None) -> FastAPI:
-    """Without a workbench there is only the search."""
+def create_app(token: str, index: Index | None, bench: Workbench | None) -> FastAPI:
+    """The index brings the search and the map, and the workbench all that needs the notes."""
     app = FastAPI(openapi_url=None)
+    scripts = ("page.js", *NOTE_SCRIPTS * bool(bench), *VECTOR_SCRIPTS * bool(index))
 
     @app.middleware("http")
     async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -47,25 +53,39 @@ def create_app(index: Index, token: str, patient_map: PatientMap, bench: Workben
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
     app.add_exception_handler(CaueError, lambda _, error: PlainTextResponse(str(error), 422))
     app.add_exception_handler(OSError, lambda _, error: PlainTextResponse(f"Nothing was saved: {error}", 507))
-    app.add_exception_handler(RequestValidationError, lambda *_: PlainTextResponse("The request is malformed.", 422))
+    app.exception_handler(RequestValidationError)(_invalid)
 
     @app.get("/")
     def page() -> HTMLResponse:
-        template = Template(_asset("explorer.html"), autoescape=True)
-        known = {name for name in ("age", "sex", "last_note_time") if index.people.table[name].drop_null()}
+        templates = Environment(loader=PackageLoader(__package__, "assets"), autoescape=True, undefined=StrictUndefined)
+        corpus = bench and bench.population.corpus
+        patients = corpus.patients if corpus else index.people.table if index else {}
+        known = {name for name in ("age", "sex", "last_note_time") if patients[name].drop_null()}
+        shown = {"index": index, "corpus": corpus, "known": known, "token": token, "scripts": scripts}
         limits = {"max_bytes": MAX_REQUEST_BYTES, "max_results": MAX_RESULTS}
-        return HTMLResponse(template.render(index=index, token=token, scripts=SCRIPTS, known=known, **limits))
+        return HTMLResponse(templates.get_template("explorer.html").render(shown | limits))
 
     @app.get("/assets/{name}")
     def asset(name: str) -> Response:
-        if name not in ("explorer.css", "plotly.js", *SCRIPTS):
+        if name not in ("explorer.css", "plotly.js", *scripts):
             return PlainTextResponse("No such file.", 404)
         return Response(_asset(name), media_type="text/css" if name.endswith(".css") else "text/javascript")
 
-    add_search_routes(app.router, index, patient_map)
     if bench:
-        add_cohort_routes(app.router, bench)
+        for add_routes in (add_cohort_routes, add_patient_routes, add_protocol_routes, add_table_routes):
+            add_routes(app.router, bench)
+    if index:
+        add_search_routes(app.router, index, patient_map := PatientMap(index))
+        if bench:
+            add_selection_routes(app.router, bench, patient_map)
     return app
+
+
+def _invalid(_: Request, error: RequestValidationError) -> Response:
+    """Names the field and the cause, but not the value, which may be a note."""
+    first = error.errors()[0]
+    field = next((own for own in first["loc"][1:] if isinstance(own, str)), "the request")
+    return PlainTextResponse(f"{field.replace('_', ' ').capitalize()}: {first['msg']}.", 422)
 
 
 def _refusal(request: Request, token: str) -> Response | None:

@@ -1,4 +1,4 @@
-"""The routes of the screens that need a corpus: asking, reviewing, reading a patient, and the map's selections."""
+"""The routes of the screens for asking and reviewing."""
 
 from typing import Any
 
@@ -8,7 +8,6 @@ from fastapi.responses import JSONResponse
 from caue_ehr.cohorts.subgroups import find_subgroups
 from caue_ehr.explorer import requests
 from caue_ehr.explorer.downloads import sheet_response
-from caue_ehr.explorer.patient_record import patient_record
 from caue_ehr.explorer.workbench import Workbench
 
 
@@ -25,37 +24,20 @@ def add_cohort_routes(routes: APIRouter, bench: Workbench) -> None:
 
     @routes.post("/api/listed")
     def listed(asked: requests.AskedPage) -> JSONResponse:
-        return JSONResponse(bench.listed(asked.criteria, asked.offset))
+        return JSONResponse(bench.listed(asked.criteria, asked.offset, asked.removed_by))
 
     @routes.post("/api/listed-file")
     def listed_file(asked: requests.AskedFile) -> Response:
         return sheet_response(bench.listed_table(asked.criteria), asked.ending)
 
-    @routes.post("/api/patient")
-    def patient(asked: requests.ToRead) -> JSONResponse:
-        return JSONResponse(patient_record(population.questions, int(population.rows([asked.patient])[0])))
-
-    @routes.post("/api/regions")
-    def regions() -> JSONResponse:
-        return JSONResponse(bench.regions())
-
-    @routes.post("/api/telling")
-    def telling(selection: requests.MapSelection) -> JSONResponse:
-        return JSONResponse(bench.telling(bench.selected(selection)))
-
     @routes.post("/api/studies")
-    def names() -> list[str]:
-        return studies.names()
+    def names() -> list[dict[str, str]]:
+        return [{"name": name, "title": criteria or name} for name, criteria in studies.criteria().items()]
 
     @routes.post("/api/start")
     def start(new: requests.NewStudy) -> JSONResponse:
         with studies.lock:
-            if new.asked:
-                own = studies.of_criteria(new.asked.criteria, new.verdicts_of)
-            else:
-                patients = bench.selected(new.selection)
-                own = studies.of_selection(bench.telling(patients)["title"], patients)
-            return JSONResponse({"study": own.path.stem})
+            return JSONResponse({"study": studies.of_criteria(new.asked.criteria, new.verdicts_of).path.stem})
 
     @routes.post("/api/study")
     def study(asked: requests.StudyPatient) -> JSONResponse:
@@ -65,12 +47,9 @@ def add_cohort_routes(routes: APIRouter, bench: Workbench) -> None:
     @routes.post("/api/verdict")
     def verdict(given: requests.Judgement) -> JSONResponse:
         with studies.lock:
-            own, row = studies.open(given.study), int(population.rows([given.patient])[0])
-            if (saved := own.review.verdicts.get(row)) not in (given.before, given.verdict):
-                conflict = f"Not saved: this verdict became {saved or 'empty'} in another window or a spreadsheet."
-                conflict += " Give yours again to replace it."
+            own = studies.open(given.study)
+            if conflict := bench.judge(own, given):
                 return JSONResponse(bench.progress(own, given.patient) | {"conflict": conflict})
-            own.judge(row, given.verdict)
             return JSONResponse(bench.progress(own))
 
     @routes.post("/api/undo")

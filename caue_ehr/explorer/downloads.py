@@ -1,5 +1,8 @@
 """Files for the browser to save. The page names them."""
 
+import shutil
+from pathlib import Path
+
 import pyarrow as pa
 from fastapi import Response
 
@@ -13,3 +16,8 @@ def sheet_response(table: pa.Table, ending: str) -> Response:
     with scratch_folder() as folder:
         write_sheet(table, path := folder / f"list.{ending}", {VERDICT.name: VERDICTS})
         return Response(path.read_bytes(), media_type="application/octet-stream")
+
+
+def zipped(folder: Path) -> bytes:
+    """Of a folder within a scratch folder."""
+    return Path(shutil.make_archive(str(folder), "zip", folder)).read_bytes()

@@ -38,7 +38,8 @@ class PatientMap:
         frequent = sorted(members, key=lambda label: (-len(members[label]), label))[:MAX_LABELS]
         x, y = self.layout.astype(np.float64).round(3).T.tolist()
         labels = [{"title": self.index.label_title(label), "points": members[label]} for label in frequent]
-        return {"x": x, "y": y, "ids": patients["patient_id"].to_pylist(), "labels": labels}
+        total = len(self.index.vectors)
+        return {"x": x, "y": y, "ids": patients["patient_id"].to_pylist(), "labels": labels, "total": total}
 
     def densest(self, points: Ints) -> list[float] | None:
         """The place among these points that has the most of them near it. t-SNE may tear a group apart."""

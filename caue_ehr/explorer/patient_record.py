@@ -10,26 +10,37 @@ from caue_ehr.concepts.roles import Role
 from caue_ehr.concepts.vocabularies.merging import plain_title
 from caue_ehr.criteria.questions import Answer, Questions
 from caue_ehr.criteria.sightings import COLUMNS
+from caue_ehr.explorer.mention_corrections import KnownCorrections, correction_of
 
 KINDS = {Role.PROBLEM: "Problems", Role.DRUG: "Drugs", Role.PROCEDURE: "Procedures"}
 FACTS = ["patient_id", "subject_id", "age", "sex"]
+NOTE_FIELDS = ["note_index", "note_id", "category", "time", "text", "sentence_starts"]
 PLACE = ("note_index", "start", "end", "status")
 
 Mark = dict[str, Any]
 
 
-def patient_record(questions: Questions, patient: int, answer: Answer | None = None) -> dict[str, Any]:
-    """The places of the answer's terms are marked as `asked`."""
+def day_judged(answer: Answer | None, patient: int) -> str | None:
+    time = answer and answer.times[patient].as_py()
+    return f"{time:%Y-%m-%d}" if time else None
+
+
+def patient_record(
+    questions: Questions, patient: int, answer: Answer | None, corrections: KnownCorrections
+) -> dict[str, Any]:
+    """The places of the answer's terms are marked as `asked`, and the notes that it could not know as `is_later`."""
     scan, hierarchy = questions.scan, questions.hierarchy
     [facts] = questions.corpus.patients.select(FACTS).slice(patient, 1).to_pylist()
     [shard] = questions.corpus.shards_of([facts["patient_id"]])
-    notes = shard.notes(["note_index", "note_id", "category", "time", "text"]).sort_by("note_index").to_pylist()
+    notes = shard.notes(NOTE_FIELDS).sort_by("note_index").to_pylist()
+    index_time = answer and answer.times[patient].as_py()
     mentions = shard.mentions(COLUMNS)
     found, first = scan.sightings(mentions), scan.first_note[patient]
 
     marks: list[dict[tuple[int, int], Mark]] = [{} for _ in notes]
     cue_spans: list[set[tuple[int, int]]] = [set() for _ in notes]
-    timeline: dict[int, dict[int, int]] = {}
+    timeline: dict[int, dict[int, set[int]]] = {}
+    asked: set[int] = set()
     for (note, concept, start, end, status), cues in zip(
         np.stack(found, 1).tolist(), mentions["cues"].to_pylist(), strict=True
     ):
@@ -42,29 +53,37 @@ def patient_record(questions: Questions, patient: int, answer: Answer | None = N
             "name": plain_title(name),
             "status": MENTION_WORDS[status],
             "cues": words,
+            "place": {"note": int(note), "start": start, "end": end},
+            "corrected": correction_of(corrections, notes[note], start, end),
         }
         marks[note].setdefault((start, end), mark | {"minor": not hierarchy.is_clinical[concept]})
         if hierarchy.is_clinical[concept]:
-            by_note = timeline.setdefault(concept, {})
-            by_note[int(note)] = min(status, by_note.get(note, status))
+            timeline.setdefault(concept, {}).setdefault(int(note), set()).add(status)
     for name, events in questions.places(answer, shard) if answer else ():
+        asked.update(events["concept"].tolist())
         for note, start, end, status in zip(*(events[own].tolist() for own in PLACE), strict=True):
             phrase = {"name": name, "status": MENTION_WORDS[status], "cues": []}
             marks[note].setdefault((start, end), phrase)["asked"] = True
 
-    def order(concept: int) -> tuple[int, bool, int, str]:
+    def is_had(concept: int) -> bool:
+        return bool(has_status(np.array([*set().union(*timeline[concept].values())]), HAD).any())
+
+    def order(concept: int) -> tuple[int, bool, bool, int, str]:
         kind = next(number for number, role in enumerate(KINDS) if hierarchy.roles[concept] & role)
         return (
             kind,
-            not has_status(np.array([*timeline[concept].values()]), HAD).any(),
+            concept not in asked,
+            not is_had(concept),
             -len(timeline[concept]),
             hierarchy.names[concept].lower(),
         )
 
     return dict(facts) | {
+        "judged": day_judged(answer, patient),
         "notes": [
             {name: note[name] for name in ("note_id", "category")}
             | {"time": note["time"] and f"{note['time']:%Y-%m-%d %H:%M}", "pieces": _pieces(note["text"], own, cues)}
+            | {"is_later": bool(index_time and note["time"] and note["time"] > index_time)}
             for note, own, cues in zip(notes, marks, cue_spans, strict=True)
         ],
         "concepts": [
@@ -72,7 +91,11 @@ def patient_record(questions: Questions, patient: int, answer: Answer | None = N
                 "concept": concept,
                 "name": plain_title(hierarchy.names[concept]),
                 "kind": list(KINDS.values())[order(concept)[0]],
-                "statuses": {note: MENTION_WORDS[status] for note, status in timeline[concept].items()},
+                "asked": concept in asked,
+                "statuses": {
+                    note: list(dict.fromkeys(MENTION_WORDS[status] for status in sorted(statuses)))
+                    for note, statuses in timeline[concept].items()
+                },
             }
             for concept in sorted(timeline, key=order)
         ],

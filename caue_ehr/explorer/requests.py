@@ -5,7 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from caue_ehr.criteria.criterion import At
 from caue_ehr.criteria.syntax import judged_at, narrowed
+from caue_ehr.screening.protocol import MAX_CRITERIA
 
 MAX_RESULTS = 1_000
 Ending = Literal["csv", "xlsx"]
@@ -13,8 +15,8 @@ Verdict = Literal["yes", "no", "unsure"]
 
 
 class Narrowing(BaseModel):
-    min_age: int | None = Field(None, ge=0, le=150)
-    max_age: int | None = Field(None, ge=0, le=150)
+    min_age: float | None = Field(None, ge=0, le=150)
+    max_age: float | None = Field(None, ge=0, le=150)
     sex: Literal["F", "M"] | None = None
 
 
@@ -51,18 +53,21 @@ class Asked(Narrowing):
     where: str
     first_day: date | None = None
     last_day: date | None = None
-    at: Literal["last", "first"] | date | None = None
+    at: At | None = None
 
     @property
     def criteria(self) -> str:
         """With the filters written in, so that a saved list says all that was asked."""
-        facts = {"age >=": self.min_age, "age <=": self.max_age, "sex =": self.sex}
-        steps = [f"{fact} {value}" for fact, value in facts.items() if value is not None]
+        ages = {"age >=": self.min_age, "age <=": self.max_age}
+        steps = [f"{side} {age:g}" for side, age in ages.items() if age is not None]
+        steps += [f"sex = {self.sex}"] * bool(self.sex)
         return judged_at(narrowed(self.where, steps, self.first_day, self.last_day), self.at) or ""
 
 
 class AskedPage(Asked):
     offset: int = Field(0, ge=0)
+    removed_by: int | None = Field(None, ge=0)
+    """A step, to list those whom it removes."""
 
 
 class AskedFile(Asked):
@@ -78,8 +83,7 @@ class MapSelection(BaseModel):
 
 
 class NewStudy(BaseModel):
-    asked: Asked | None = None
-    selection: MapSelection = MapSelection()
+    asked: Asked
     verdicts_of: str | None = None
 
 
@@ -92,11 +96,15 @@ class StudyPatient(OfStudy):
     """By default the next."""
 
 
-class Judgement(OfStudy):
+class GivenVerdict(BaseModel):
     patient: str
     verdict: Verdict
     before: Verdict | None = None
     """The verdict that the page shows."""
+
+
+class Judgement(OfStudy, GivenVerdict):
+    pass
 
 
 class Undoing(OfStudy):
@@ -108,5 +116,68 @@ class StudyFile(OfStudy):
     ending: Literal["csv", "xlsx", "zip"]
 
 
-class ToRead(BaseModel):
+class OfCohort(BaseModel):
+    """A question or a review. With neither, all patients."""
+
+    asked: Asked | None = None
+    study: str | None = None
+
+
+class ToRead(OfCohort):
     patient: str
+
+
+class StatusCorrection(BaseModel):
+    patient: str
+    note: int = Field(ge=0)
+    start: int
+    end: int
+    status: str | None
+    """None takes the correction back."""
+
+
+class TableRequest(OfCohort):
+    columns: str = ""
+    outcomes: str = ""
+    """Both have one on each line."""
+    by: str | None = None
+
+
+class TableFile(TableRequest):
+    ending: Literal["xlsx", "csv", "svg", "zip"]
+
+
+class PastedProtocol(BaseModel):
+    text: str
+
+
+class ProtocolLine(BaseModel):
+    kind: Literal["inclusion", "exclusion"]
+    text: str
+    where: str | None = None
+    unknown_if: str | None = None
+    unread: str | None = None
+
+
+class CorrectedProtocol(BaseModel):
+    lines: list[ProtocolLine] = Field(min_length=1, max_length=MAX_CRITERIA)
+    at: At = "last"
+
+
+class ProtocolPage(CorrectedProtocol):
+    offset: int = Field(0, ge=0)
+    standing: str | None = None
+    unknown_for: int | None = None
+    """A criterion's number."""
+
+
+class ProtocolReview(CorrectedProtocol):
+    verdicts_of: str | None = None
+
+
+class ProtocolVerdict(CorrectedProtocol, GivenVerdict):
+    pass
+
+
+class ProtocolFile(CorrectedProtocol):
+    ending: Literal["txt", "zip"]

@@ -219,7 +219,7 @@ class Index:
 
     def label_title(self, label: str) -> str:
         name = self.corpus and self.corpus.manifest.label_names.get(label)
-        return f"{name} ({label})" if name else label
+        return f"{name} (code {label})" if name else label
 
     def terms(self, notes: AnnotatedNotes) -> Terms:
         assert self.model is not None

@@ -1,16 +1,10 @@
 """A small ward with ages, dates and awkward notes, and a model trained on it."""
 
-import shutil
-import signal
-import subprocess
-from contextlib import contextmanager
 from datetime import datetime
 
-import httpx
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 import caue_ehr
 from caue_ehr.corpus import schema
@@ -85,44 +79,3 @@ def later(run, write_corpus):
         "long": ["quiet " * 50 + "with dialysis and " + "stable " * 50],
     }
     return caue_ehr.load_index(run, corpus=write_corpus(notes).folder)
-
-
-@pytest.fixture(scope="session")
-def explorer(caue_home):
-    """Runs `caue explore` for a block, and gives its address. It must end cleanly, having logged nothing."""
-
-    @contextmanager
-    def explorer(run, *options):
-        command = ["caue", "explore", "--model", run, "--port", "0", *options]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-            try:
-                yield httpx.URL(process.stdout.readline().split()[1])
-            finally:
-                process.send_signal(signal.SIGINT)
-                assert (process.communicate()[1], process.returncode) == ("", 0)
-
-    return explorer
-
-
-@pytest.fixture(scope="module")
-def visit():
-    """Opens a page for a block. By its end the page must have asked no other host and had no script error."""
-    if not shutil.which("chromium"):
-        pytest.skip("Chromium is not installed")
-    expect.set_options(timeout=60_000)
-
-    @contextmanager
-    def visit(url):
-        with browser.new_page(viewport={"width": 1400, "height": 850}) as page:
-            page.set_default_timeout(60_000)
-            hosts, errors = set(), []
-            page.on("request", lambda request: hosts.add(httpx.URL(request.url.removeprefix("blob:")).netloc))
-            page.on("pageerror", lambda error: errors.append(error))
-            page.on("console", lambda message: "Content Security" in message.text and errors.append(message.text))
-            page.goto(str(url))
-            yield page
-            assert (hosts, errors) == ({url.netloc}, [])
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        yield visit

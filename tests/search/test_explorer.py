@@ -84,8 +84,8 @@ def test_markup_in_notes_ids_and_labels_stays_text(page, notes):
     expect(page.locator("#match-side h3")).to_have_text("<i>markup</i>")
     assert page.locator(".notes").all_text_contents() == [note, note]
     assert "Vertigo" in page.locator("#match-side mark").all_text_contents()
-    page.get_by_label("Colour").select_option(label="<b>rare</b>: 1")
-    expect(page.locator("#legend")).to_have_text("<b>rare</b>")
+    page.get_by_label("Colour").select_option(label="<b>rare</b>: 1 patient")
+    expect(page.locator("#legend")).to_have_text("<b>rare</b>: 1 patient")
     page.evaluate("() => Plotly.Fx.hover('map', [{curveNumber: 1, pointNumber: 0}])")
     expect(page.locator("#map .hovertext")).to_have_text("<i>markup</i><b>rare</b>")
     assert page.locator("main img, main script, main i").count() == 0
@@ -119,7 +119,7 @@ def test_a_failed_search_says_why_and_shows_no_old_results(page, text, message):
 
 
 def test_a_click_on_the_map_searches_from_that_patient(page):
-    page.get_by_label("Colour").select_option(label="<b>rare</b>: 1")
+    page.get_by_label("Colour").select_option(label="<b>rare</b>: 1 patient")
     point = page.locator("#map .trace").nth(1).locator(".point").bounding_box()
     x, y = point["x"] + point["width"] / 2, point["y"] + point["height"] / 2
     page.mouse.move(x, y)

@@ -4,7 +4,7 @@
 (() => {
   const KINDS_SHOWN = 8;
   const form = byId("criteria-form"), where = byId("where"), suggestions = byId("suggestions");
-  let counted = null, waiting = null, chosen = -1;
+  let counted = null, listing = null, waiting = null, chosen = -1;
 
   /** The words before the caret that are not yet a finished term, and where they start. */
   function typedTerm() {
@@ -50,45 +50,74 @@
   /** While one types, unfinished criteria are no mistake yet, so they are reported in grey. */
   async function count(isFinal) {
     clearTimeout(waiting);
-    const asked = valuesOf(form);
-    Object.assign(latest.ask, {asked});
+    const values = valuesOf(form), asked = timed(values);
+    Object.assign(latest.ask, {asked: values});
     for (const route of ["count", "listed"]) running[route]?.abort();
-    for (const id of ["list-actions", "list-review", "carry", "more-listed"]) byId(id).hidden = true;
+    for (const id of ["list-actions", "list-review", "carry", "removed-by", "more-listed"]) byId(id).hidden = true;
+    say("listed", "");
     byId("ask-screen").classList.add("stale");
     if (!asked.where) return say("count", "");
-    const answer = await ask("count", asked, "count", "");
+    if (values.at === "day" && !values.day) return say("count", "Choose the day.");
+    const answer = await ask("count", asked, "count", isFinal ? "Counting…" : "");
     if (!answer) return isFinal || byId("count-status").classList.replace("error", "unfinished");
     byId("ask-screen").classList.remove("stale");
     byId("counts").hidden = false;
-    byId("listed").replaceChildren();
-    counted = {asked, left: answer.steps.at(-1).left};
+    counted = {values, asked, ...answer, left: answer.steps.at(-1).left};
     say("count", answer.notices.join(" "));
     showCounts(answer);
-    byId("list-title").textContent = patients(counted.left);
-    byId("list-actions").hidden = !counted.left;
-    showReview(answer.review);
-    if (!counted.left) return say("list", "Nobody is left. The steps show which criterion loses them.");
+    await showList(null);
+  }
+
+  /** Those who are left, or those whom a step removes. Only the first are a cohort, to review or to take away. */
+  async function showList(step) {
+    const {steps, left, review} = counted, isCohort = step === null;
+    listing = {removed_by: step, size: isCohort ? left : removedBy(step)};
+    running.listed?.abort();
+    byId("listed").replaceChildren();
+    byId("list-title").textContent = patients(listing.size) + (isCohort ? "" : " removed");
+    byId("list-actions").hidden = !isCohort || !left;
+    byId("removed-by").hidden = isCohort;
+    byId("removed-by").querySelector("code").textContent = steps[step]?.written;
+    byId("more-listed").hidden = true;
+    showReview(review, isCohort);
+    if (!listing.size) return say("list", "Nobody is left. The steps show which criterion loses them.");
     await listMore();
   }
 
+  function removedBy(step) {
+    return (counted.steps[step - 1]?.left ?? counted.patients) - counted.steps[step].left;
+  }
+
   /** Verdicts go to other criteria only by their own button, which names the criteria that they answer. */
-  function showReview(review) {
+  function showReview(review, isCohort) {
     const {refined} = latest.ask;
     byId("start-review").textContent = review ? "Go on with the review" : "Review them";
-    Object.assign(byId("list-review"), {hidden: !review, textContent: review && `These criteria are under review. ${review.cohort}`});
-    byId("carry").hidden = !refined || !counted.left || Boolean(review?.has_verdicts);
+    Object.assign(byId("list-review"), {hidden: !review || !isCohort, textContent: review && `These criteria are under review. ${review.cohort}`});
+    byId("carry").hidden = !refined || !isCohort || !counted.left || Boolean(review?.has_verdicts);
     byId("carry-from").textContent = refined?.criteria;
   }
 
   async function review(verdicts_of) {
     const state = latest.ask;
-    if (await startReview({asked: counted.asked, verdicts_of}, "list")) delete state.refined;
+    if (await startReview("start", {asked: counted.asked, verdicts_of}, "listed")) delete state.refined;
   }
 
-  function showCounts({terms, steps, patients: all}) {
-    const rows = steps.map(({written, alone, left}, own) => [(own ? "and " : "") + written, number(alone), left]);
-    byId("steps").tBodies[0].replaceChildren(...[["All patients", "", all], ...rows].map(([title, alone, left]) => {
-      const row = tableRow(title, alone, number(left));
+  function removedCell(step) {
+    const {unknown, written} = counted.steps[step], count = removedBy(step);
+    if (!count) return "0";
+    const button = link(number(count), () => {
+      showList(step);
+      byId("show-left").focus();
+    });
+    button.title = `Show those whom ${written} removes`;
+    return element("span", {}, button, unknown && element("div", {className: "hint"}, `${number(unknown)} unknown`));
+  }
+
+  function showCounts({terms, steps, histograms, patients: all}) {
+    const rows = steps.map(({written, alone, left}, own) => [(own ? "and " : "") + written, number(alone), removedCell(own), left]);
+    byId("histograms").replaceChildren(...histograms.map(histogram));
+    byId("steps").tBodies[0].replaceChildren(...[["All patients", "", "", all], ...rows].map(([title, alone, removed, left]) => {
+      const row = tableRow(title, alone, removed, number(left));
       row.style.setProperty("--share", percent(left / all));
       return row;
     }));
@@ -102,12 +131,13 @@
 
   async function listMore() {
     const list = byId("listed");
-    const found = await ask("listed", {...counted.asked, offset: list.children.length}, "list", "Reading the notes…");
+    const found = await ask("listed", {...counted.asked, removed_by: listing.removed_by, offset: list.children.length}, "list", "Reading the notes…");
     if (!found) return;
     list.append(...found.map(patient => element(
-      "li", {}, patientHeading(patient, patient.verdict && element("span", {className: "badge"}, `Verdict: ${patient.verdict}`), link("Read", () => go("patient", {patient: patient.patient_id}))), evidenceList(patient.evidence),
+      "li", {}, patientHeading(patient, patient.verdict && element("span", {className: "badge"}, `Verdict: ${patient.verdict}`), link("Read", () => go("patient", {patient: patient.patient_id, asked: counted.asked}))),
+      evidenceList(patient.evidence),
     )));
-    byId("more-listed").hidden = list.children.length >= counted.left;
+    byId("more-listed").hidden = list.children.length >= listing.size;
   }
 
   /** Enter makes the question a step of the history, so that the browser's button leads back to it. */
@@ -126,9 +156,9 @@
   /** Back from reading a patient the list stays as it was. Anywhere else, verdicts may have been given meanwhile. */
   screens.ask = ({asked = {}}, from) => {
     fillIn(form, asked);
-    const isShown = JSON.stringify(asked) === JSON.stringify(counted?.asked) && !byId("ask-screen").matches(".stale");
+    const isShown = JSON.stringify(asked) === JSON.stringify(counted?.values) && !byId("ask-screen").matches(".stale");
     if (!isShown || from !== "patient") count(true);
-    where.focus();
+    where.focus({preventScroll: from === "patient"});
   };
 
   form.addEventListener("input", ({target}) => {
@@ -154,5 +184,7 @@
   byId("more-listed").addEventListener("click", listMore);
   byId("start-review").addEventListener("click", () => review(null));
   byId("carry-verdicts").addEventListener("click", () => review(latest.ask.refined.study));
-  offerDownloads("listed", "list", () => [counted.asked, "cohort"]);
+  byId("show-left").addEventListener("click", () => showList(null));
+  byId("listed-table").addEventListener("click", () => showTables({asked: counted.asked}));
+  offerDownloads("listed", () => [counted.asked, "cohort"]);
 })();

@@ -17,9 +17,10 @@ const showMap = (() => {
 
   function recolour() {
     map.colour(colourings.get(byId("label").selectedOptions[0]) ?? []);
-    const isNamedOnMap = map.legend.length > FREQUENT_LABELS || byId("label").value === "Subgroups";
-    byId("legend").replaceChildren(...(isNamedOnMap ? [] : map.legend).map(({title, colour}) => {
-      const item = element("li", {title}, title);
+    const isNamedOnMap = byId("label").value === "Subgroups";
+    byId("legend").replaceChildren(...(isNamedOnMap ? [] : map.legend).map(({title, colour, points, size}) => {
+      const count = size > points.length ? ` alone: ${number(points.length)} of its ${patients(size)}` : `: ${patients(points.length)}`;
+      const item = element("li", {}, title + count);
       item.style.setProperty("--colour", colour);
       return item;
     }));
@@ -35,10 +36,12 @@ const showMap = (() => {
       pickPatient: patient => map.isLarge ? go("patient", {patient}) : searchPatient(patient),
       pickMatch: own => openMatch(own, true),
       select: points => select({points}, points),
+      zoomed: isZoomed => { byId("whole-map").hidden = !isZoomed; },
     });
-    const {labels} = everyone;
+    const {labels, ids, total} = everyone;
+    Object.assign(byId("map-sample"), {hidden: ids.length === total, textContent: `The map and its counts are of a random ${number(ids.length)} of the ${patients(total)}.`});
     if (labels.length) byId("label").append(offerColouring("Most frequent labels", labels.slice(0, FREQUENT_LABELS)));
-    byId("label").append(...labels.map(label => offerColouring(`${label.title}: ${label.points.length}`, [label])));
+    byId("label").append(...labels.map(label => offerColouring(`${label.title}: ${patients(label.points.length)}`, [label])));
     recolour();
     placeMatches();
     if (hasNotes) loadRegions();
@@ -75,7 +78,8 @@ const showMap = (() => {
   }
 
   byId("label").addEventListener("change", recolour);
-  byId("review-selection").addEventListener("click", () => startReview({selection}, "selection"));
+  byId("review-selection").addEventListener("click", () => startReview("selection-review", selection, "selection"));
+  byId("whole-map").addEventListener("click", () => map.showWhole());
 
   return async container => {
     byId(container).append(byId("map-panel"));

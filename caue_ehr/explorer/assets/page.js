@@ -2,7 +2,7 @@
 
 // What all screens share. Notes, ids and labels enter the page through `element` and textContent alone, so they stay text.
 const byId = id => document.getElementById(id);
-const hasNotes = "hasNotes" in document.body.dataset;
+const hasNotes = "hasNotes" in document.body.dataset, hasVectors = "hasVectors" in document.body.dataset;
 const number = value => value.toLocaleString("en");
 const percent = share => `${Math.round(100 * share)}%`;
 const patients = count => `${number(count)} patient${count === 1 ? "" : "s"}`;
@@ -14,8 +14,9 @@ function element(tag, properties, ...children) {
   return node;
 }
 
+/** An area is a status line, or the start of its id. */
 function say(area, text, kind = "") {
-  Object.assign(byId(`${area}-status`), {textContent: text, className: `status ${kind}`});
+  Object.assign(area instanceof Node ? area : byId(`${area}-status`), {textContent: text, className: `status ${kind}`});
 }
 
 /** The answer, or null if it failed or a newer request to the same route has replaced it. */
@@ -26,7 +27,7 @@ async function ask(route, question, area, waiting, read = response => response.j
   const limit = Number(document.body.dataset.maxBytes);
   say(area, waiting, waiting && "loading");
   try {
-    if (body.size > limit) throw new Error(`The note is over the limit of ${number(limit)} bytes.`);
+    if (body.size > limit) throw new Error(`The text is over the limit of ${number(limit)} bytes.`);
     const response = await fetch(`api/${route}${location.search}`, {method: "POST", body, signal});
     if (!response.ok) throw new Error(await response.text());
     const answer = await read(response);
@@ -39,12 +40,12 @@ async function ask(route, question, area, waiting, read = response => response.j
   }
 }
 
-/** Makes a list's download buttons work. `describe` gives the request, and the file's name. */
-function offerDownloads(list, area, describe) {
+/** Makes a list's download buttons work, with a status line of their own. `describe` gives the request, and the file's name. */
+function offerDownloads(list, describe) {
   for (const button of document.querySelectorAll(`[data-download=${list}]`)) {
     button.addEventListener("click", async () => {
-      const {ending} = button.dataset, [question, name] = describe();
-      const file = await ask(`${list}-file`, {...question, ending}, area, "Writing the file…", response => response.blob());
+      const {ending} = button.dataset, [question, name] = describe(ending);
+      const file = await ask(`${list}-file`, {...question, ending}, list, "Writing the file…", response => response.blob());
       if (!file) return;
       const href = URL.createObjectURL(file);
       element("a", {href, download: `${name}.${ending}`}).click();
@@ -60,6 +61,25 @@ function valuesOf(form) {
 
 function fillIn(form, values) {
   for (const field of form?.elements ?? []) if (field.name) field.value = values[field.name] ?? "";
+  offerDay(form);
+}
+
+/** A form's values as a request has them: its choice of a time of judgement and its day are one field. */
+function timed({at, day, ...others}) {
+  return at ? {...others, at: at === "day" ? day : at} : others;
+}
+
+function timeFields(at = "last") {
+  return {last: {}, first: {at}}[at] ?? {at: "day", day: at};
+}
+
+function offerDay(form) {
+  if (form?.elements.day) form.elements.day.hidden = form.elements.at.value !== "day";
+}
+
+function isInView(node) {
+  const {top, bottom} = node.getBoundingClientRect();
+  return bottom > 0 && top < innerHeight;
 }
 
 function facts({age, sex}) {
@@ -99,9 +119,18 @@ function showVisit(key) {
   latest[visit.screen] = visit.state;
   for (const main of document.querySelectorAll("main")) main.hidden = main.id !== `${visit.screen}-screen`;
   for (const tab of document.querySelectorAll("[data-screen]")) tab.ariaCurrent = tab.dataset.screen === visit.screen ? "page" : null;
+  if (visit.screen !== from && from !== "patient") scrollTo(0, 0);
   screens[visit.screen](visit.state, from);
 }
 
-for (const tab of document.querySelectorAll("[data-screen]")) tab.addEventListener("click", () => go(tab.dataset.screen));
+for (const tab of document.querySelectorAll("[data-screen]")) tab.addEventListener("click", () => tab.ariaCurrent || go(tab.dataset.screen));
+addEventListener("input", ({target}) => offerDay(target.form));
+
+// A key presses the button that has it, if that is to be seen. A key that is held down, or typed into a field, does not.
+addEventListener("keydown", event => {
+  const isPlain = !event.repeat && !event.altKey && (event.key === "z" || !(event.ctrlKey || event.metaKey));
+  if (!isPlain || event.target.matches("input, select, textarea")) return;
+  [...document.querySelectorAll("[data-key]")].find(button => button.dataset.key === event.key.toLowerCase() && button.checkVisibility())?.click();
+});
 addEventListener("popstate", ({state}) => showVisit(state));
 addEventListener("DOMContentLoaded", () => go(hasNotes ? "ask" : "similar"));

@@ -3,6 +3,8 @@
 // A search, its neighbours, and two patients side by side. Each search is a step of the browser's history.
 const PAGE = 10;
 const shown = {question: null, filters: {}, matches: [], points: [], opened: null};
+/** What was last put into one of the two fields, until it is searched for. It outranks the search that is shown. */
+let typed = null;
 const FLAGS = ["negated", "uncertain", "family", "historical", "hypothetical", "allergy"];
 
 function flagged(evidence) {
@@ -15,11 +17,22 @@ function searchPatient(patient) {
 }
 
 function search(question) {
+  typed = null;
   go("similar", {question, filters: valuesOf(byId("search-filters"))});
 }
 
-screens.similar = async ({question, filters = {}, k = PAGE, opened = 0}) => {
+function searchAgain() {
+  const question = typed ?? shown.question;
+  if (question) question.patient ? searchPatient(question.patient) : search(question);
+}
+
+screens.similar = async (state, from) => {
+  if (typed && from !== "similar") Object.assign(state, {question: typed, filters: valuesOf(byId("search-filters")), k: PAGE, opened: 0});
+  typed = null;
+  const {question, filters = {}, k = PAGE, opened = 0} = state;
   showMap("search");
+  map?.showWhole();
+  say("similar", "");
   Object.assign(shown, {question, filters, matches: [], points: [], opened: null});
   for (const route of ["similar", "compare", "place"]) running[route]?.abort();
   byId("patient").value = question?.patient ?? "";
@@ -42,7 +55,8 @@ async function listMatches(k) {
   shown.matches = results.matches;
   latest.similar.k = k;
   const count = `The ${results.matches.length} nearest of ${number(results.candidates)}.`;
-  say("neighbours", [results.matches.length ? count : "There is nobody else to compare with.", ...results.notices].join(" "));
+  const nobody = Object.keys(shown.filters).length ? "The filters leave nobody. Widen them under “Narrowed”." : "There is nobody else to compare with.";
+  say("neighbours", [results.matches.length ? count : nobody, ...results.notices].join(" "));
   byId("matches").replaceChildren(...results.matches.map((match, own) => element("li", {}, element(
     "button", {onclick: () => openMatch(own, true), tabIndex: -1},
     element("span", {className: "number"}, `${match.rank}`),
@@ -86,7 +100,7 @@ async function openMatch(own, reveal = false) {
   clearPair();
   const pair = await ask("compare", {...shown.question, match: shown.matches[own].patient_id}, "pair", "Reading the notes…");
   if (!pair) return;
-  byId("pair-title").textContent = `Similarity ${pair.similarity.toFixed(2)}`;
+  byId("pair-title").replaceChildren(...scoreInWords(shown.matches[own]));
   say("pair", pair.notice ?? "What adds most to it. ~ names the related term in your search. Struck text is negated.", pair.notice ? "" : "hint");
   byId("reasons").replaceChildren(...pair.reasons.map(reasonButton));
   showSide(byId("query-side"), pair.query, pair.reasons, false);
@@ -94,6 +108,13 @@ async function openMatch(own, reveal = false) {
   byId("sides").hidden = false;
   goToMarks(0, 0, false);
   if (reveal) byId("pair").scrollIntoView({block: "nearest"});
+}
+
+/** A search by a few words ranks by more than the similarity of the vectors. */
+function scoreInWords({score, similarity}) {
+  const [whole, own] = [score, similarity].map(value => value.toFixed(2)), rest = whole - own;
+  if (!rest) return [`Similarity ${own}`];
+  return [`Score ${whole} `, element("span", {className: "hint"}, `= similarity ${own} ${rest < 0 ? "−" : "+"} ${Math.abs(rest).toFixed(2)} by which of your terms the patient has`)];
 }
 
 function reasonButton(reason, own) {
@@ -111,7 +132,7 @@ function reasonButton(reason, own) {
 
 /** Scrolls both sides to a reason's place. Later visits go to its later places. */
 function goToMarks(reason, visit, outline) {
-  for (const notes of document.querySelectorAll(".notes")) {
+  for (const notes of byId("sides").querySelectorAll(".notes")) {
     notes.querySelector(".current")?.classList.remove("current");
     const marks = notes.querySelectorAll(`mark[data-reasons~="${reason}"]`);
     const mark = marks[visit % marks.length];
@@ -171,9 +192,13 @@ byId("by-patient").addEventListener("submit", event => {
   event.preventDefault();
   searchPatient(byId("patient").value.trim());
 });
-byId("same-subject").addEventListener("change", () => {
-  if (shown.question?.patient) searchPatient(shown.question.patient);
+byId("text")?.addEventListener("input", ({target}) => {
+  typed = target.value.trim() ? {text: target.value.toWellFormed()} : null;
 });
+byId("patient").addEventListener("input", ({target}) => {
+  typed = target.value.trim() ? {patient: target.value.trim(), same_subject: byId("same-subject").checked} : null;
+});
+byId("same-subject").addEventListener("change", () => (typed ?? shown.question)?.patient && searchAgain());
 byId("matches").addEventListener("keydown", event => {
   const last = shown.matches.length - 1;
   const next = {ArrowDown: shown.opened + 1, ArrowUp: shown.opened - 1, Home: 0, End: last}[event.key];
@@ -190,10 +215,8 @@ byId("more").addEventListener("click", async () => {
   matchButtons()[first].focus();
 });
 byId("search-filters")?.addEventListener("submit", event => event.preventDefault());
-byId("search-filters")?.addEventListener("change", () => {
-  if (shown.question) search(shown.question);
-});
+byId("search-filters")?.addEventListener("change", searchAgain);
 byId("review-matches")?.addEventListener("click", () => {
-  startReview({selection: {patients: shown.matches.map(match => match.patient_id)}}, "neighbours");
+  startReview("selection-review", {patients: shown.matches.map(match => match.patient_id)}, "similar");
 });
-offerDownloads("similar", "neighbours", () => [{...shown.question, ...shown.filters, k: shown.matches.length}, "similar patients"]);
+offerDownloads("similar", () => [{...shown.question, ...shown.filters, k: shown.matches.length}, "similar patients"]);

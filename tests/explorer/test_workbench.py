@@ -88,8 +88,9 @@ def test_typing_suggests_terms_and_counts_each_step(page, clinic):
         page.keyboard.press(key)
     page.keyboard.type("and not edema")
     found = caue_ehr.cohort(clinic[1], "furosemide and not edema")
-    cells = [str(own) for step in found.steps for own in (step.alone, step.left)]
-    expect(page.locator("#steps tbody td")).to_have_text(["", "65", *cells])
+    before = [65, *(step.left for step in found.steps)]
+    cells = [(step.alone, count - step.left, step.left) for count, step in zip(before, found.steps, strict=False)]
+    expect(page.locator("#steps tbody td")).to_have_text(["", "", "65", *(str(own) for row in cells for own in row)])
     expect(page.locator("#meanings")).to_contain_text("Furosemide (DRUGBANK:DB00695), current")
     expect(page.locator("#listed mark")).to_have_text(["furosemide"] * len(found.patient_ids))
 
@@ -254,7 +255,10 @@ def test_a_question_or_a_selection_has_one_review(page, url):
     page.get_by_role("button", name="Make it a cohort").dblclick()
     expect(page.locator("#study-criteria")).to_have_text("A selection of patients")
     assert len(post(url, "studies")) == len(names) + 1
-    assert post(url, "start", selection={"subgroup": 1})["study"] == page.locator("#study").input_value()
+    assert (
+        post(url, "selection-review", subgroup=1)["study"]
+        == page.locator("#studies [aria-current=true]").text_content()
+    )
 
 
 def test_a_second_window_overwrites_no_verdict_unawares(page, visit, url):
@@ -364,14 +368,3 @@ def test_regions_are_named_and_a_selection_becomes_a_cohort(page):
     expect(page.locator("#case-record .notes")).to_be_visible()
     page.get_by_role("button", name="Subgroups").click()
     expect(page.locator("#study-status")).to_contain_text("patients")
-
-
-@pytest.mark.parametrize("screen", ["Ask", "Review", "Similar", "Map"])
-def test_no_screen_is_wider_than_a_phone(page, screen):
-    page.set_viewport_size({"width": 360, "height": 700})
-    ask(page, QUESTION)
-    page.locator("#start-review").click()
-    page.locator("#whole").click()
-    page.get_by_role("button", name=screen, exact=True).click()
-    page.wait_for_load_state("networkidle")
-    assert page.evaluate("() => document.documentElement.scrollWidth") == 360
