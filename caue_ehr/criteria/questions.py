@@ -107,6 +107,10 @@ class Answer:
     findings: list[Finding]
     steps: list[Step]
     notices: list[str]
+    parts: tuple[Criterion, ...]
+    """Each step's criterion."""
+    left_SP: Ints
+    """MET for those who are left after a step."""
 
     @property
     def term_findings(self) -> list[Finding]:
@@ -119,6 +123,10 @@ class Answer:
         for own in self.term_findings:
             is_doubtful[own.evidence.filter(pc.field("confidence") < DOUBTFUL)["patient"].to_numpy()] = True
         return is_doubtful
+
+    def reaches(self, step: int) -> Flags:
+        """Whether the steps before this one leave a patient."""
+        return np.asarray(np.all(self.left_SP[:step] == MET, axis=0))
 
     @property
     def terms(self) -> list[ResolvedTerm]:
@@ -212,9 +220,9 @@ class Questions:
         is_outdated = not self.corpus.manifest.facts and (version == 1 or is_current)
         notices = [f"{WITHOUT_FACTS[min(version, 2)]} {upgrade_advice(self.corpus.folder)}"] if is_outdated else []
         eligible = np.all(step_SP[[not terms_in(step) for step in inquiry.steps]] == MET, axis=0)
-        met = left_SP[-1] == MET
+        met, notices = left_SP[-1] == MET, [*inquiry.notices, *notices]
         return Answer(
-            criteria, inquiry.at, as_times(time), met, eligible, step_SP, findings, steps, [*inquiry.notices, *notices]
+            criteria, inquiry.at, as_times(time), met, eligible, step_SP, findings, steps, notices, inquiry.steps, left_SP
         )
 
     def times(self, given: pa.Array | None = None) -> pa.Array:

@@ -33,7 +33,7 @@ def histograms(answer: Answer) -> list[dict[str, Any]]:
     for step, part in enumerate(answer.parts):
         first_steps = {leaf: step for leaf, _ in leaves_in(part)} | first_steps
     found = [
-        _histogram(finding, limits, answer.is_left_SP[: first_steps[finding.leaf]].all(axis=0))
+        _histogram(finding, limits, answer.reaches(first_steps[finding.leaf]))
         for finding in answer.findings
         if (limits := limits_of(finding.leaf)) and thresholds_of(limits)
     ]

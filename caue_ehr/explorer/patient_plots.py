@@ -53,8 +53,8 @@ def _amount_plots(questions: Questions, events: Events, terms: list[TermCriterio
             written = Counter(rest.table["unit"].drop_null().to_pylist())
             for unit in dict.fromkeys([*(str(own.unit) for own in limits), *dict(written.most_common())]):
                 is_daily = kind == "dose" and unit.endswith(DAILY) and unit not in written
-                low, high, _ = in_unit(rest, unit.removesuffix(DAILY) if is_daily else unit, measure)
-                low, high = (np.round(own * (rest["per_day"] if is_daily else 1), 6) for own in (low, high))
+                extent = in_unit(rest, unit.removesuffix(DAILY) if is_daily else unit, measure)
+                low, high = (np.round(own * (rest["per_day"] if is_daily else 1), 6) for own in extent[:2])
                 fits = ~np.isnan(low)
                 points = _points(rest.take(fits))
                 for point, *sides, per_day in zip(points, low[fits], high[fits], rest["per_day"][fits], strict=True):

@@ -59,7 +59,7 @@ class Protocols:
         mistakes = {number: self._mistake(number, line) for number, line in enumerate(protocol.lines, 1)}
         if any(mistakes.values()):
             return {"mistakes": mistakes}
-        document = self.screened(protocol).screening.document() | {"mistakes": {}}
+        document: Document = self.screened(protocol).screening.document() | {"mistakes": {}}
         try:
             criteria = self.criteria(protocol)
         except CaueError as error:

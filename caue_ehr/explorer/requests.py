@@ -1,6 +1,7 @@
 """What the page sends. Everything travels as a body, so that no id or note gets into the browser's history."""
 
 from datetime import date
+from math import ceil, floor
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -58,8 +59,8 @@ class Asked(Narrowing):
     @property
     def criteria(self) -> str:
         """With the filters written in, so that a saved list says all that was asked."""
-        ages = {"age >=": self.min_age, "age <=": self.max_age}
-        steps = [f"{side} {age:g}" for side, age in ages.items() if age is not None]
+        ages = [("age >=", ceil, self.min_age), ("age <=", floor, self.max_age)]  # Criteria count completed years.
+        steps = [f"{side} {whole(age)}" for side, whole, age in ages if age is not None]
         steps += [f"sex = {self.sex}"] * bool(self.sex)
         return judged_at(narrowed(self.where, steps, self.first_day, self.last_day), self.at) or ""
 

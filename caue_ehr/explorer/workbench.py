@@ -78,7 +78,7 @@ class Workbench:
         if removed_by is None:
             rows = self._unread(criteria).waiting(None, 0)
         elif removed_by < len(answer.steps):
-            rows = np.flatnonzero(answer.is_left_SP[:removed_by].all(axis=0) & ~answer.is_left_SP[removed_by])
+            rows = np.flatnonzero(answer.reaches(removed_by) & ~answer.reaches(removed_by + 1))
         else:
             raise CaueError("The criteria have no such step.")
         rows = rows[offset : offset + PAGE]

@@ -128,12 +128,13 @@ def test_a_sampled_map_in_webgl_says_so_and_places_a_patient_beyond_the_sample(v
         page.keyboard.press("Enter")
         page.wait_for_function("() => map.marks[0]?.x.length === 10")
         expect(page.locator("#map .no-webgl")).to_have_count(0)
-        x, y, patient = page.evaluate("""() => {
+        x, y = page.evaluate("""() => {
             const {xaxis, yaxis} = byId("map")._fullLayout, box = byId("map").getBoundingClientRect();
             const last = map.x.indexOf(Math.max(...map.x));
-            return [box.x + xaxis._offset + xaxis.l2p(map.x[last]), box.y + yaxis._offset + yaxis.l2p(map.y[last]), map.ids[last]];
+            return [box.x + xaxis._offset + xaxis.l2p(map.x[last]), box.y + yaxis._offset + yaxis.l2p(map.y[last])];
         }""")
         page.mouse.move(x, y)
         expect(page.locator("#map .hovertext")).to_be_visible()
+        hovered = page.locator("#map .hovertext text").get_attribute("data-unformatted").partition("<br>")[0]
         page.mouse.click(x, y)
-        expect(page.locator("#query-side h3")).not_to_have_text(beyond)
+        expect(page.locator("#query-side h3")).to_have_text(hovered)

@@ -58,7 +58,7 @@ def test_a_study_goes_from_the_protocol_to_table_one_by_keyboard(any_page, user,
     expect(page.locator("#screened")).to_be_hidden()
     correct(page, 2, "HbA1c > 8")
     page.locator("#protocol-form").get_by_label("Judged at").select_option("first")
-    enter_grid(page, "8 eligible, 7 possible, 25 ruled out")
+    enter_grid(page, "9 eligible, 7 possible, 24 ruled out")
     expect(page.locator("#lines .costs").last).to_have_text("Rules out 8, and 3 alone. Unknown for 8.")
 
     for key, sentence in {"": "Type 2 diabetes.", "ArrowRight": "HbA1c 8.2%."}.items():
@@ -74,23 +74,23 @@ def test_a_study_goes_from_the_protocol_to_table_one_by_keyboard(any_page, user,
     expect(page.locator("#cell h3")).to_contain_text(ELIGIBLE[2])
     page.locator("#screened-which").select_option(label="those unknown for criterion 4")
     expect(page.locator("#grid tbody tr")).to_have_count(8)
-    enter_grid(page, "8 eligible, 7 possible, 25 ruled out")
+    enter_grid(page, "9 eligible, 7 possible, 24 ruled out")
     assert judge(page, "y") == "p14"
     expect(page.locator("#protocol-cohort")).to_contain_text(
-        "has 8 patients: 8 listed, less 1 rejected or unsure, plus 1"
+        "has 9 patients: 9 listed, less 1 rejected or unsure, plus 1"
     )
 
     user(page).press("Table 1")
-    expect(page.locator("#table-title")).to_have_text("Table 1: 8 patients")
+    expect(page.locator("#table-title")).to_have_text("Table 1: 9 patients")
     page.get_by_label("Characteristics").fill("age\nHbA1c[last]\n")
     page.get_by_label("Compare by").fill("sex")
     page.keyboard.press("Enter")
     cohort = sorted([*ELIGIBLE[1:], "p14"])
     ages = [40 + int(patient[1:]) for patient in cohort]
-    expect(page.locator("#table-one tbody tr").first.locator("td")).to_have_text(["8", "5", "3", "", ""])
-    expect(page.locator("#table-one tbody tr").nth(1)).to_contain_text(f"{sum(ages) / 8:.1f} (")
+    expect(page.locator("#table-one tbody tr").first.locator("td")).to_have_text(["9", "5", "4", "", ""])
+    expect(page.locator("#table-one tbody tr").nth(1)).to_contain_text(f"{sum(ages) / 9:.1f} (")
     assert page.locator("#attrition").evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
-    assert [row["sex: F"] for row in user(page).rows()][0] == "5"
+    assert user(page).rows()[0]["sex: F"] == "5"
     assert b"Excluded (n = 10)" in user(page).download("Diagram")
     assert b"HbA1c 8.4%" in zipfile.ZipFile(io.BytesIO(user(page).download("All files"))).read("patients.csv")
     assert (page.locator("main img").count(), page.evaluate("() => window.ran")) == (1, None)

@@ -24,7 +24,7 @@ _LETTER_OF = dict(zip(LABELS, LETTERS, strict=True)) | {"stopped": "h"}
 
 def read_lessons(path: Path, encoding: str) -> list[Lesson]:
     """One for each distinct sentence of a table with the columns `sentence`, `mention` and `status`."""
-    table = read_table(path, ["sentence", "mention", "status"], encoding=encoding, encoding_setting="concepts.encoding")
+    table = read_table(path, ["sentence", "mention", "status"], encoding=encoding)
     if len(table) > MAX_ROWS:
         raise CaueError(f"{path}: has over {MAX_ROWS:,} rows, the limit.")
     sentences: dict[str, dict[tuple[int, int], tuple[int, str]]] = {}
