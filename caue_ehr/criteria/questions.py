@@ -222,7 +222,17 @@ class Questions:
         eligible = np.all(step_SP[[not terms_in(step) for step in inquiry.steps]] == MET, axis=0)
         met, notices = left_SP[-1] == MET, [*inquiry.notices, *notices]
         return Answer(
-            criteria, inquiry.at, as_times(time), met, eligible, step_SP, findings, steps, notices, inquiry.steps, left_SP
+            criteria,
+            inquiry.at,
+            as_times(time),
+            met,
+            eligible,
+            step_SP,
+            findings,
+            steps,
+            notices,
+            inquiry.steps,
+            left_SP,
         )
 
     def times(self, given: pa.Array | None = None) -> pa.Array:

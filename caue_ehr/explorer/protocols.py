@@ -94,7 +94,7 @@ class Protocols:
     def criteria(self, protocol: CorrectedProtocol) -> str:
         """The question that the eligible meet, and no others."""
         screening = self.screened(protocol).screening
-        steps = [_as_step(criterion) for criterion in screening.criteria if criterion.where]
+        steps = [step for criterion in screening.criteria for step in _steps_of(criterion)]
         criteria = str(judged_at(" and ".join(steps), protocol.at))
         if not steps:
             raise CaueError("No criterion is read yet, so there is no cohort.")
@@ -136,17 +136,11 @@ def _entry(number: int, line: ProtocolLine) -> Entry:
     return Entry(line.text, number, line.kind == "exclusion", given=given or {UNREAD: (number, line.unread or "")})
 
 
-def _as_step(criterion: TrialCriterion) -> str:
-    """An inclusion must surely hold, and an exclusion must not even possibly."""
-    if criterion.kind == "inclusion":
-        return _enclosed(str(criterion.where))
-    sides = " or ".join(_enclosed(side) for side in (criterion.where, criterion.unknown_if) if side)
-    return f"not ({sides})" if criterion.unknown_if else f"not {sides}"
-
-
-def _enclosed(criteria: str) -> str:
-    """So that its neighbours lend it nothing."""
-    return f"({criteria.rstrip('.;')})"
+def _steps_of(criterion: TrialCriterion) -> list[str]:
+    """An inclusion must surely hold, and an exclusion must not even possibly. Brackets keep each line to itself."""
+    is_exclusion = criterion.kind == "exclusion"
+    sides = filter(None, [criterion.where, criterion.unknown_if if is_exclusion else None])
+    return [f"{'not ' * is_exclusion}({side.rstrip('.;')})" for side in sides]
 
 
 def _kept_text(review: Path) -> str | None:

@@ -1,5 +1,7 @@
 """The routes of Table 1 and the attrition diagram."""
 
+from dataclasses import replace
+
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 
@@ -40,7 +42,9 @@ def _enrolment(bench: Workbench, cohort: OfCohort) -> Enrolment:
         return enrol(bench.population, None, where, None, CohortConfig())
     with bench.studies.lock:
         path = bench.studies.open(name).path
-    return enrol(bench.population, path, None, None, CohortConfig())
+    enrolment = enrol(bench.population, path, None, None, CohortConfig())
+    stages = [replace(own, step="After review") if own.step.endswith(path.name) else own for own in enrolment.stages]
+    return replace(enrolment, stages=stages)
 
 
 def _table(enrolment: Enrolment, asked: TableRequest) -> StudyTable:

@@ -1,6 +1,7 @@
 """From a pasted protocol to Table 1. conftest.py says who has what."""
 
 import io
+import re
 import zipfile
 
 from playwright.sync_api import expect
@@ -91,7 +92,7 @@ def test_a_study_goes_from_the_protocol_to_table_one_by_keyboard(any_page, user,
     expect(page.locator("#table-one tbody tr").nth(1)).to_contain_text(f"{sum(ages) / 9:.1f} (")
     assert page.locator("#attrition").evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
     assert user(page).rows()[0]["sex: F"] == "5"
-    assert b"Excluded (n = 10)" in user(page).download("Diagram")
+    assert re.search(rb"Excluded \(n = 10\).*Added \(n = 1\).*After review", user(page).download("Diagram"))
     assert b"HbA1c 8.4%" in zipfile.ZipFile(io.BytesIO(user(page).download("All files"))).read("patients.csv")
     assert (page.locator("main img").count(), page.evaluate("() => window.ran")) == (1, None)
 
@@ -102,7 +103,7 @@ def test_a_study_goes_from_the_protocol_to_table_one_by_keyboard(any_page, user,
     user(page).press("Protocol")
     page.locator("#protocols button").press("Enter")
     expect(page.get_by_label("Criterion 2: met if")).to_have_value("HbA1c > 8")
-    expect(page.locator("#grid tbody td:nth-child(2)").first).to_have_text("no")
+    expect(page.locator("#grid tbody b").first).to_have_text("no")
 
 
 def test_a_corrected_protocol_borrows_no_verdict_unasked(page, user):
@@ -112,7 +113,7 @@ def test_a_corrected_protocol_borrows_no_verdict_unasked(page, user):
     page.get_by_label("Criterion 3: met if").fill("not chest")
     expect(page.locator("#protocol-actions")).to_be_hidden()
     correct(page, 3, "not chest pain")
-    verdict = page.locator("#grid tbody tr", has_text=patient).locator("td").first
+    verdict = page.locator("#grid tbody tr", has_text=patient).locator("b")
     expect(page.locator("#protocol-carry")).to_be_visible()
     expect(verdict).to_have_text("")
     user(page).press("Keep those verdicts")

@@ -1,4 +1,4 @@
-"""Asking, reviewing, reading, wandering and the map, in headless Chromium."""
+"""Asking, refining, reading, wandering and the map, with a model, in headless Chromium."""
 
 import csv
 import io
@@ -16,12 +16,17 @@ import caue_ehr
 QUESTION = "edema or cough"
 
 
+def in_three(note):
+    return re.findall(r"[A-Z][^.]*\.[^.]*\.", note)
+
+
 @pytest.fixture(scope="module")
 def clinic(ward_notes, caue_home, tmp_path_factory):
-    """The run and the corpus of patients with ages and dates. `heart7` is 57, male, and was seen on 8 January."""
+    """The run and the corpus of patients with three notes. `heart7` is 57, male, and was seen on 8 January."""
     rows = [
-        (patient, note, f"2020-01-{1 + n:02} 12:00", 50 + n, "FM"[n % 2])
+        (patient, text, f"2020-01-{1 + n:02} {10 + hour}:00", 50 + n, "FM"[n % 2])
         for patient, [note] in ward_notes.items()
+        for hour, text in enumerate(in_three(note))
         for n in [int(patient.lstrip("abcdefghijklmnopqrstuvwxyz"))]
     ]
     rows += [
@@ -43,15 +48,14 @@ def clinic(ward_notes, caue_home, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def url(explorer, clinic, tmp_path_factory):
-    with explorer(clinic[0], "--reviews", tmp_path_factory.mktemp("reviews")) as url:
-        yield url
+def served(explorer, clinic, tmp_path_factory):
+    with explorer(clinic[0], "--reviews", reviews := tmp_path_factory.mktemp("reviews")) as url:
+        yield url, reviews
 
 
 @pytest.fixture
-def page(visit, url):
-    with visit(url) as page:
-        yield page
+def url(served):
+    return served[0]
 
 
 def ask(page, where):
@@ -140,7 +144,7 @@ def test_a_review_by_keyboard_outlives_a_restart_as_a_file_of_seeds(explorer, vi
         expect(page.locator("#case-evidence mark").first).to_be_visible()
         expect(page.locator("#case-record")).to_be_hidden()
         page.keyboard.press("o")
-        expect(page.locator("#case-record .notes p")).to_have_text(ward_notes[current(page)])
+        expect(page.locator("#case-record .notes p")).to_have_text(in_three(*ward_notes[current(page)]))
         doubted = press(page, "u", 1)
         page.keyboard.press("z")
         expect(page.locator("#judged li")).to_have_count(0)
@@ -183,26 +187,27 @@ def test_a_review_by_keyboard_outlives_a_restart_as_a_file_of_seeds(explorer, vi
 def review_all(page, where, keys):
     """Starts a review and gives these verdicts. Returns whom they went to."""
     ask(page, where)
-    page.get_by_role("button", name="Review them").click()
+    page.get_by_role("button", name="Review them").press("Enter")
     return [press(page, key, number) for number, key in enumerate(keys, 1)]
 
 
 def show(page, screen):
-    page.get_by_role("button", name=screen, exact=True).click()
+    page.get_by_role("button", name=screen, exact=True).press("Enter")
 
 
 def post(url, route, **body):
     return httpx.post(url.copy_with(path=f"/api/{route}"), json=body, trust_env=False, timeout=60).json()
 
 
-def test_another_question_starts_without_verdicts(page):
+def test_another_question_starts_without_verdicts(any_page):
+    page = any_page
     review_all(page, "asthma", "yy")
-    page.get_by_role("button", name="Change").click()
+    page.get_by_role("button", name="Change").press("Enter")
     ask(page, "asthma or wheezing")
     expect(page.locator("#carry")).to_contain_text("Do those on asthma hold here too?")
     ask(page, "tremor")
     expect(page.locator("#meanings")).to_contain_text("Tremor")
-    page.get_by_role("button", name="Review them").click()
+    page.get_by_role("button", name="Review them").press("Enter")
     expect(page.locator("#study-criteria")).to_have_text("tremor")
     expect(page.locator("#judged li")).to_have_count(0)
     show(page, "Ask")
@@ -210,16 +215,17 @@ def test_another_question_starts_without_verdicts(page):
     expect(page.locator("#carry")).to_be_hidden()
 
 
-def test_after_narrowing_ask_review_and_the_file_agree(page, clinic):
+def test_after_narrowing_ask_review_and_the_file_agree(any_page, clinic):
+    page = any_page
     wide, narrow = (caue_ehr.cohort(clinic[1], own).patient_ids for own in ("dialysis", "dialysis and not uremia"))
     verdicts = dict(zip(review_all(page, "dialysis", "yyyyyn"), "yyyyyn", strict=True))
     again = [own for own, key in verdicts.items() if key == "y" and own not in narrow]
     cohort = sorted(own for own in narrow if verdicts.get(own) != "n")
     assert again and set(narrow) < set(wide)
-    page.get_by_role("button", name="Change").click()
+    page.get_by_role("button", name="Change").press("Enter")
     ask(page, "dialysis and not uremia")
     expect(page.locator("#meanings")).to_contain_text("uremia")
-    page.get_by_role("button", name="Review with those verdicts").click()
+    page.get_by_role("button", name="Review with those verdicts").press("Enter")
     expect(page.locator("#progress-text")).to_contain_text(f"The cohort has {len(cohort)} patient")
     expect(page.locator("#progress-text")).to_contain_text(f"Left out until read again: {len(again)}.")
     expect(page.locator("#case-evidence .notice")).to_contain_text("Read it again")
@@ -233,12 +239,13 @@ def test_after_narrowing_ask_review_and_the_file_agree(page, clinic):
     assert downloaded(page, "CSV") == reviewed
 
 
-def test_a_question_or_a_selection_has_one_review(page, url):
+def test_a_question_or_a_selection_has_one_review(any_page, url):
+    page = any_page
     review_all(page, "migraine", "y")
-    page.get_by_role("button", name="Change").click()
+    page.get_by_role("button", name="Change").press("Enter")
     ask(page, "migraine or aura")
     expect(page.locator("#meanings")).to_contain_text("aura")
-    page.get_by_role("button", name="Review with those verdicts").click()
+    page.get_by_role("button", name="Review with those verdicts").press("Enter")
     expect(page.locator("#study-criteria")).to_have_text("migraine or aura")
     press(page, "n", 2)
     names = post(url, "studies")
@@ -247,11 +254,11 @@ def test_a_question_or_a_selection_has_one_review(page, url):
         if retyped:
             ask(page, "Migraine  OR aura")
             expect(page.locator("#meanings dt").first).to_have_text("Migraine")
-        page.get_by_role("button", name="Go on with the review").click()
+        page.get_by_role("button", name="Go on with the review").press("Enter")
         expect(page.locator("#study-criteria")).to_be_visible()
         expect(page.locator("#judged li")).to_have_count(2)
     show(page, "Map")
-    page.locator("#regions button").first.click()
+    page.locator("#regions button").first.press("Enter")
     page.get_by_role("button", name="Make it a cohort").dblclick()
     expect(page.locator("#study-criteria")).to_have_text("A selection of patients")
     assert len(post(url, "studies")) == len(names) + 1
@@ -261,7 +268,8 @@ def test_a_question_or_a_selection_has_one_review(page, url):
     )
 
 
-def test_a_second_window_overwrites_no_verdict_unawares(page, visit, url):
+def test_a_second_window_overwrites_no_verdict_unawares(any_page, visit, url):
+    page = any_page
     review_all(page, "vertigo", "")
     patient = current(page)
     with visit(url) as other:

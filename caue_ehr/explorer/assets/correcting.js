@@ -21,6 +21,7 @@ function correctionBar(patient) {
   /** One after another, so that a quick second key loses neither. */
   function correct(corrected) {
     const {mark, piece} = chosen;
+    mark.scrollIntoView({block: "nearest"});
     saving = saving.then(async () => {
       const saved = await ask("correction", {patient, ...piece.place, status: corrected}, status, "");
       if (!saved) return;

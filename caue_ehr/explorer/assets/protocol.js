@@ -74,7 +74,7 @@
       ...criteria.filter(own => own.unknown).map(own => element("option", {value: JSON.stringify({unknown_for: own.number})}, `those unknown for criterion ${own.number}`)),
     );
     which.selectedIndex = Math.max([...which.options].findIndex(option => option.value === choice), 0);
-    grid.tHead.replaceChildren(element("tr", {}, element("th", {}, "Patient"), element("th", {}, "Verdict"), ...criteria.map(({number: own, kind, text}) => element(
+    grid.tHead.replaceChildren(element("tr", {}, element("th", {}, "Patient and verdict"), ...criteria.map(({number: own, kind, text}) => element(
       "th", {title: `${kind}: ${text}`, className: kind}, element("div", {}, element("b", {}, `${own}. `), kind === "exclusion" && "Not: ", text),
     ))));
     byId("protocol-actions").hidden = byId("screened").hidden = false;
@@ -95,7 +95,7 @@
   function showVerdicts() {
     [...grid.tBodies[0].rows].forEach((row, own) => {
       const verdict = review?.verdicts.get(listed[own].patient_id) ?? "";
-      Object.assign(row.cells[1], {textContent: verdict, className: verdict});
+      Object.assign(row.querySelector("b"), {textContent: verdict, className: verdict});
     });
     const verdict = place && review?.verdicts.get(listed[place.row].patient_id);
     for (const button of byId("cell-verdicts").querySelectorAll("[data-verdict]")) {
@@ -126,10 +126,10 @@
       const properties = {className: bearing, tabIndex: -1, ariaLabel: `${kind} ${own}: ${answer}`, onfocus: () => showCell({row, column})};
       return element("td", properties, bearing === "spare" ? "·" : BEARINGS[bearing]);
     });
-    return element("tr", {}, element("th", {}, patient.patient_id, " ", element("span", {className: "hint"}, patient.standing)), element("td"), ...cells);
+    return element("tr", {}, element("th", {}, patient.patient_id, " ", element("span", {className: "hint"}, patient.standing), " ", element("b")), ...cells);
   }
 
-  const cellAt = ({row, column}) => grid.tBodies[0].rows[row]?.cells[column + 2];
+  const cellAt = ({row, column}) => grid.tBodies[0].rows[row]?.cells[column + 1];
 
   function showCell(own) {
     for (const cell of grid.querySelectorAll("[tabindex='0']")) Object.assign(cell, {tabIndex: -1, ariaSelected: null});
@@ -166,7 +166,9 @@
     return !answer.conflict;
   }
 
+  /** A key that is pressed while the patient is scrolled away brings it back, and judges nobody. */
   async function judge(verdict) {
+    if (!isInView(byId("cell-grounds"))) return cellAt(place).scrollIntoView({block: "center"});
     const judged = place, patient = listed[judged.row].patient_id;
     const isSaved = await change("protocol-verdict", {...counted.protocol, patient, verdict, before: review?.verdicts.get(patient)});
     if (isSaved && place === judged) await move(1, 0);

@@ -118,11 +118,11 @@ async function showPlots(node, question, goTo) {
   const times = plots.flatMap(plot => plot.points.map(point => point.time)).concat(indexTime ?? []).sort((one, other) => one - other);
   const draw = plot => timePlot(plot, [times[0], times.at(-1)], indexTime, ({note, start}) => goTo(note, piece => piece.place.start === start));
   const count = Math.max(PLOTS_SHOWN, plots.filter(plot => plot.asked).length), figures = element("div", {}, ...plots.slice(0, count).map(draw));
-  const more = plots.length > count && link(`${plots.length - count} more plots`, () => {
+  const more = plots.length > count && link(`More plots (${plots.length - count})`, () => {
     figures.append(...plots.slice(count).map(draw));
     more.remove();
   });
-  node.replaceChildren(figures, element("p", {className: "hint"}, "● a note  ■ a coded row  ○ by then, on no known day  ✕ stopped or denied  ", more));
+  node.replaceChildren(figures, element("p", {className: "hint"}, "● a note  ■ a coded row  ○ an amount from that day or before  ✕ stopped or denied  ", more));
 }
 
 /** `cohort` is the question or the review whose terms and index time are marked. */

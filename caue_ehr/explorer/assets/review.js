@@ -67,6 +67,12 @@ async function startReview(route, chosen, area) {
     if (!record.hidden && !record.firstChild && shown.patient) showRecordIn(record, shown.patient, {study: shown.study});
   }
 
+  function toggleRecord() {
+    showRecord(byId("whole").ariaPressed !== "true");
+    if (!byId("case-record").hidden) byId("case-record").querySelector(".notes")?.focus();
+    else reveal();
+  }
+
   /** A key that is pressed while the patient is scrolled away brings it back, and judges nobody. */
   function judge(verdict) {
     if (![byId("case-evidence"), byId("case-record")].some(isInView)) return reveal();
@@ -102,7 +108,7 @@ async function startReview(route, chosen, area) {
   };
 
   for (const button of byId("verdicts").children) {
-    const action = {undo, whole: () => showRecord(button.ariaPressed !== "true")}[button.id] ?? (() => judge(button.dataset.verdict));
+    const action = {undo, whole: toggleRecord}[button.id] ?? (() => judge(button.dataset.verdict));
     button.addEventListener("click", () => shown && !isBusy && action());
   }
   byId("study-table").addEventListener("click", () => showTables({study: latest.review.study}));
