@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from caue_ehr.concepts.facts.fact_status import HAD, LASTING, MENTION_WORDS, OVER, FactStatus, has_status
+from caue_ehr.concepts.facts.fact_status import HAD, LASTING, MENTION_WORDS, OVER, has_status
 from caue_ehr.concepts.vocabularies.merging import plain_title
 from caue_ehr.criteria.amounts import DAILY, in_unit
 from caue_ehr.criteria.criterion import TermCriterion
 from caue_ehr.criteria.events import Events
-from caue_ehr.criteria.moments import LONG_AGO
+from caue_ehr.criteria.hierarchy import KindTree
+from caue_ehr.criteria.moments import DAY, LONG_AGO
 from caue_ehr.criteria.questions import Answer, Questions
+from caue_ehr.criteria.timeline import Timeline
 from caue_ehr.explorer.histograms import thresholds_of
 
 Plot = dict[str, Any]
@@ -27,7 +29,7 @@ def patient_plots(questions: Questions, patient: int, answer: Answer | None) -> 
     terms = [own.leaf for own in answer.findings if isinstance(own.leaf, TermCriterion)] if answer else []
     plots = list(_amount_plots(questions, events, terms)) if questions.corpus.manifest.facts else []
     for topic in dict.fromkeys(term.topic for term in terms if term.topic.concept_id and not term.kind):
-        if points := _points(events.take(reader.of_topic(events, topic))):
+        if points := _points(events.take(reader.of_topic(events, topic)), questions.hierarchy):
             plots.append(
                 {"title": plain_title(topic.name), "unit": None, "asked": True, "thresholds": [], "points": points}
             )
@@ -49,14 +51,17 @@ def _amount_plots(questions: Questions, events: Events, terms: list[TermCriterio
             rest, asked = events.take(is_of_kind & is_own), [own for own in terms if concept in own.topic.concepts]
             limits = [own.limits for own in asked if own.limits and own.limits.unit and own.kind == kind]
             measure = tagger.measures.by_id.get(str(hierarchy.ids[concept])) if tagger and kind == "value" else None
-            stops = _points(events.take(is_own & has_status(events["status"], OVER))) if kind == "dose" else []
+            stops = (
+                _points(events.take(is_own & has_status(events["status"], OVER)), hierarchy) if kind == "dose" else []
+            )
             written = Counter(rest.table["unit"].drop_null().to_pylist())
-            for unit in dict.fromkeys([*(str(own.unit) for own in limits), *dict(written.most_common())]):
+            units = [*(own.unit for own in limits), *dict(written.most_common()), measure.unit if measure else None]
+            for unit in dict.fromkeys(filter(None, units)):
                 is_daily = kind == "dose" and unit.endswith(DAILY) and unit not in written
                 extent = in_unit(rest, unit.removesuffix(DAILY) if is_daily else unit, measure)
                 low, high = (np.round(own * (rest["per_day"] if is_daily else 1), 6) for own in extent[:2])
                 fits = ~np.isnan(low)
-                points = _points(rest.take(fits))
+                points = _points(rest.take(fits), hierarchy, noted=kind == "dose")
                 for point, *sides, per_day in zip(points, low[fits], high[fits], rest["per_day"][fits], strict=True):
                     point["low"], point["high"] = (float(own) if np.isfinite(own) else None for own in sides)
                     point["per_day"] = None if is_daily or np.isnan(per_day) else float(per_day)
@@ -71,24 +76,14 @@ def _amount_plots(questions: Questions, events: Events, terms: list[TermCriterio
                     }
 
 
-def _points(events: Events) -> list[dict[str, Any]]:
-    """Each at the day that its words give, or else at its record's time. `is_vague` if it lies sometime before that."""
-    is_coded, has_day = events["note_index"] < 0, events["last_day"] != LONG_AGO
-    times = np.where(has_day & ~is_coded, np.minimum(events["last_day"], events["known"]), events["known"]) // 1000
-    is_vague = np.where(
-        has_day, events["first_day"] != events["last_day"], has_status(events["status"], [FactStatus.HISTORICAL])
-    )
+def _points(events: Events, hierarchy: KindTree, noted: bool = True) -> list[dict[str, Any]]:
+    """Each at its record's time, or else by when it had happened. `is_vague` if that may have been on an earlier day."""
+    earliest, latest = Timeline(events, np.zeros(events["patient"].max(initial=0) + 1, int), hierarchy).happened(noted)
+    is_coded = events["note_index"] < 0
     sources = events.table["source"].to_pylist() if is_coded.any() else [None] * len(events)
+    columns = latest // 1000, earliest // DAY != latest // DAY, events["status"], events["note_index"], events["start"]
     return [
-        {"time": time, "status": MENTION_WORDS[status], "is_vague": vague}
+        {"time": time, "status": MENTION_WORDS[status], "is_vague": is_vague}
         | ({"source": source} if note < 0 else {"note": note, "start": start})
-        for time, status, vague, source, note, start in zip(
-            times.tolist(),
-            events["status"].tolist(),
-            is_vague.tolist(),
-            sources,
-            events["note_index"].tolist(),
-            events["start"].tolist(),
-            strict=True,
-        )
+        for source, time, is_vague, status, note, start in zip(sources, *(own.tolist() for own in columns), strict=True)
     ]

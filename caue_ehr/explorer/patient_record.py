@@ -4,6 +4,8 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from caue_ehr.concepts.facts.fact_status import HAD, MENTION_WORDS, has_status
 from caue_ehr.concepts.roles import Role
@@ -20,9 +22,18 @@ PLACE = ("note_index", "start", "end", "status")
 Mark = dict[str, Any]
 
 
-def day_judged(answer: Answer | None, patient: int) -> str | None:
-    time = answer and answer.times[patient].as_py()
-    return f"{time:%Y-%m-%d}" if time else None
+def headings(patients: pa.Table, times: pa.Array | None) -> list[dict[str, Any]]:
+    """Who these patients are, and the day on which each is judged. The corpus's age may be that of a later day."""
+    aged = pc.coalesce(patients["index_time"], patients["last_note_time"]).to_pylist()
+    judged = [None] * len(patients) if times is None else times.to_pylist()
+    return [
+        facts
+        | {
+            "judged": time and str(time.date()),
+            "aged": str(own.date()) if time and own and time.date() < own.date() else None,
+        }
+        for facts, time, own in zip(patients.select(FACTS).to_pylist(), judged, aged, strict=True)
+    ]
 
 
 def patient_record(
@@ -30,7 +41,7 @@ def patient_record(
 ) -> dict[str, Any]:
     """The places of the answer's terms are marked as `asked`, and the notes that it could not know as `is_later`."""
     scan, hierarchy = questions.scan, questions.hierarchy
-    [facts] = questions.corpus.patients.select(FACTS).slice(patient, 1).to_pylist()
+    [facts] = headings(questions.corpus.patients.slice(patient, 1), answer and answer.times.slice(patient, 1))
     [shard] = questions.corpus.shards_of([facts["patient_id"]])
     notes = shard.notes(NOTE_FIELDS).sort_by("note_index").to_pylist()
     index_time = answer and answer.times[patient].as_py()
@@ -78,8 +89,7 @@ def patient_record(
             hierarchy.names[concept].lower(),
         )
 
-    return dict(facts) | {
-        "judged": day_judged(answer, patient),
+    return facts | {
         "notes": [
             {name: note[name] for name in ("note_id", "category")}
             | {"time": note["time"] and f"{note['time']:%Y-%m-%d %H:%M}", "pieces": _pieces(note["text"], own, cues)}

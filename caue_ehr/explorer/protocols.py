@@ -5,13 +5,16 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from caue_ehr.cohorts.population import Population
 from caue_ehr.cohorts.study import Study
 from caue_ehr.criteria.syntax import MAX_CHARACTERS, judged_at, split_at
 from caue_ehr.errors import CaueError
-from caue_ehr.explorer.patient_record import FACTS
+from caue_ehr.explorer.patient_record import headings
 from caue_ehr.explorer.requests import CorrectedProtocol, ProtocolLine, ProtocolPage
 from caue_ehr.explorer.workbench import Document, Workbench
+from caue_ehr.ingest.values import TIME
 from caue_ehr.screening.protocol import UNKNOWN_IF, UNREAD, WHERE, Eligibility, Entry, entries_in
 from caue_ehr.screening.screened import Screening
 from caue_ehr.screening.trial_criteria import ReadTrial, TrialCriterion, read_trial
@@ -79,15 +82,15 @@ class Protocols:
         if page.unknown_for is not None and page.unknown_for in numbers:
             ranked = ranked[ranked["patient_id"].map(screened.answers[page.unknown_for - 1]) == "unknown"]
         rows = ranked.iloc[page.offset : page.offset + PAGE].fillna("").to_dict("records")
-        facts = self._population.corpus.patients.select(FACTS).take(
-            self._population.rows([row["patient_id"] for row in rows])
-        )
+        times = pa.array([row["index_time"] or None for row in rows], pa.string()).cast(TIME)
+        listed = self._population.rows([row["patient_id"] for row in rows])
+        facts = headings(self._population.corpus.patients.take(listed), times)
         patients = [
             own
-            | {"standing": row["standing"], "judged": row["index_time"][:10]}
+            | {"standing": row["standing"]}
             | {"answers": [answers[row["patient_id"]] for answers in screened.answers]}
             | {"sentences": [row.get(f"criterion_{number}_sentence") for number in numbers]}
-            for own, row in zip(facts.to_pylist(), rows, strict=True)
+            for own, row in zip(facts, rows, strict=True)
         ]
         return {"patients": patients, "total": len(ranked)}
 

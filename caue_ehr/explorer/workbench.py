@@ -24,7 +24,7 @@ from caue_ehr.errors import CaueError
 from caue_ehr.explorer.downloads import zipped
 from caue_ehr.explorer.histograms import histograms
 from caue_ehr.explorer.mention_corrections import MentionCorrections
-from caue_ehr.explorer.patient_record import FACTS, day_judged, patient_record
+from caue_ehr.explorer.patient_record import headings, patient_record
 from caue_ehr.explorer.requests import GivenVerdict, OfCohort
 from caue_ehr.explorer.term_evidence import term_evidence
 from caue_ehr.ingest.verdicts import YES
@@ -84,11 +84,11 @@ class Workbench:
         rows = rows[offset : offset + PAGE]
         with self.study_of(criteria) as study:
             verdicts = [study and study.review.verdicts.get(row) for row in rows.tolist()]
-        facts = self.population.corpus.patients.select(FACTS).take(rows).to_pylist()
+        facts = headings(self.population.corpus.patients.take(rows), answer.times.take(rows))
         evidence = term_evidence(answer, self.population.questions.scan, rows)
         return [
-            own | {"evidence": lines, "verdict": verdict, "judged": day_judged(answer, row)}
-            for own, lines, verdict, row in zip(facts, evidence, verdicts, rows.tolist(), strict=True)
+            own | {"evidence": lines, "verdict": verdict}
+            for own, lines, verdict in zip(facts, evidence, verdicts, strict=True)
         ]
 
     def listed_table(self, criteria: str) -> pa.Table:

@@ -67,7 +67,7 @@ def test_a_study_goes_from_the_protocol_to_table_one_by_keyboard(any_page, user,
         expect(page.locator("#cell blockquote")).to_contain_text(sentence)
         expect(page.locator("#cell blockquote")).to_be_in_viewport()
     page.keyboard.press("o")
-    expect(page.locator("#patient-heading h3")).to_contain_text("p11 age 51, M, index time 2023-05-10")
+    expect(page.locator("#patient-heading h3")).to_contain_text("p11 age 51 on 2023-09-10, M, index time 2023-05-10")
     page.go_back()
     expect(page.locator("#grid td[aria-selected]")).to_be_focused()
     assert [judge(page, key) for key in "nyu"] == ELIGIBLE[:3]

@@ -17,7 +17,9 @@ QUESTION = "edema or cough"
 
 
 def in_three(note):
-    return re.findall(r"[A-Z][^.]*\.[^.]*\.", note)
+    """Its six conditions, two to a note and without the words around them."""
+    conditions = re.findall(r"\w+ \w+ ([^.]+) \w+\.", note)
+    return [f"Has {one}. Also has {other}." for one, other in zip(conditions[::2], conditions[1::2], strict=True)]
 
 
 @pytest.fixture(scope="module")
@@ -124,7 +126,7 @@ def test_a_list_is_narrowed_lengthened_and_downloaded(page, clinic):
         for own in caue_ehr.cohort(clinic[1], QUESTION).patient_ids
         if own.lstrip("heartlung") in ["3", "5", "7", "9"]
     ]
-    expect(page.locator("#steps")).to_contain_text("cough[until 2020-01-10])")
+    expect(page.locator("#steps")).to_contain_text("(edema or cough)[noted, until 2020-01-10]")
     expect(page.locator("#list-title")).to_have_text(f"{len(wanted)} patients")
     assert sorted(row["patient_id"] for row in table_of(downloaded(page, "CSV"))) == wanted
     assert openpyxl.load_workbook(io.BytesIO(downloaded(page, "Excel"))).active.max_row == len(wanted) + 1

@@ -82,8 +82,8 @@ function isInView(node) {
   return bottom > 0 && top < innerHeight;
 }
 
-function facts({age, sex}) {
-  return [typeof age === "number" && `age ${Math.floor(age)}`, sex].filter(Boolean).join(", ");
+function facts({age, aged, sex}) {
+  return [typeof age === "number" && `age ${Math.floor(age)}${aged ? ` on ${aged}` : ""}`, sex].filter(Boolean).join(", ");
 }
 
 function link(text, onclick) {
