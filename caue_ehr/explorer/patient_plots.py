@@ -77,7 +77,7 @@ def _amount_plots(questions: Questions, events: Events, terms: list[TermCriterio
 
 
 def _points(events: Events, hierarchy: KindTree, noted: bool = True) -> list[dict[str, Any]]:
-    """Each at its record's time, or else by when it had happened. `is_vague` if that may have been on an earlier day."""
+    """Each at its record's time, or else by when it had happened. `is_vague` if that may be an earlier day."""
     earliest, latest = Timeline(events, np.zeros(events["patient"].max(initial=0) + 1, int), hierarchy).happened(noted)
     is_coded = events["note_index"] < 0
     sources = events.table["source"].to_pylist() if is_coded.any() else [None] * len(events)

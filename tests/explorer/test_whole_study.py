@@ -90,7 +90,7 @@ def test_a_study_goes_from_the_protocol_to_table_one_by_keyboard(any_page, user,
     ages = [40 + int(patient[1:]) for patient in cohort]
     expect(page.locator("#table-one tbody tr").first.locator("td")).to_have_text(["9", "5", "4", "", ""])
     expect(page.locator("#table-one tbody tr").nth(1)).to_contain_text(f"{sum(ages) / 9:.1f} (")
-    assert page.locator("#attrition").evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
+    assert page.locator("#attrition img").evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
     assert user(page).rows()[0]["sex: F"] == "5"
     assert re.search(rb"Excluded \(n = 10\).*Added \(n = 1\).*After review", user(page).download("Diagram"))
     assert b"HbA1c 8.4%" in zipfile.ZipFile(io.BytesIO(user(page).download("All files"))).read("patients.csv")

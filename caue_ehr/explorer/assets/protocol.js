@@ -5,12 +5,12 @@
   const STANDINGS = ["eligible", "possible", "ruled out"];
   const form = byId("protocol-form"), grid = byId("grid"), which = byId("screened-which");
   /** `counted` is the protocol that the grid shows, with its counts. `earlier` is the last review that had verdicts. */
-  let lines = [], counted = null, review = null, earlier = null, listed = [], place = null, isBusy = false;
+  let lines = [], counted = null, review = null, earlier = null, listed = [], place = null, isBusy = false, isCorrected = false;
 
   async function read(text) {
     const found = await ask("protocol-lines", {text: text.toWellFormed()}, "lines", "Reading the protocol…");
     if (!found) return;
-    lines = found;
+    [lines, isCorrected] = [found, false];
     earlier = review = null;
     byId("lines").replaceChildren(...lines.map(lineItem));
     byId("pasting").open = form.hidden = false;
@@ -201,7 +201,12 @@
     read(byId("protocol-text").value);
   });
   form.addEventListener("submit", event => event.preventDefault());
-  form.addEventListener("input", forget);
+  form.addEventListener("input", ({target}) => {
+    isCorrected ||= target.matches("textarea");
+    forget();
+  });
+  // Until it has a review, a corrected protocol lives only in this page.
+  addEventListener("beforeunload", event => isCorrected && !(counted && review) && event.preventDefault());
   form.addEventListener("change", () => counted || count());
   form.addEventListener("keydown", event => {
     if (event.key !== "Enter" || event.isComposing || !event.target.matches("textarea")) return;

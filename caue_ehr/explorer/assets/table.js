@@ -17,7 +17,7 @@ function showTables(cohort) {
     byId("table-one").tHead.replaceChildren(element("tr", {}, ...headers.map(header => element("th", {scope: "col"}, header))));
     byId("table-one").tBodies[0].replaceChildren(...rows.map(row => tableRow(...headers.map(header => row[header]))));
     const steps = attrition.map(({step, left}) => `${step}: ${number(left)}`).join("; ");
-    Object.assign(byId("attrition"), {src: `data:image/svg+xml,${encodeURIComponent(diagram)}`, alt: steps});
+    byId("attrition").replaceChildren(element("img", {src: `data:image/svg+xml,${encodeURIComponent(diagram)}`, alt: steps}));
     byId("table-meanings").replaceChildren(...Object.entries(meanings).flatMap(([name, own]) => [element("dt", {}, name), element("dd", {className: "hint"}, own.join("; "))]));
     say("tables", notices.join(" "));
     byId("tables").hidden = byId("table-actions").hidden = false;
