@@ -23,7 +23,7 @@ def test_a_protocol_a_record_and_a_table_agree_with_the_count(version, ward_corp
     asked, lines = {"where": "asthma"}, post("protocol-lines", text="- Asthma")
     left = post("count", **asked)["steps"][0]["left"]
     eligible = post("protocol-patients", lines=lines, standing="eligible")
-    assert left == eligible["total"] == post("table", asked=asked, columns="cough")["patients"] > 0
+    assert left == eligible["total"] == post("table", asked=asked, columns="asthma")["patients"] > 0
     patient = eligible["patients"][0]["patient_id"]
     [note, *_] = post("patient", patient=patient, asked=asked)["notes"]
     plots = post("plots", patient=patient, asked=asked)["plots"]
