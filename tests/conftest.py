@@ -236,12 +236,12 @@ def visit():
     """Opens a page for a block. By its end the page must have asked no other host and had no script error."""
     if not shutil.which("chromium"):
         pytest.skip("Chromium is not installed")
-    expect.set_options(timeout=int(os.environ.get("W", 60_000)))
+    expect.set_options(timeout=60_000)
 
     @contextmanager
     def visit(url, width=1400, **options):
         with browser.new_page(viewport={"width": width, "height": 850 if width > 400 else 700}, **options) as page:
-            page.set_default_timeout(int(os.environ.get("W", 60_000)))
+            page.set_default_timeout(60_000)
             hosts, errors = set(), []
             page.on("request", lambda request: hosts.add(httpx.URL(request.url.removeprefix("blob:")).netloc))
             page.on("pageerror", lambda error: errors.append(error))

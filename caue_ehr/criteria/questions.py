@@ -195,7 +195,7 @@ class Questions:
 
         order = np.argsort(np.concatenate([part.patients for part in parts]))
         time, step_SP, leaf_LP, alone_SP, left_SP, ever_LP = (
-            np.concatenate([part[column] for part in parts], axis=-1)[..., order] for column in range(1, 7)
+            np.concatenate([np.asarray(part[column]) for part in parts], -1)[..., order] for column in range(1, 7)
         )
         found_LC = np.sum([part.found_LC for part in parts], axis=0)
         findings = [
