@@ -8,7 +8,7 @@ from caue_ehr.concepts.roles import Role
 from caue_ehr.concepts.tagging.best_matches import best_matches, names_a_thing
 from caue_ehr.concepts.tagging.dictionary import STEMS, Dictionary, Matches
 from caue_ehr.concepts.tagging.joining import Joiner
-from caue_ehr.concepts.tagging.keys import Words, name_keys
+from caue_ehr.concepts.tagging.keys import KeyedWords, name_keys
 from caue_ehr.concepts.tagging.lab_findings import LabFindings
 from caue_ehr.concepts.tagging.near_names import NearNames
 from caue_ehr.concepts.tagging.refine import ENDINGS, add_by_endings, drop_repeated_labels, follow_definitions
@@ -34,14 +34,14 @@ class Finder:
         self._rules = SenseRules(rules, concepts)
         self._corrected_names = name_keys([rule.name for rule in own_rules])[0]["lowered"]
         self._senses = SenseChooser(vocabulary)
-        self._near = NearNames(vocabulary)
+        self.near = NearNames(vocabulary)
         self.findings = LabFindings(vocabulary, tables)
         self._joiner = Joiner(dictionary, self._roles, words_of(tables.between))
         self._endings = dict(zip(ENDINGS, vocabulary.rows_by_name(list(ENDINGS.values())).tolist(), strict=True))
 
     def find(self, layout: Layout) -> Matches:
         """The spans and their concepts. In order of their starts, and of their stops too."""
-        words = Words(layout.pieces, marks=True)
+        words = KeyedWords(layout.pieces, marks=True)
         candidates = self._dictionary.find(words, layout.sentences)
         firsts, stops, concepts, _ = candidates.matches
         is_site = self._roles[concepts] == Role.SITE
@@ -49,12 +49,12 @@ class Finder:
         keys = np.where(self._rules.covers(candidates.written), candidates.written, candidates.named)
         meanings = self._rules.meanings(layout, firsts, stops, keys, is_site)
         matches = self._senses.choose(words, best_matches(layout, candidates, meanings, self._tables))
-        matches = self._near.added_to(layout, matches)
+        matches = self.near.added_to(layout, matches)
         matches = self.findings.described(layout, add_by_endings(layout.pieces, matches, self._endings))
         matches = follow_definitions(layout.pieces, self._joiner.join(layout, words, matches), self._roles)
         return drop_repeated_labels(layout, self._without_dropped(layout, words, matches))
 
-    def _without_dropped(self, layout: Layout, words: Words, matches: Matches) -> Matches:
+    def _without_dropped(self, layout: Layout, words: KeyedWords, matches: Matches) -> Matches:
         """Remove the spans that a rule drops.
 
         Rules also drop what the later steps made of parts and endings, and a site's rules drop anything.
