@@ -194,7 +194,7 @@ class Questions:
         parts = list(self._map(judge, [replace(shard, carries=carries) for shard in self.corpus.shards_of()]))
 
         order = np.argsort(np.concatenate([part.patients for part in parts]))
-        joined: list[Ints] = [np.concatenate([part[at] for part in parts], axis=-1)[..., order] for at in range(1, 7)]
+        joined = [np.concatenate([np.asarray(part[at]) for part in parts], -1)[..., order] for at in range(1, 7)]
         time, step_SP, leaf_LP, alone_SP, left_SP, ever_LP = joined
         found_LC = np.sum([part.found_LC for part in parts], axis=0)
         findings = [
