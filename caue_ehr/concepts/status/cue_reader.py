@@ -32,7 +32,7 @@ class Cued(NamedTuple):
     stops: Ints
     """For each mention and flag, the span of the cue or heading that sets it. It starts at -1 if there is none."""
     is_exact: Flags
-    """Whether a form's answer, a check box, a list's lead-in, a family history, a drug's start or a site's cue decides."""
+    """Whether a form, a list's lead-in, a family history, a drug's start or a site's own cue decides for good."""
     cues: Found
     """All that count where they stand, each with twice its kind, and one more if it looks back."""
 
