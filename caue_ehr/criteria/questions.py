@@ -107,6 +107,10 @@ class Answer:
     findings: list[Finding]
     steps: list[Step]
     notices: list[str]
+    parts: tuple[Criterion, ...]
+    """Each step's criterion."""
+    left_SP: Ints
+    """MET for those who are left after a step."""
 
     @property
     def term_findings(self) -> list[Finding]:
@@ -119,6 +123,10 @@ class Answer:
         for own in self.term_findings:
             is_doubtful[own.evidence.filter(pc.field("confidence") < DOUBTFUL)["patient"].to_numpy()] = True
         return is_doubtful
+
+    def reaches(self, step: int) -> Flags:
+        """Whether the steps before this one leave a patient."""
+        return np.asarray(np.all(self.left_SP[:step] == MET, axis=0))
 
     @property
     def terms(self) -> list[ResolvedTerm]:
@@ -186,7 +194,7 @@ class Questions:
         parts = list(self._map(judge, [replace(shard, carries=carries) for shard in self.corpus.shards_of()]))
 
         order = np.argsort(np.concatenate([part.patients for part in parts]))
-        joined: list[Ints] = [np.concatenate([part[at] for part in parts], axis=-1)[..., order] for at in range(1, 7)]
+        joined = [np.concatenate([np.asarray(part[at]) for part in parts], -1)[..., order] for at in range(1, 7)]
         time, step_SP, leaf_LP, alone_SP, left_SP, ever_LP = joined
         found_LC = np.sum([part.found_LC for part in parts], axis=0)
         findings = [
@@ -211,9 +219,19 @@ class Questions:
         is_outdated = not self.corpus.manifest.facts and (version == 1 or is_current)
         notices = [f"{WITHOUT_FACTS[min(version, 2)]} {upgrade_advice(self.corpus.folder)}"] if is_outdated else []
         eligible = np.all(step_SP[[not terms_in(step) for step in inquiry.steps]] == MET, axis=0)
-        met = left_SP[-1] == MET
+        met, notices = left_SP[-1] == MET, [*inquiry.notices, *notices]
         return Answer(
-            criteria, inquiry.at, as_times(time), met, eligible, step_SP, findings, steps, [*inquiry.notices, *notices]
+            criteria,
+            inquiry.at,
+            as_times(time),
+            met,
+            eligible,
+            step_SP,
+            findings,
+            steps,
+            notices,
+            inquiry.steps,
+            left_SP,
         )
 
     def times(self, given: pa.Array | None = None) -> pa.Array:
