@@ -61,7 +61,7 @@ def finish(corpus):
 
 @pytest.fixture(scope="session")
 def run(train_here, small_config, corpus, finish):
-    return finish(train_here(corpus, small_config("pooled")))
+    return finish(train_here(corpus, small_config("pooled", dimensions=64)))
 
 
 @pytest.fixture(scope="session")

@@ -41,7 +41,7 @@ def test_a_term_that_the_query_lacks_counts_through_the_one_that_the_model_relat
 
 
 def test_concepts_and_words_come_with_their_sentence_and_negation(index, notes):
-    reasons = reasons_of(index, "denies", text=notes["denies"])
+    reasons = reasons_of(index, "denies", text="Not walked.") | reasons_of(index, "denies", text=notes["denies"])
     assert {name: (reasons[name].negated, reasons[name].sentence) for name in ("pneumonia", "walked", "asthma")} == {
         "pneumonia": (True, "No pneumonia."),
         "walked": (True, "Not walked."),

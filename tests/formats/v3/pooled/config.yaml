@@ -1,3 +1,4 @@
+encoding: utf-8
 name: caue
 encoder: pooled
 dimensions: 4
@@ -25,7 +26,6 @@ split:
   test_from: null
   test_share: 0.0
   seed: 0
-  encoding: utf-8
 cluster:
   workers: null
   gpu: null
