@@ -63,7 +63,7 @@ def questions(folder):
     return Questions(Corpus(folder))
 
 
-HAD, DAY = "e.status = 'had'", "coalesce(happened, known)"
+HAD, ITS_DAY = "e.status = 'had'", "coalesce(happened, known)"
 
 
 def among(thing, condition="true", name="e"):
@@ -114,7 +114,7 @@ SQL = {
     "stroke[noted] within 30 days": holds("stroke", "e.status = 'had' AND t - e.known <= 30"),
     "gout[first] within 90 days": f"{MET} * coalesce(t - {FIRST_GOUT} <= 90, false)::int",
     "gout[2 notes]": f"(SELECT {MET} * (count(*) >= 2)::int {among('gout', HAD)})",
-    "stroke on 2 distinct days": f"(SELECT {MET} * (count(DISTINCT {DAY}) >= 2)::int {among('stroke', HAD)})",
+    "stroke on 2 distinct days": f"(SELECT {MET} * (count(DISTINCT {ITS_DAY}) >= 2)::int {among('stroke', HAD)})",
     "creatinine > 2.05 mg/dL": value("max(amount)", "> 2.05"),
     "not creatinine > 181 umol/L": f"{MET} - {value('max(amount)', '> 2.05')}",
     "creatinine[last] > 1.55": value("arg_max(amount, known)", "> 1.55"),

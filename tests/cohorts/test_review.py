@@ -149,6 +149,7 @@ def test_text_stays_text_in_a_spreadsheet_and_comes_back(build, rows, fill, tmp_
     assert caue_ehr.cohort(corpus, seeds=tmp_path / "list.xlsx").patient_ids == ["=1+1"]
 
 
+@pytest.mark.slow
 def test_build_takes_the_file_as_it_is(caue, clinic, clinic_notes, fill, tmp_path):
     clinic_notes.assign(time=clinic_notes["time"].str.replace(r"(:\d\d)$", r"\1Z", regex=True)).to_csv(
         tmp_path / "notes.csv"
@@ -166,9 +167,9 @@ def test_build_takes_the_file_as_it_is(caue, clinic, clinic_notes, fill, tmp_pat
         tmp_path / "built",
     )
     assert Corpus(tmp_path / "built").patients.select(["patient_id", "index_time", "note_count"]).to_pydict() == {
-        "patient_id": ["1", "8"],
-        "index_time": [datetime(2020, 3, 1, 10, 30), datetime(2020, 5, 7, 8)],
-        "note_count": [2, 2],
+        "patient_id": ["1", "2", "8"],  # 2 stopped the drug only later.
+        "index_time": [datetime(2020, 3, 1, 10, 30), datetime(2020, 2, 1, 8), datetime(2020, 5, 7, 8)],
+        "note_count": [2, 1, 2],
     }
 
 

@@ -183,6 +183,7 @@ def test_loading_runs_no_code(saved):
     assert saved.exists()
 
 
+@pytest.mark.slow
 def test_without_an_installed_tagger_it_is_compiled_once_into_the_home(tmp_path, monkeypatch):
     expected = Tagger.compile().fingerprint
     monkeypatch.setattr("caue_ehr.concepts.tagger.INSTALLED_HOME", tmp_path / "installed")

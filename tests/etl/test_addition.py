@@ -14,6 +14,8 @@ from caue_ehr import CaueError
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.etl.build_job import build_corpus
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"shard_megabytes": 0.004, "notes.min_tokens": 2}
 TEXTS = ["No fever.", " No fever. ", "Has asthma.", "Takes warfarin for AF.", "<p>Denies gout.</p>", "Short", ""]
 TEXTS += ["A 61-year-old man had a stroke 3 weeks ago.", "A 70-year-old woman. Creatinine 1.4 mg/dL yesterday."]
@@ -124,7 +126,6 @@ def test_what_cannot_be_added_is_refused_and_changes_nothing(january, saved, war
     assert Corpus(january.folder).manifest == january.manifest
 
 
-@pytest.mark.slow
 def test_a_killed_addition_leaves_the_old_corpus_whole(caue, january, saved):
     before = january.notes_of(["a", "b", "gone"])
     new = saved(

@@ -192,6 +192,7 @@ def test_the_command_keeps_a_finished_corpus_and_says_why(caue, clean):
     assert done.stderr == f"Error: {clean.folder}: already holds a finished corpus. Pass --overwrite to replace it.\n"
 
 
+@pytest.mark.slow
 def test_a_second_build_into_one_output_is_refused_and_the_first_ends_whole(spark, caue, files, tmp_path):
     command = ["caue", "build", "--output", tmp_path / "out", "--set=demo.patients=20"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True) as first:

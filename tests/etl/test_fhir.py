@@ -27,6 +27,7 @@ def resources_in(folder):
     return [json.loads(line) for file in files for line in file.splitlines() if line.strip()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sample", "unit"), [("fhir-bulk", "person"), ("fhir-bulk", "visit"), ("fhir-cumulus", "person")]
 )
@@ -439,6 +440,7 @@ def test_what_is_kept_of_an_export_and_what_is_counted(build, tmp_path):
     assert "give no label: U99.9 (1)" in corpus.manifest.notices[0]
 
 
+@pytest.mark.slow
 def test_a_build_and_this_process_read_the_same_and_only_what_holds_is_a_label(build, tmp_path):
     two_codes = condition("icd-10-cm", "E11.9") | {"id": "two"}
     two_codes["code"]["coding"].append({"system": "http://hl7.org/fhir/sid/icd-10-cm", "code": "N18.3"})

@@ -92,7 +92,7 @@ def page(visit, served, reviews):
         yield page
 
 
-@pytest.fixture(params=[380, 780, pytest.param(1280, marks=pytest.mark.slow)])
+@pytest.fixture(params=[380, *(pytest.param(width, marks=pytest.mark.slow) for width in (780, 1280))])
 def any_page(visit, served, reviews, request):
     """At each width, none of which the screen that the test ends on may exceed."""
     with visit(served[0], request.param) as page:

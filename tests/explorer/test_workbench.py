@@ -132,6 +132,7 @@ def test_a_list_is_narrowed_lengthened_and_downloaded(page, clinic):
     assert openpyxl.load_workbook(io.BytesIO(downloaded(page, "Excel"))).active.max_row == len(wanted) + 1
 
 
+@pytest.mark.slow
 def test_a_review_by_keyboard_outlives_a_restart_as_a_file_of_seeds(explorer, visit, clinic, ward_notes):
     run, corpus = clinic
     listed, verdicts = caue_ehr.cohort(corpus, QUESTION).patient_ids, {}

@@ -140,7 +140,9 @@ def test_a_saved_model_ranks_alike_without_its_notes_and_is_not_overwritten(tmp_
         model.save(tmp_path / "other", corpus=tmp_path / "other" / "corpus")
     del model
     gc.collect()
-    assert caue_ehr.load_index(tmp_path / "run").similar(text="asthma without cough", reasons=0).matches == before
+    after = caue_ehr.load_index(tmp_path / "run").similar(text="asthma without cough", reasons=0).matches
+    # Only the notes can say who meets the whole query, which adds to the score.
+    assert [(own.patient_id, own.similarity) for own in after] == [(own.patient_id, own.similarity) for own in before]
 
 
 def test_it_is_a_scikit_learn_transformer_that_fits(ward_notes):

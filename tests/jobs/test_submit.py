@@ -4,11 +4,14 @@ import json
 import os
 import re
 
+import pandas as pd
 import pytest
 
 import caue_ehr
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.storage.embeddings import read_embeddings
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -26,12 +29,12 @@ def test_spark_submit_and_ray_job_submit_chain_with_no_options(head, trained):
     assert [path.name for path in (head.home / "runs").iterdir()] == ["caue"]
 
 
-def test_a_question_on_the_cluster_lists_whom_it_lists_here(head, write_corpus, ward_notes, rows, tmp_path):
+def test_a_question_on_the_cluster_lists_whom_it_lists_here(head, write_corpus, ward_notes, tmp_path):
     corpus, where = write_corpus(ward_notes), 'asthma and not "ward"[text] or cough'
     drivers = set(head.logs.glob("python-core-driver-*"))
     head.run("caue", "cohort", "--corpus", corpus.folder, "--where", where, "--output", tmp_path / "list.csv")
     assert set(head.logs.glob("python-core-driver-*")) > drivers
-    listed = sorted(row["patient_id"] for row in rows(tmp_path / "list.csv"))
+    listed = sorted(pd.read_csv(tmp_path / "list.csv")["patient_id"])
     assert listed == sorted(caue_ehr.cohort(corpus.folder, where).patient_ids) != []
 
 
@@ -78,7 +81,6 @@ def test_a_job_that_cannot_fit_is_refused_and_writes_nothing(head, demo_corpus, 
     assert not any(tmp_path.iterdir())
 
 
-@pytest.mark.slow
 def test_a_corpus_of_one_person_is_refused_and_leaves_nothing(head, write_corpus, tmp_path):
     corpus = write_corpus({"only": ["Chest pain and a cough."]})
     done = head.run("caue", "train", "--corpus", corpus.folder, "--output", tmp_path / "out", status=1)

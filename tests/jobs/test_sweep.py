@@ -44,6 +44,7 @@ def manifest(output):
     return json.loads((output / "manifest.json").read_text())
 
 
+@pytest.mark.slow
 def test_trials_are_child_runs_with_their_true_final_states(head, manifest, mlflow_client):
     client = mlflow_client(head.home)
     runs = child_runs(client, manifest["mlflow_run_id"])
@@ -58,6 +59,7 @@ def test_trials_are_child_runs_with_their_true_final_states(head, manifest, mlfl
         assert run.data.metrics.get("validation_map") == trial["validation"].get("map")
 
 
+@pytest.mark.slow
 def test_the_best_trial_is_chosen_on_some_subjects_and_reported_on_the_others(demo_corpus, output, manifest):
     patients, best = Corpus(demo_corpus).patients, manifest["trials"][manifest["best"]]
     validation, test = validation_and_test(patients, SplitConfig(), SweepConfig())

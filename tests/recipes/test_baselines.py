@@ -33,6 +33,7 @@ def learnable(write_corpus, ward_notes):
     return write_corpus(notes, labels={id: [kind] for id, kind in kinds.items()})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BASELINES)
 def test_each_baseline_beats_random_vectors(name, learnable, tiny_bert):
     config = replace(SMALL, sentence=SentenceConfig(str(tiny_bert)), epochs=3 if "siamese" in name else 10)

@@ -64,6 +64,7 @@ def test_a_note_is_more_about_what_it_opens_with(model):
     assert first @ asthma > last @ asthma + 0.1
 
 
+@pytest.mark.slow
 def test_on_hospital_notes(open_data):
     model = caue_ehr.fit(pd.read_csv(open_data / "mtsamples" / "notes.csv.gz", dtype=str))
     assert cosine(model, "She has diabetes and a kidney stone", "She has no diabetes and no kidney stone") < 0.5

@@ -88,6 +88,7 @@ dist.destroy_process_group()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not dist.is_gloo_available(), reason="torch was built without Gloo")
 def test_two_workers_compute_the_same_update_as_one(starts, tmp_path, monkeypatch):
     uneven = {

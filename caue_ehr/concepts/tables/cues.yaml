@@ -146,7 +146,7 @@ cues:
     phrases: "(-)|[-]|(−)|(–)|[ ]|[_]|[n]|( )|☐|□|-|{negative|negatives|absent|not present} :|{<empty>} yes {<ticked>} no"
   - direction: sign
     ends: negated
-    phrases: "(+)|[+]|[y]|[x]|(x)|[✓]|☒|☑|✓|✔|+|{<ticked>} yes {<empty>} no"
+    phrases: "(+)|[+]|[y]|[x]|(x)|[✓]|☒|☑|✓|✔|+|yes|{<ticked>} yes {<empty>} no"
 
   # Over, and so both absent now and in the past
   - sets: negated historical
