@@ -29,7 +29,7 @@ test: lint java browser ## Lint, then run all but the slow tests (what CI runs)
 test-unit: .venv/installed ## Run the quick tests, which start no Spark, Ray or browser
 	"$(VENV)/bin/pytest" --unit $(SIDE_BY_SIDE) $(ARGS)
 
-test-slow: install browser ## Run the cluster, database, failure and packaging tests, and the demo on the lowest versions
+test-slow: install browser ## Run the cluster, database, failure, packaging and other long tests, and the demo on the lowest versions
 	@deploy/install-system.sh postgresql
 	"$(VENV)/bin/pytest" -m slow $(SIDE_BY_SIDE) $(ARGS)
 
