@@ -1,5 +1,6 @@
 """The trained reader's network in NumPy: an LSTM each way over a sentence, and one hidden layer for each mention."""
 
+from functools import cache
 from threading import Lock
 
 import numpy as np
@@ -20,14 +21,13 @@ _SETTING_THREADS = Lock()
 class Network:
     def __init__(self, weights: Weights) -> None:
         self._arrays = arrays = weights.arrays
-        self._threads = ThreadpoolController()
         parts = np.indices(TAG_PARTS).reshape(len(TAG_PARTS), -1).T + offsets(TAG_PARTS)
         tags = arrays["tags"][parts].sum(axis=1)
         self._forward, self._backward = (_Lstm(arrays, name, tags) for name in ("forward", "backward"))
 
     def logits(self, inputs: Inputs) -> Floats:
         """For each mention and label. The products are so small that threads would mostly wait for each other."""
-        with _SETTING_THREADS, self._threads.limit(limits=1, user_api="blas"):
+        with _SETTING_THREADS, _thread_pools().limit(limits=1, user_api="blas"):
             return self._logits(inputs)
 
     def _logits(self, inputs: Inputs) -> Floats:
@@ -95,6 +95,11 @@ class _Lstm:
             cell += np.multiply(gates[0], gates[3], out=gates[0])
             _rounded(np.multiply(np.tanh(cell, out=state), gates[2], out=state))
         return states
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def offsets(sizes: tuple[int, ...]) -> Ints:
