@@ -38,7 +38,7 @@ def patient_rows(review: Review, rows: Ints, scores: Floats | None = None) -> pa
     columns = {
         "patient_id": patients["patient_id"],
         "subject_id": patients["subject_id"],
-        "index_time": _as_text(index_times(review, rows)),
+        "index_time": times_as_text(index_times(review, rows)),
         VERDICT.name: pa.array([review.verdicts.get(row) for row in rows.tolist()], pa.string()),
         MEETS.name: pc.if_else(review.listed[rows], "yes", "no"),
     }
@@ -51,14 +51,14 @@ def patient_rows(review: Review, rows: Ints, scores: Floats | None = None) -> pa
             fields = {"sentence": "sentence", "mention_status": "status", "note_id": "note_id"}
             for ending, field in (fields | ({"read_amount": "amount"} if term.unit else {})).items():
                 columns[f"{name}_{ending}"] = pa.array([quote and getattr(quote, field) for quote in own], pa.string())
-            columns[f"{name}_note_time"] = _as_text(pa.array([quote and quote.time for quote in own], TIME))
+            columns[f"{name}_note_time"] = times_as_text(pa.array([quote and quote.time for quote in own], TIME))
         if (is_doubtful := answer.is_doubtful[rows]).any():
             columns[DOUBTFUL] = pc.if_else(is_doubtful, "yes", None)
     if scores is not None:
         columns["score"] = pa.array(scores[rows], pa.float64())
     columns[CRITERIA.name] = pa.repeat(pa.scalar(answer and answer.criteria, pa.string()), len(rows))
     # The corpus's own index time keeps out a note of that very time, and so must a build from this file.
-    is_own = pc.equal(_as_text(patients["index_time"]), columns["index_time"]).fill_null(False)
+    is_own = pc.equal(times_as_text(patients["index_time"]), columns["index_time"]).fill_null(False)
     return pa.table(columns | {NOTE_TIME.name: pc.if_else(is_own, None, columns["index_time"])})
 
 
@@ -68,6 +68,6 @@ def index_times(review: Review, rows: Ints) -> pa.Array:
     return (review.answer.times if review.answer else last).take(rows)
 
 
-def _as_text(times: pa.Array) -> pa.Array:
+def times_as_text(times: pa.Array) -> pa.Array:
     """With its "T", a time stays text in Excel, which would otherwise drop the seconds and with them the last note."""
     return pc.replace_substring_regex(pc.replace_substring(times.cast(pa.string()), " ", "T"), r"\.0+$", "")

@@ -110,6 +110,11 @@ class TermCriterion:
         own = self.first_day, self.last_day, self.within_days, self.ago_days, self.link
         return any(one is not None for one in own)
 
+    @property
+    def needs_facts(self) -> bool:
+        """Whether the mentions of an earlier release's corpus cannot answer it."""
+        return bool(self.kind or self.sources or (self.is_timed and not self.noted))
+
 
 @dataclass(frozen=True)
 class PersonCriterion:

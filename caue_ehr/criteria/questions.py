@@ -173,9 +173,7 @@ class Questions:
         With `after`, only what was known and happened after a patient's own time counts, and windows run on from it.
         """
         terms, version = terms_in(*inquiry.steps), self.corpus.manifest.format_version
-        if not self.corpus.manifest.facts and any(
-            own.kind or own.sources or (own.is_timed and not own.noted) for own in terms
-        ):
+        if not self.corpus.manifest.facts and any(own.needs_facts for own in terms):
             raise without_facts(self.corpus.folder)
         patients = self.corpus.patients.select(JUDGED_COLUMNS).append_column(
             "row", [np.arange(len(self.corpus.patients))]

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from tabulate import tabulate
 
 from caue_ehr.cohorts.population import Population
+from caue_ehr.cohorts.review_table import times_as_text
 from caue_ehr.corpus.reader import upgrade_advice
 from caue_ehr.criteria.answer_summary import time_in_words
 from caue_ehr.criteria.criterion import At, Criterion, Inquiry, Negation, PersonCriterion, terms_in
@@ -132,10 +133,7 @@ class Screening:
         rows = np.lexsort((unknown, -(self._passes_RP[self._is_inclusion_R] == MET).sum(axis=0), against))
         rows = rows[: (against == 0).sum() + RULED_OUT_SHOWN]
         patients = self._population.corpus.patients.take(rows)
-        times, own_times = (
-            pc.replace_substring_regex(pc.replace_substring(column.cast(pa.string()), " ", "T"), r"\.0+$", "")
-            for column in (self._answer.times.take(rows), patients["index_time"])
-        )
+        times, own_times = map(times_as_text, (self._answer.times.take(rows), patients["index_time"]))
         columns = {
             "patient_id": patients["patient_id"],
             "subject_id": patients["subject_id"],
@@ -228,7 +226,7 @@ class Screening:
 
 
 def _needs_facts(*trees: Criterion) -> bool:
-    return any(term.kind or term.sources or (term.is_timed and not term.noted) for term in terms_in(*trees))
+    return any(term.needs_facts for term in terms_in(*trees))
 
 
 def _header(criterion: TrialCriterion) -> str:
