@@ -27,27 +27,36 @@ class SnippetBert(nn.Module):
         if mixed is None:
             mixed = tokens_NT.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
         with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
-            parts = [self._encode(tokens_NT[send(rows, device)], lengths_N[rows], answers_NT[rows]) for rows in groups]
-        order = send(torch.cat(groups).argsort(), device)
-        first_NH, losses_N = (torch.cat(column).float()[order] for column in zip(*parts, strict=True))
-        return self.projection(first_NH), losses_N, send((answers_NT >= 0).sum(1).float(), device)
+            # The table of word pieces is used once each way, since each use costs a gradient of its whole size.
+            inputs_NTH = self.language_model.get_input_embeddings()(tokens_NT)
+            parts = [self._encode(inputs_NTH[send(rows, device)], lengths_N[rows], answers_NT[rows]) for rows in groups]
+            first_NH, masked_MH = map(torch.cat, zip(*parts, strict=True))
+            order = torch.cat(groups)
+            rows_M, places_M = (answers_NT[order] >= 0).nonzero(as_tuple=True)
+            wanted_M = send(answers_NT[order[rows_M], places_M], device)
+            losses_M = nn.functional.cross_entropy(self._scores(masked_MH), wanted_M, reduction="none").float()
+        losses_N = losses_M.new_zeros(len(order)).index_add(0, send(order[rows_M], device), losses_M)
+        vectors_ND = self.projection(first_NH.float()[send(order.argsort(), device)])
+        return vectors_ND, losses_N, send((answers_NT >= 0).sum(1).float(), device)
 
-    def _encode(self, tokens_NT: Tensor, lengths_N: Tensor, answers_NT: Tensor) -> tuple[Tensor, Tensor]:
-        device, longest = tokens_NT.device, int(lengths_N.max())
-        masked_NT = answers_NT >= 0
-        rows_M, places_M = (send(part, device) for part in masked_NT.nonzero(as_tuple=True))
-        first: list[Tensor] = []
-
-        def keep_masked_places(_module: nn.Module, _inputs: Any, output: Any) -> None:
-            # Scoring the whole vocabulary at every place would cost more than a small encoder does.
-            first.append(output.last_hidden_state[:, 0])
-            output.last_hidden_state = output.last_hidden_state[rows_M, places_M][None]
-
+    def _encode(self, inputs_NTH: Tensor, lengths_N: Tensor, answers_NT: Tensor) -> tuple[Tensor, Tensor]:
+        """The last states of the first tokens, and of the masked ones."""
+        device, longest = inputs_NTH.device, int(lengths_N.max())
+        rows_M, places_M = (send(part, device) for part in (answers_NT >= 0).nonzero(as_tuple=True))
         attended_NT = send(torch.arange(longest) < lengths_N[:, None], device)
-        with self.language_model.base_model.register_forward_hook(keep_masked_places):
-            scores_MV = self.language_model(input_ids=tokens_NT[:, :longest], attention_mask=attended_NT).logits[0]
-        losses_M = nn.functional.cross_entropy(scores_MV, send(answers_NT[masked_NT], device), reduction="none")
-        return first[0], losses_M.new_zeros(len(tokens_NT)).index_add(0, rows_M, losses_M)
+        encoded = self.language_model.base_model(inputs_embeds=inputs_NTH[:, :longest], attention_mask=attended_NT)
+        return encoded.last_hidden_state[:, 0], encoded.last_hidden_state[rows_M, places_M]
+
+    def _scores(self, states_MH: Tensor) -> Tensor:
+        """Of each word piece. Models name their heads as they like, so these states replace those of an empty input."""
+
+        def replace_states(_module: nn.Module, _inputs: Any, output: Any) -> None:
+            output.last_hidden_state = states_MH[None]
+
+        nothing = states_MH.new_zeros(1, 1, self.language_model.get_input_embeddings().embedding_dim)
+        with self.language_model.base_model.register_forward_hook(replace_states):
+            scores_MV: Tensor = self.language_model(inputs_embeds=nothing).logits[0]
+        return scores_MV
 
 
 def _groups_of_like_length(lengths_N: Tensor) -> list[Tensor]:
