@@ -13,6 +13,7 @@ from itertools import compress
 from pathlib import Path
 
 import httpx
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -21,12 +22,16 @@ from playwright.sync_api import expect, sync_playwright
 
 from caue_ehr.concepts.annotate import annotate_with_facts
 from caue_ehr.concepts.tagger import Tagger
+from caue_ehr.config.build import BuildConfig
 from caue_ehr.config.load import load_config, with_values
 from caue_ehr.config.text import TextConfig
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.manifest import CorpusManifest, FactCounts
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.etl.description import write_concepts
+from caue_ehr.etl.local_build import build_here
+from caue_ehr.ingest.memory_notes import memory_rows
+from caue_ehr.ingest.values import TIME
 from caue_ehr.privacy import turn_off_telemetry
 from caue_ehr.recipes.catalog import TrainConfig
 from caue_ehr.storage.fingerprints import fingerprint
@@ -90,6 +95,21 @@ def demo_run(caue, demo_corpus, tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo") / "run"
     caue("train", "--corpus", demo_corpus, "--output", folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def build(caue_home, tmp_path_factory):
+    """Builds a corpus of a table of notes in this process."""
+
+    def build(frame, megabytes=0.0003):
+        folder, config = tmp_path_factory.mktemp("corpus"), BuildConfig(shard_megabytes=megabytes)
+        rows = memory_rows(frame := pd.DataFrame(frame), config)
+        if "birth" in frame:  # As OMOP and FHIR give it
+            rows = rows.set_column(rows.column_names.index("birth"), "birth", pa.array(frame["birth"]).cast(TIME))
+        build_here(rows, "notes", config, folder)
+        return folder
+
+    return build
 
 
 @pytest.fixture(scope="session")

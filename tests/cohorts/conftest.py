@@ -1,16 +1,16 @@
 """Corpora with dates, ages and several notes, built in this process."""
 
 import csv
+import re
+import subprocess
+import sys
 from itertools import count
+from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
 import pytest
 
-from caue_ehr.config.build import BuildConfig
-from caue_ehr.etl.local_build import build_here
-from caue_ehr.ingest.memory_notes import memory_rows
-from caue_ehr.ingest.values import TIME
+DOCS = Path(__file__).parents[2] / "docs"
 
 CLINIC = [
     ("1", "2020-01-05 09:00", "Assessment: Paroxysmal atrial fibrillation.", 70, "F"),
@@ -29,17 +29,17 @@ CLINIC = [
 ]
 
 
-@pytest.fixture(scope="session")
-def build(caue_home, tmp_path_factory):
-    def build(frame, megabytes=0.0003):
-        folder, config = tmp_path_factory.mktemp("corpus"), BuildConfig(shard_megabytes=megabytes)
-        rows = memory_rows(frame := pd.DataFrame(frame), config)
-        if "birth" in frame:  # As OMOP and FHIR give it
-            rows = rows.set_column(rows.column_names.index("birth"), "birth", pa.array(frame["birth"]).cast(TIME))
-        build_here(rows, "notes", config, folder)
-        return folder
+@pytest.fixture
+def run_page(tmp_path):
+    """Runs each block of a page of the docs in the test's folder."""
 
-    return build
+    def run(name):
+        for language, block in re.findall(r"```(sh|python)\n(.*?)```", (DOCS / name).read_text(), re.DOTALL):
+            program = ["sh", "-ec"] if language == "sh" else [sys.executable, "-c"]
+            done = subprocess.run([*program, block], cwd=tmp_path, capture_output=True, text=True)
+            assert done.returncode == 0, done.stderr[-4000:]
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -1,24 +1,13 @@
 """The commands of docs/study-tables.md, as they stand."""
 
-import re
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 
 import caue_ehr
 
-PAGE = Path(__file__).parents[2] / "docs" / "study-tables.md"
-
 
 @pytest.mark.slow
-def test_the_page_goes_from_a_pasted_protocol_to_table_one(tmp_path, rows):
-    for language, block in re.findall(r"```(sh|python)\n(.*?)```", PAGE.read_text(), re.DOTALL):
-        program = ["sh", "-ec"] if language == "sh" else [sys.executable, "-c"]
-        done = subprocess.run([*program, block], cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr[-4000:]
-
+def test_the_page_goes_from_a_pasted_protocol_to_table_one(run_page, tmp_path, rows):
+    run_page("study-tables.md")
     by_hand = "age >= 18 and hypertension and not heart failure and not warfarin"
     eligible = caue_ehr.cohort(tmp_path / "corpus", by_hand, at="first").patient_ids
     patients, table, attrition = (

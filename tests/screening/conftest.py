@@ -1,10 +1,6 @@
 import pandas as pd
 import pytest
 
-from caue_ehr.config.build import BuildConfig
-from caue_ehr.etl.local_build import build_here
-from caue_ehr.ingest.memory_notes import memory_rows
-
 CHARTS = [
     ("1", "2020-01-05", "Type 2 diabetes. Creatinine 2.6 mg/dL.", 70, "F"),
     ("1", "2020-06-05", "Type 2 diabetes. Creatinine 1.0 mg/dL.", 70, "F"),
@@ -16,8 +12,5 @@ CHARTS = [
 
 
 @pytest.fixture(scope="session")
-def charts(caue_home, tmp_path_factory):
-    notes = pd.DataFrame(CHARTS, columns=["patient_id", "time", "text", "age", "sex"])
-    folder, config = tmp_path_factory.mktemp("charts"), BuildConfig(shard_megabytes=0.0001)
-    build_here(memory_rows(notes, config), "notes", config, folder)
-    return folder
+def charts(build):
+    return build(pd.DataFrame(CHARTS, columns=["patient_id", "time", "text", "age", "sex"]), 0.0001)
