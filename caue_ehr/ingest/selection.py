@@ -18,6 +18,7 @@ from caue_ehr.ingest.page_layout import MarkupError
 from caue_ehr.ingest.source_rows import NOTE_ROWS, WINDOW_ROWS, Dropped
 from caue_ehr.ingest.split_notes import joined_lines
 from caue_ehr.ingest.table_reader import MAX_CELL_CHARACTERS
+from caue_ehr.text.pieces import MAX_TEXT_CHARACTERS
 
 Row = dict[str, Any]
 NOTES_WITH_BIRTH = schema.RAW_NOTES.append(NOTE_ROWS.field("birth"))
@@ -159,13 +160,19 @@ def whole_notes(rows: list[Row], separator: str | None, selection: Selection, so
         try:
             note["text"], converted, origins = plain_text(note["text"] or "")
         except MarkupError as error:
+            raise CaueError(f"{_place(note, source)}: {error}.") from None
+        if len(note["text"]) > MAX_TEXT_CHARACTERS:
             raise CaueError(
-                f"{source}: {f'the note in line {row}' if (row := note['row']) else 'a note'}: {error}."
-            ) from None
+                f"{_place(note, source)}: has over {MAX_TEXT_CHARACTERS:,} characters, the limit. Split it."
+            )
         note.setdefault("origins", origins)  # A ledger's rows have those of the text that they stand for.
         selection.converted.update(converted)
     selection.received += [note | {"line": None} for note in notes]
     return notes
+
+
+def _place(note: Row, source: str) -> str:
+    return f"{source}: the note in line {note['row']}" if note["row"] else f"{source}: a note"
 
 
 def _in_order(key: str, notes: list[Row], dropped: Counter[str]) -> list[Row]:

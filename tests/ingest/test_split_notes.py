@@ -11,6 +11,7 @@ import pytest
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus.manifest import CorpusManifest
 from caue_ehr.embed.note_files import read_notes
+from caue_ehr.errors import CaueError
 from caue_ehr.ingest.markup import plain_text
 from caue_ehr.ingest.split_notes import joined_lines
 
@@ -131,3 +132,9 @@ def test_real_notes_keep_their_words_at_nearly_every_seam(open_data, split, shar
         seams += len(rows) - 1
         wrong += min((written - joined).total(), (joined - written).total())
     assert wrong <= share * seams
+
+
+def test_a_note_over_the_limit_is_refused_by_its_line(tmp_path):
+    pd.DataFrame({"patient_id": [1, 2], "text": ["Gout.", "ab " * 3_400_000]}).to_csv(tmp_path / "n.csv", index=False)
+    with pytest.raises(CaueError, match=r"n\.csv: the note in line 3: has over 10,000,000 characters"):
+        read_notes(tmp_path / "n.csv", BuildConfig())
