@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from caue_ehr.concepts.collection import without_collection
 from caue_ehr.concepts.facts.fact_status import FactStatus, status_codes
 from caue_ehr.concepts.metamap.exchange import place_records
 from caue_ehr.concepts.roles import roles_of
@@ -108,6 +109,7 @@ def _sentence_places(notes: pa.Table, pieces: Pieces) -> tuple[Ints, Ints]:
     return owners, pc.list_flatten(notes["sentence_starts"]).to_numpy() + pieces.text_starts[owners]
 
 
+@without_collection()
 def _tagged(
     notes: pa.Table, births: list[date | None], pieces: Pieces, sentences: Ints, tagger: Tagger, with_facts: bool
 ) -> NoteTables:

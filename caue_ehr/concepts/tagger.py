@@ -1,12 +1,11 @@
 """From text to mentions of concepts, and to facts."""
 
-import gc
 import hashlib
 import json
 import logging
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 from functools import cached_property, lru_cache
@@ -16,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from caue_ehr.concepts.collection import without_collection
 from caue_ehr.concepts.facts.fact import Fact
 from caue_ehr.concepts.facts.fact_reader import FactReader, Measured
 from caue_ehr.concepts.facts.fact_status import FactStatus
@@ -139,7 +139,7 @@ class Tagger:
             with suppress(CaueError):
                 return cls.load(folder)
         logger.info("Compiling the built-in vocabulary. This happens once.")
-        with _without_collection():
+        with without_collection():
             tagger = cls.of(builtin_vocabulary())
         # The home may be read-only, or another process may be writing the same.
         with suppress(OSError, CaueError), FolderOutput(LocalPlace.at(cached), TaggerManifest, True).staged() as result:
@@ -341,18 +341,6 @@ def _dictionary_of(vocabulary: Vocabulary) -> Dictionary:
     concepts, names = vocabulary.flat("names")
     is_preferred = (np.diff(concepts, prepend=-1) > 0).astype(np.float32)
     return Dictionary(make_entries(names.to_pylist(), concepts, is_preferred, vocabulary.roles[concepts]))
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Compiling makes millions of small objects, and looking for cycles among them would take a third of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _rules_fingerprint() -> str:

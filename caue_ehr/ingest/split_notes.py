@@ -6,6 +6,8 @@ from functools import cache
 from itertools import pairwise
 from math import log10
 
+from caue_ehr.text.english import english
+
 NO_SEPARATOR = "none"
 USUAL_WIDTHS = {250, 254, 255, 256, 500, 512, 1000, 1024, 1950, 2000, 2048, 3000, 4000, 4096, 8000, 32000, 32767}
 WIDE = 200
@@ -104,10 +106,10 @@ def _odds_of_a_cut_word(texts: Sequence[str]) -> list[float]:
     A word is one of English, or one that the note has away from the seams, as it may a drug's name.
     """
     own = {word for text in texts for word in _WORD.findall(f"x{text}x".lower())[1:-1] if len(word) > 2}
-    english = _english_shares()
+    shares = _english_shares()
 
     def share(word: str) -> float:
-        known = english.get(word, -5 - 0.9 * len(word))  # The longer, the less likely an unknown word is.
+        known = shares.get(word, -5 - 0.9 * len(word))  # The longer, the less likely an unknown word is.
         return max(known, OWN_WORD_SHARE) if word in own else known
 
     def odds(one: str, other: str) -> float:
@@ -116,11 +118,11 @@ def _odds_of_a_cut_word(texts: Sequence[str]) -> list[float]:
             return float(bool(re.fullmatch(r"[\d.]\d|[^\s][-/'.,;:)%]|[-/'(][^\s]", one[-1] + other[0])))
         left, right = backwards[0][::-1], start[0]
         if left[-1].islower() and right[0].isupper() and len(left) > 2:
-            return -2 * SURE if {left.lower(), right.lower()} <= english.keys() else -1
+            return -2 * SURE if {left.lower(), right.lower()} <= shares.keys() else -1
         whole = (left + right).lower()
         found = share(whole) - share(left.lower()) - share(right.lower())
         # Any two unknown words are likelier as one, and two abbreviations often spell a word.
-        is_sure = (whole in english or whole in own) and not ((left + right).isupper() and len(whole) < 6)
+        is_sure = (whole in shares or whole in own) and not ((left + right).isupper() and len(whole) < 6)
         return found if is_sure else min(found, 1)
 
     return [odds(one, other) for one, other in pairwise(texts)]
@@ -128,7 +130,5 @@ def _odds_of_a_cut_word(texts: Sequence[str]) -> list[float]:
 
 @cache
 def _english_shares() -> Mapping[str, float]:
-    from spellchecker import SpellChecker
-
-    words = SpellChecker().word_frequency
+    words = english().word_frequency
     return {word: log10(count / words.total_words) for word, count in words.items()}

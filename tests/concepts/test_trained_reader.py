@@ -38,6 +38,8 @@ from caue_ehr.text.sentences import sentence_starts
         ("Changed diltiazem for carvedilol.", "carvedilol", "present"),
         ("Will order a duplex to evaluate carotid stenosis.", "stenosis", "uncertain"),
         ("His father was taught to watch for fever and seizures.", "seizures", "planned"),
+        ("She was taken off enalapril and put on valsartan.", "valsartan", "present"),
+        ("I think she would benefit from a colonoscopy.", "colonoscopy", "planned"),
         ("Pt deneis dysuria.", "dysuria", "denied"),
     ],
 )

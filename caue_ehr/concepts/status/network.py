@@ -1,9 +1,10 @@
-"""The trained reader's network in NumPy: an LSTM each way over a sentence, and one hidden layer for each mention."""
+"""The trained reader's network in NumPy: a memory each way over a sentence, and one hidden layer for each mention."""
 
 from functools import cache
 from threading import Lock
 
 import numpy as np
+from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from caue_ehr.concepts.status.network_inputs import TAG_PARTS, TRAIT_PARTS, Inputs
@@ -11,19 +12,25 @@ from caue_ehr.concepts.status.weights import STEPS, Floats, Weights
 from caue_ehr.text.pieces import Ints, expand
 
 BLOCK = 384
-"""So many windows are read at once, which keeps their states in the processor's cache."""
+"""So many windows or mentions are read at once, which keeps their states in the processor's cache."""
 CUE_DISTANCE = 0.15
 """What a word's score as a cue loses with each piece between it and the mention."""
-_ROUNDER = np.float32(1.5 * 2**23 / STEPS)
+FADING = 0.25
+"""A factor on what each word takes away, so that weights of the usual size can keep a sign for a whole sentence."""
+STRONGEST = 4
+"""The limit of a cell and of a hidden unit."""
+_COARSE_STEPS = 32
+"""Cells and hidden units are whole 32nds. A sum of 128 of their products with weights is then exact in float32."""
+_LARGEST_PART = 2**15 // 8 - 1
+"""A fading of four parts is taken from a sign of four, in 16 bits."""
 _SETTING_THREADS = Lock()
 
 
 class Network:
     def __init__(self, weights: Weights) -> None:
         self._arrays = arrays = weights.arrays
-        parts = np.indices(TAG_PARTS).reshape(len(TAG_PARTS), -1).T + offsets(TAG_PARTS)
-        tags = arrays["tags"][parts].sum(axis=1)
-        self._forward, self._backward = (_Lstm(arrays, name, tags) for name in ("forward", "backward"))
+        tags, self._traits = _combined(arrays["tags"], TAG_PARTS), _combined(arrays["traits"], TRAIT_PARTS)
+        self._forward, self._backward = (_Memory(arrays, name, tags) for name in ("forward", "backward"))
 
     def logits(self, inputs: Inputs) -> Floats:
         """For each mention and label. The products are so small that threads would mostly wait for each other."""
@@ -31,14 +38,17 @@ class Network:
             return self._logits(inputs)
 
     def _logits(self, inputs: Inputs) -> Floats:
-        arrays, windows = self._arrays, inputs.windows
+        windows = inputs.windows
         before = self._forward.states(inputs, inputs.starts, 1, inputs.lasts - inputs.starts[windows])
         after = self._backward.states(inputs, inputs.stops - 1, -1, inputs.stops[windows] - 1 - inputs.firsts)
-        hidden = np.concatenate([before, after], axis=1) @ arrays["hidden"]
-        for traits in (inputs.traits + offsets(TRAIT_PARTS)).T:
-            hidden += arrays["traits"][traits]
-        logits = _rounded(np.tanh(hidden, out=hidden)) @ arrays["output"] + arrays["trust"][inputs.traits[:, -1]]
-        return np.asarray(logits * arrays["sharpness"])
+        traits = np.ravel_multi_index(tuple(inputs.traits.T), TRAIT_PARTS)
+        logits = self._arrays["trust"][inputs.traits[:, -1]]
+        for rows in (slice(start, start + BLOCK) for start in range(0, len(windows), BLOCK)):
+            cells = np.concatenate([before[rows], after[rows]], axis=1, dtype=np.float32)
+            hidden = _coarse(cells, 1 / STEPS) @ self._arrays["hidden"]
+            hidden += self._traits.take(traits[rows], axis=0)
+            logits[rows] += _coarse(hidden, 1) @ self._arrays["output"]
+        return np.asarray(logits * self._arrays["sharpness"])
 
     def cues(self, inputs: Inputs, rows: Ints, labels: Ints) -> Ints:
         """For these mentions, the piece of the window that speaks most for the label."""
@@ -50,50 +60,53 @@ class Network:
         return np.asarray(at[order[np.searchsorted(owners, np.arange(len(rows)))]])
 
 
-class _Lstm:
+class _Memory:
+    """Each pair of neighbouring pieces gives each cell a sign, and a fading. A cell keeps the strongest faded sign.
+
+    All that depends on a word is in a table, so a step only adds and compares small integers.
+    """
+
     def __init__(self, arrays: dict[str, Floats], name: str, tags: Floats) -> None:
-        """Gates come first in each array, as input, forget, output and candidate. A sigmoid is a scaled tanh."""
-        self._size = len(arrays[f"{name}.state"])
-        halves = np.array([0.5, 0.5, 0.5, 1], np.float32)[:, None, None]
+        """The four parts of a table: the sign and fading that a piece gives, and what it adds to those of the next."""
+        self._size = len(arrays[f"{name}.bias"]) // 4
+        factors = STEPS * np.array([1, FADING, 1, FADING], np.float32)[:, None]
 
-        def by_gate(matrix: Floats) -> Floats:
-            return np.ascontiguousarray(matrix.reshape(-1, 4, self._size).transpose(1, 0, 2)[[0, 1, 3, 2]] * halves)
+        def in_parts(matrix: Floats) -> NDArray[np.int16]:
+            parts = np.rint(matrix.reshape(-1, 4, self._size) * factors).clip(-_LARGEST_PART, _LARGEST_PART)
+            return np.ascontiguousarray(parts.astype(np.int16).transpose(1, 0, 2))
 
-        self._words = by_gate(arrays["vectors"] @ arrays[f"{name}.input"])
-        self._tags = by_gate(tags @ arrays[f"{name}.input"] + arrays[f"{name}.bias"])
-        self._state = by_gate(arrays[f"{name}.state"])
+        self._words = in_parts(arrays["vectors"] @ arrays[f"{name}.input"])
+        self._tags = in_parts(tags @ arrays[f"{name}.input"] + arrays[f"{name}.bias"])
 
-    def states(self, inputs: Inputs, origins: Ints, direction: int, steps: Ints) -> Floats:
+    def states(self, inputs: Inputs, origins: Ints, direction: int, steps: Ints) -> NDArray[np.int16]:
         """For each mention, the state so many steps from its window's origin. No window is read further."""
         lengths = np.zeros(len(origins), np.int64)
         np.maximum.at(lengths, inputs.windows, steps + 1)
         order = np.argsort(-lengths, kind="stable")
         blocks, places = np.divmod(np.argsort(order)[inputs.windows], BLOCK)
-        states = np.empty((len(steps), self._size), np.float32)
+        states = np.empty((len(steps), self._size), np.int16)
         by_block = np.argsort(blocks, kind="stable")
         for block, own in enumerate(np.split(by_block, np.flatnonzero(np.diff(blocks[by_block])) + 1)):
             if len(own):
                 windows = order[block * BLOCK : (block + 1) * BLOCK]
-                states[own] = self._run(inputs, origins[windows], direction, lengths[windows])[steps[own], places[own]]
+                every = self._run(inputs, origins[windows], direction, lengths[windows]).reshape(-1, self._size)
+                states[own] = every.take(steps[own] * len(windows) + places[own], axis=0)
         return states
 
-    def _run(self, inputs: Inputs, origins: Ints, direction: int, lengths: Ints) -> Floats:
-        """For each step and window, the state. The longest window comes first."""
-        states = np.empty((lengths[0], len(lengths), self._size), np.float32)
-        cells = np.zeros_like(states[0])
+    def _run(self, inputs: Inputs, origins: Ints, direction: int, lengths: Ints) -> NDArray[np.int16]:
+        """For each step and window, the cells. The longest window comes first."""
+        states = np.empty((lengths[0], len(lengths), self._size), np.int16)
+        state = nothing = np.zeros_like(states[0])
+        carried = np.stack([nothing, nothing])
+        at = origins + direction * np.arange(lengths[0])[:, None]
+        words, tags = inputs.words.take(at, mode="clip"), inputs.tags.take(at, mode="clip")
         for step, count in enumerate(np.searchsorted(-lengths, -np.arange(lengths[0])).tolist()):
-            at = origins[:count] + direction * step
-            gates = self._words.take(inputs.words[at], axis=1)
-            gates += self._tags.take(inputs.tags[at], axis=1)
-            if step:
-                gates += states[step - 1, :count] @ self._state
-            np.tanh(gates, out=gates)
-            gates[:3] *= 0.5
-            gates[:3] += 0.5
-            cell, state = cells[:count], states[step, :count]
-            cell *= gates[1]
-            cell += np.multiply(gates[0], gates[3], out=gates[0])
-            _rounded(np.multiply(np.tanh(cell, out=state), gates[2], out=state))
+            parts = self._words.take(words[step, :count], axis=1)
+            parts += self._tags.take(tags[step, :count], axis=1)
+            parts[:2] += carried[:, :count]
+            sign, fading, carried = parts[0], parts[1], parts[2:]
+            np.subtract(state[:count], np.maximum(fading, nothing[:count], out=fading), out=fading)
+            state = np.maximum(fading, sign, out=states[step, :count])
         return states
 
 
@@ -107,8 +120,14 @@ def offsets(sizes: tuple[int, ...]) -> Ints:
     return np.cumsum([0, *sizes[:-1]])
 
 
-def _rounded(values: Floats) -> Floats:
-    """In place, to whole STEPS: float32 has no finer digits at the size of _ROUNDER."""
-    values += _ROUNDER
-    values -= _ROUNDER
+def _combined(table: Floats, sizes: tuple[int, ...]) -> Floats:
+    """For each combination of the parts, the sum of their rows."""
+    return np.asarray(table[np.indices(sizes).reshape(len(sizes), -1).T + offsets(sizes)].sum(axis=1))
+
+
+def _coarse(values: Floats, unit: float) -> Floats:
+    """In place: from 0 to STRONGEST, in whole _COARSE_STEPS."""
+    values *= unit * _COARSE_STEPS
+    np.rint(values, out=values).clip(0, STRONGEST * _COARSE_STEPS, out=values)
+    values /= _COARSE_STEPS
     return values

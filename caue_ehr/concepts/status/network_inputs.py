@@ -1,13 +1,12 @@
 """A batch's sentences and mentions as the numbers that the network reads, in training and afterwards."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from rapidfuzz import process
-from rapidfuzz.distance import OSA
 
 from caue_ehr.concepts.mention import FLAGS
 from caue_ehr.concepts.roles import Role
@@ -15,8 +14,9 @@ from caue_ehr.concepts.status.cue_reader import Cued
 from caue_ehr.concepts.status.reach import Spans
 from caue_ehr.concepts.status.status_labels import LABELS
 from caue_ehr.text.layout import Layout
-from caue_ehr.text.pieces import Ints, Pieces, expand
+from caue_ehr.text.pieces import REMEMBERED_WORDS, Ints, Pieces, expand
 from caue_ehr.text.sections import SECTIONS
+from caue_ehr.text.slips import Slips
 
 UNKNOWN = {"<word>": "", "<ed>": "ed$", "<ing>": "ing$", "<ly>": "ly$", "<number>": r"^\d"}
 """What stands for a word that the network lacks. The last pattern that fits decides."""
@@ -49,8 +49,8 @@ class Inputs(NamedTuple):
 class KnownWords:
     def __init__(self, words: Sequence[str], cue_words: int) -> None:
         self._words = pa.array(words, pa.string())
-        self._spelled = np.array([at for at in range(cue_words) if _may_be_misspelt(words[at])], np.int64)
-        self._spellings = [words[at] for at in self._spelled]
+        self._cues = {word: at for at, word in enumerate(words[:cue_words]) if _may_be_misspelt(word)}
+        self._slips, self._meant = Slips(self._cues), lru_cache(REMEMBERED_WORDS)(self._cue_meant)
         self._unknown = [words.index(name) for name in UNKNOWN]
 
     def numbers(self, pieces: Pieces) -> Ints:
@@ -61,13 +61,12 @@ class KnownWords:
         for pattern, number in zip(UNKNOWN.values(), self._unknown, strict=True):
             numbers[unknown[np.asarray(pc.match_substring_regex(forms, pattern))]] = number
         is_long = np.asarray(pc.match_substring_regex(forms, f"^[a-z]{{{SHORTEST_MISSPELT},14}}$"))
-        slips = process.cdist(
-            self._spellings, forms.filter(is_long).to_pylist(), scorer=OSA.distance, score_cutoff=1, dtype=np.uint8
-        )
-        near = np.flatnonzero(slips.min(axis=0, initial=2) == 1)
-        if len(near):
-            numbers[unknown[is_long][near]] = self._spelled[slips[:, near].argmin(axis=0)]
+        meant = np.fromiter(map(self._meant, forms.filter(is_long).to_pylist()), np.int64)
+        numbers[unknown[is_long][meant >= 0]] = meant[meant >= 0]
         return numbers
+
+    def _cue_meant(self, word: str) -> int:
+        return min(map(self._cues.__getitem__, self._slips.near(word)), default=-1)
 
 
 def _may_be_misspelt(word: str) -> bool:

@@ -24,7 +24,7 @@ from caue_ehr.concepts.wordlists import builtin_tables
 
 DIMENSIONS, COMMON_WORDS = 96, 9000
 TEACHER_EPOCHS, RULES_SHARE = 3, 0.25
-EPOCHS, RATE, VARIANTS, SEED = 20, 8e-3, 1, 0
+EPOCHS, RATE, VARIANTS, SEED = 20, 8e-3, 2, 0
 TEST, DEVELOPMENT = 0, 1
 """Tenths of the lessons. The first is never trained or tuned on, and the second calibrates."""
 PIECE = re.compile(r"[^\W\d_]+|[^\w\s]")

@@ -9,18 +9,18 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from caue_ehr.concepts.status.cue_reader import CueReader
-from caue_ehr.concepts.status.network import CUE_DISTANCE, offsets
+from caue_ehr.concepts.status.network import CUE_DISTANCE, FADING, STRONGEST, offsets
 from caue_ehr.concepts.status.network_inputs import TAG_PARTS, TRAIT_PARTS, UNKNOWN, KnownWords
 from caue_ehr.concepts.status.status_labels import LABELS, PRESENT, Labelled
 from caue_ehr.concepts.status.trained_reader import heard
 from caue_ehr.concepts.status.weights import LIMIT, Floats, Weights
 from caue_ehr.text.pieces import Ints
 
-STATE, HIDDEN = 64, 96
+CELLS, HIDDEN = 64, 96
 TUNED_WORDS = 2500
 """The vectors of so many first words are trained. The others stay where they were, beside their synonyms."""
 BATCH = 48
-DROPOUT, HIDDEN_WORDS, HIDDEN_NAMES, HIDDEN_RULES = 0.35, 0.05, 0.3, 0.1
+DROPOUT, HIDDEN_WORDS, HIDDEN_NAMES, HIDDEN_RULES = 0.15, 0.05, 0.3, 0.1
 CUE_WEIGHT = 0.1
 
 
@@ -68,6 +68,23 @@ def windows_of(labelled: Labelled, rules: CueReader, lexicon: KnownWords, every:
     ]
 
 
+class Memory(nn.Module):
+    def __init__(self, size: int) -> None:
+        """The cells start with fadings from slow to quick."""
+        super().__init__()
+        self.input = nn.Parameter(0.05 * torch.randn(size, 4 * CELLS))
+        self.bias = nn.Parameter(torch.zeros(4 * CELLS))
+        self.bias.data[CELLS : 2 * CELLS] = LIMIT * torch.linspace(0, 1, CELLS) ** 3
+
+    def forward(self, inputs_BTD: Tensor, windows_M: Tensor, steps_M: Tensor) -> Tensor:
+        """The cells of these windows after these steps."""
+        own, carried = F.linear(inputs_BTD, self.input.T, self.bias).chunk(2, 2)
+        signs_BTC, fadings_BTC = (own + F.pad(carried[:, :-1], (0, 0, 1, 0))).chunk(2, 2)
+        faded_BTC = FADING * fadings_BTC.relu().cumsum(1)
+        strongest_BTC = (signs_BTC + faded_BTC).cummax(1).values
+        return (strongest_BTC - faded_BTC)[windows_M, steps_M].clamp(0, STRONGEST)
+
+
 class Student(nn.Module):
     def __init__(self, words: list[str], cue_words: int, vectors: Floats) -> None:
         super().__init__()
@@ -76,10 +93,8 @@ class Student(nn.Module):
         self.unknown, self.sharpness = words.index(next(iter(UNKNOWN))), 1.0
         self.tuning = nn.Parameter(torch.zeros(min(TUNED_WORDS, len(words)), size))
         self.tags = nn.Parameter(0.15 * torch.randn(sum(TAG_PARTS), size))
-        self.lstms = nn.ModuleDict(
-            {f"{name}_": nn.LSTM(size, STATE, batch_first=True) for name in ("forward", "backward")}
-        )
-        self.hidden = nn.Parameter(torch.randn(2 * STATE, HIDDEN) / STATE**0.5)
+        self.memories = nn.ModuleDict({f"{name}_": Memory(size) for name in ("forward", "backward")})
+        self.hidden = nn.Parameter(torch.randn(2 * CELLS, HIDDEN) / (2 * CELLS) ** 0.5)
         self.traits = nn.Parameter(torch.zeros(sum(TRAIT_PARTS), HIDDEN))
         self.output = nn.Parameter(torch.randn(HIDDEN, len(LABELS)) / HIDDEN)
         self.trust = nn.Parameter(
@@ -107,11 +122,8 @@ class Student(nn.Module):
     def _named(self) -> dict[str, Tensor]:
         """Views of the parameters, as `Network` names and shapes them."""
         named = {name: getattr(self, name).data for name in ("tags", "hidden", "traits", "output", "trust", "cues")}
-        for name, lstm in self.lstms.items():
-            inputs, state, bias, spare_bias = (own.data for own in lstm.parameters())
-            bias += spare_bias
-            spare_bias.zero_()
-            named |= {f"{name[:-1]}.input": inputs.T, f"{name[:-1]}.state": state.T, f"{name[:-1]}.bias": bias}
+        for name, memory in self.memories.items():
+            named |= {f"{name[:-1]}.{part}": own.data for part, own in memory.named_parameters()}
         return named
 
     def forward(self, batch: WindowBatch) -> tuple[Tensor, Tensor]:
@@ -125,10 +137,11 @@ class Student(nn.Module):
         inputs_BTD = self._dropped(words_BTD) + tags_BTK @ self.tags
         steps_T = torch.arange(words_BT.shape[1])
         mirrored_BT = (lengths_B[:, None] - 1 - steps_T).clamp(min=0)
-        before = self.lstms["forward_"](inputs_BTD)[0][windows_M, lasts_M]
-        after = self.lstms["backward_"](inputs_BTD.gather(1, mirrored_BT[..., None].expand_as(inputs_BTD)))[0]
-        states = self._dropped(torch.cat([before, after[windows_M, mirrored_BT[windows_M, firsts_M]]], 1))
-        hidden = torch.tanh(states @ self.hidden + self.traits[traits_MP + torch.tensor(offsets(TRAIT_PARTS))].sum(1))
+        mirrored_BTD = inputs_BTD.gather(1, mirrored_BT[..., None].expand_as(inputs_BTD))
+        before = self.memories["forward_"](inputs_BTD, windows_M, lasts_M)
+        after = self.memories["backward_"](mirrored_BTD, windows_M, mirrored_BT[windows_M, firsts_M])
+        traits = self.traits[traits_MP + torch.tensor(offsets(TRAIT_PARTS))].sum(1)
+        hidden = (self._dropped(torch.cat([before, after], 1)) @ self.hidden + traits).clamp(0, STRONGEST)
         logits = self._dropped(hidden) @ self.output + self.trust[traits_MP[:, -1]]
 
         gaps_MT = torch.maximum(firsts_M[:, None] - steps_T, steps_T - lasts_M[:, None])

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 WEIGHTS_FILE = "reader.npz"
 STEPS, LIMIT = 256, 2
-"""Weights and states are whole 256ths, under 2 and 1 in size. A sum of up to 128 of their products is then exact in
-float32, in whatever order a library adds it up. That is why a batch cannot change a mention's status."""
+"""Weights are whole 256ths under 2 in size, and what they multiply is as coarse. So sums are exact in float32, in
+whatever order a library adds them up. That is why a batch cannot change a mention's status."""
 
 Floats = NDArray[np.float32]
 

@@ -414,6 +414,7 @@ cues:
   - sets: present
     reach: list
     roles: drug
+    ends: historical
     phrases: "{started|began|begun|initiated|placed|put} on|started|began|initiated|\
       {<be>|} {switched|changed|transitioned} {to|from}"
   - sets: present

@@ -1,20 +1,19 @@
 """Long words that are no name, but a name with a part before it ("dextroscoliosis") or a name with one slip."""
 
 import re
-from collections import defaultdict
-from functools import cache, lru_cache
+from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 import pyarrow.compute as pc
-from rapidfuzz import process
-from rapidfuzz.distance import OSA
-from spellchecker import SpellChecker
 
 from caue_ehr.concepts.roles import Role
 from caue_ehr.concepts.tagging.dictionary import STEMS, Matches
 from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
+from caue_ehr.text.english import english
 from caue_ehr.text.layout import Layout
 from caue_ehr.text.pieces import REMEMBERED_WORDS, covered
+from caue_ehr.text.slips import Slips
 
 SHORTEST_NAME, SHORTEST_WORD = 8, 9
 """Among shorter words, too many are one slip away from another."""
@@ -39,9 +38,7 @@ class NearNames:
             pc.utf8_lower(names.filter(is_word)).to_pylist(), concepts[is_word].tolist(), strict=True
         ):
             self._concepts[name] = concept if self._concepts.get(name, concept) == concept else -1
-        self._by_ends: dict[tuple[str, str], list[str]] = defaultdict(list)
-        for name in self._concepts:
-            self._by_ends[name[0], name[-1]].append(name)
+        self._slips = Slips(self._concepts)
         self._concept = lru_cache(REMEMBERED_WORDS)(self._concept_of)
 
     def has(self, word: str) -> bool:
@@ -63,10 +60,9 @@ class NearNames:
             concept = self._concepts.get(word[cut:], -1)
             if concept >= 0 and self._roles[concept] & (Role.PROBLEM | Role.PROCEDURE) and PART.fullmatch(word[:cut]):
                 return concept
-        if word in _english() or word.endswith("idis"):  # Latin, as in "Neisseria meningitidis"
+        if word in english() or word.endswith("idis"):  # Latin, as in "Neisseria meningitidis"
             return -1
-        names = self._by_ends.get((word[0], word[-1]), ())
-        near = [name for name, _, _ in process.extract(word, names, scorer=OSA.distance, score_cutoff=1, limit=None)]
+        near = _with_same_ends(word, self._slips.near(word))
         concepts = {self._concepts[name] for name in near}
         if len(concepts) != 1 or (concept := concepts.pop()) < 0 or not _sounds_alike(word, near[0]):
             return -1
@@ -83,11 +79,9 @@ def _sounds_alike(word: str, name: str) -> bool:
 
 def _is_everyday(word: str, name: str) -> bool:
     """Whether the name is common English, and the only such word that this can be a slip of."""
-    english = _english()
-    others = {own for own in english.known(english.edit_distance_1(word)) if (own[0], own[-1]) == (word[0], word[-1])}
-    return english[name] >= EVERYDAY_COUNT and others == {name}
+    others = _with_same_ends(word, english().known(english().edit_distance_1(word)))
+    return english()[name] >= EVERYDAY_COUNT and others == [name]
 
 
-@cache
-def _english() -> SpellChecker:
-    return SpellChecker()
+def _with_same_ends(word: str, others: Iterable[str]) -> list[str]:
+    return sorted(own for own in others if (own[0], own[-1]) == (word[0], word[-1]))

@@ -11,7 +11,6 @@ import torch
 from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
-from spellchecker import SpellChecker
 from torch import Tensor
 
 from caue_ehr.concepts.distilling import centred, load_encoder, main_directions, meant
@@ -23,6 +22,7 @@ from caue_ehr.features.meanings import LETTERS, MEANINGS_FILE, Meanings
 from caue_ehr.features.ragged import owners
 from caue_ehr.features.word_stems import content_stems
 from caue_ehr.recipes.pooled.feature_counts import Hierarchy, tally
+from caue_ehr.text.english import english
 
 DIMENSIONS, FILING_DIMENSIONS = 128, 200
 EVERYDAY_WORDS = 30_000
@@ -33,7 +33,7 @@ EVENING_POWER = 0.5
 
 def spellings(vocabulary: Vocabulary, named: list[set[str]]) -> dict[str, str]:
     """The stems to keep, each with its commonest word. Most words that name one drug alone are rare brands."""
-    clinical, everyday = Counter(chain.from_iterable(named)), Counter(SpellChecker().word_frequency.dictionary)
+    clinical, everyday = Counter(chain.from_iterable(named)), Counter(english().word_frequency.dictionary)
     kept = {word for word, concepts in clinical.items() if concepts > 1 or word in everyday}
     kept.update(*(own for own, roles in zip(named, vocabulary.roles, strict=True) if not roles & Role.DRUG))
     kept.update(word for word, _ in everyday.most_common(EVERYDAY_WORDS) if LETTERS.fullmatch(word))
