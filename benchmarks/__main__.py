@@ -1,9 +1,10 @@
 """Every speed ratio in one table. Each benchmark runs in a process of its own, one after another.
 
-    python -m benchmarks --texts FOLDER [--notes 55000] [--patients 50000]
+    python -m benchmarks --texts FOLDER [PATH...] [--notes 55000] [--patients 50000]
 
 `--texts` is a folder of real notes as .txt files, such as CodiEsp's: synthetic notes have too few distinct words to
-time a tagger or an encoder fairly. Work at MIMIC-III's size runs on `--notes` made from them by `long_tails`.
+time a tagger or an encoder fairly. Work at MIMIC-III's size runs on `--notes` that `long_tails` makes from those, and
+from any further folders or tables of notes.
 """
 
 import argparse
@@ -25,19 +26,19 @@ def run(name: str, *options: object) -> Any:
     return json.loads(printed)
 
 
-def measure(texts: Path, notes: int, patients: int) -> dict[str, Any]:
+def measure(texts: list[Path], notes: int, patients: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(prefix="caue-benchmark-") as scratch:
         real, synthetic = Path(scratch, "real"), Path(scratch, "synthetic")
-        build = [Path(sys.executable).with_name("caue"), "build", "--source", "notes", "--input", texts]
+        build = [Path(sys.executable).with_name("caue"), "build", "--source", "notes", "--input", texts[0]]
         subprocess.run([*build, "--output", real], stdout=subprocess.DEVNULL, check=True)
         training = run("training", "--corpus", real, "--patients", patients)
-        run("long_tails", "--texts", texts, "--notes", notes, "--output", Path(scratch, "source"))
+        run("long_tails", "--texts", *texts, "--notes", notes, "--output", Path(scratch, "source"))
         return {
             "CAUE-GRU, batch 16": training["gru"],
             "CAUE-GRU, batch 128": training["gru_large_batch"],
             "CAUE-GRU, two workers against one": training["two_workers"],
             "CAUE-BERT, small": training["bert"],
-            "Cleaning, tokens and concepts": run("tagging", texts),
+            "Cleaning, tokens and concepts": run("tagging", texts[0]),
             f"Corpus build, {notes:,} notes": run("build", "--source", Path(scratch, "source"), "--keep", synthetic),
             f"Default recipe, {notes:,} notes": run("recipe", "--corpus", synthetic),
             "Embedding new notes": run("embedding", "--corpus", real),
@@ -47,7 +48,7 @@ def measure(texts: Path, notes: int, patients: int) -> dict[str, Any]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--texts", type=Path, required=True)
+    parser.add_argument("--texts", type=Path, nargs="+", required=True)
     parser.add_argument("--notes", type=int, default=55_000)
     parser.add_argument("--patients", type=int, default=50_000)
     rows = [(work, f"{own['speedup']:.1f}×") for work, own in measure(**vars(parser.parse_args())).items()]

@@ -21,7 +21,8 @@ TUNED_WORDS = 2500
 """The vectors of so many first words are trained. The others stay where they were, beside their synonyms."""
 BATCH = 48
 DROPOUT, HIDDEN_WORDS, HIDDEN_NAMES, HIDDEN_RULES = 0.15, 0.05, 0.3, 0.1
-CUE_WEIGHT = 0.1
+STRAY_WORDS, CUE_WEIGHT = 0.5, 0.1
+"""That share of the hidden words becomes any other word, so that one which the lessons lack decides nothing."""
 
 
 class Window(NamedTuple):
@@ -165,9 +166,9 @@ class Student(nn.Module):
         is_deaf = torch.rand(count) < HIDDEN_RULES
         traits[is_deaf[batch.windows_M], -1] = 0
         tags[is_deaf & (torch.rand(count) < 0.5), :, 1:3] = 0
-        return batch._replace(
-            words_BT=batch.words_BT.masked_fill(is_hidden, self.unknown), tags_BTP=tags, traits_MP=traits
-        )
+        strays = torch.randint(self.cue_words, len(self.words), is_named.shape)
+        others = torch.where(torch.rand(is_named.shape) < STRAY_WORDS, strays, self.unknown)
+        return batch._replace(words_BT=torch.where(is_hidden, others, batch.words_BT), tags_BTP=tags, traits_MP=traits)
 
 
 def loss_of(logits_ML: Tensor, targets_ML: Tensor) -> Tensor:

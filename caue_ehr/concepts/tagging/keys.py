@@ -31,7 +31,7 @@ from caue_ehr.text.stems import IRREGULAR_PLURALS, lemma, stem_words
 
 Keys = NDArray[np.uint64]
 
-KEY_RULES = 2
+KEY_RULES = 3
 """Raise it with any change to how code makes a key, so that saved dictionaries are keyed anew."""
 
 STOP_WORDS = "of the in on at to by for an his her their its due nos"
@@ -87,11 +87,15 @@ class KeyedWords:
         apostrophe = pieces.marks("'’") & pieces.attached
         skipped = pieces.among(STOP_WORDS) | apostrophe | (previous(apostrophe) & pieces.among("s") & pieces.attached)
         skipped &= ~(previous(pieces.among("secondary")) & pieces.among("to"))  # It is no "secondary hypertension".
+        # The sign in "D&C" counts as a word, or that would be the "D/C" of a discharge.
+        self._is_mark = (pieces.initial_kinds == MARK) & ~(
+            pieces.marks("&") & pieces.attached & following(pieces.attached)
+        )
         if marks:
             skipped |= pieces.marks("-\u2010\u2011–/") & pieces.attached & following(pieces.attached)
             skipped |= pieces.marks(",") & following(pieces.among("type stage grade"))
         else:
-            skipped |= pieces.initial_kinds == MARK
+            skipped |= self._is_mark
         self.pieces = pieces
         self.positions: Ints = np.flatnonzero(~skipped)
         self._kept = ~skipped
@@ -112,7 +116,7 @@ class KeyedWords:
 
     @cached_property
     def is_mark(self) -> Flags:
-        return np.asarray(self.pieces.initial_kinds[self.positions] == MARK)
+        return np.asarray(self._is_mark[self.positions])
 
     def stem_sums(self, firsts: Ints, stops: Ints) -> Keys:
         """The `stems` key of spans of words."""
