@@ -264,3 +264,19 @@ def test_a_long_run_of_facts_is_read_to_its_end(tagger, run):
     """A quadratic step would take minutes at this size."""
     pieces = Pieces([run * (30_000 // len(run)) + "; EF 30%"])
     assert 30 in tagger.find_facts(pieces, sentence_starts(pieces), [DAY]).facts["low"][-2:].to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "statuses"),
+    [
+        ("He is homeless.", "Homelessness", ["present"]),
+        ("She cannot afford her insulin.", "Financial insecurity", ["present"]),
+        ("He has no transportation to the clinic.", "Transportation insecurity", ["present"]),
+        ("No transportation issues.", "Transportation insecurity", ["denied"]),
+        ("He has no insurance concerns.", "Uninsured", []),
+        ("She has not missed doses.", "Missed dose", ["denied"]),
+        ("A noncompliant balloon was advanced.", "Noncompliance", []),
+    ],
+)
+def test_circumstances_of_life_are_facts(tagger, text, name, statuses):
+    assert [fact.status for fact in facts(tagger, text, name)] == statuses

@@ -162,7 +162,7 @@ def test_a_tagger_of_other_rules_says_so_also_after_it_is_saved_again(saved, tmp
 
 def test_keys_change_only_together_with_their_version():
     keys, _ = name_keys(["Tumours of the Kidneys", "Ménière's disease", "UTIs"])
-    assert (KEY_RULES, int(np.bitwise_xor.reduce(keys.view(np.uint64)))) == (2, 14995294749993860907)
+    assert (KEY_RULES, int(np.bitwise_xor.reduce(keys.view(np.uint64)))) == (3, 14995294749993860907)
 
 
 def test_a_newer_format_is_refused(saved):
