@@ -38,12 +38,10 @@ class PlannedRun:
 def all_methods(config: TablesConfig) -> dict[str, Method]:
     vectors = {"words.vectors": config.word_vectors}
     bert = flatten(to_mapping(config.bert), "bert.")
-    paper = {
-        "gru": with_values(load_config(TrainConfig, "paper-gru"), vectors | flatten(config.paper_gru), "paper_gru"),
-        "bert": with_values(load_config(TrainConfig, "paper-bert"), bert | flatten(config.paper_bert), "paper_bert"),
-    }
+    settings = {"gru": vectors | flatten(config.paper_gru), "bert": bert | flatten(config.paper_bert)}
     methods: dict[str, Method] = {"caue": with_values(TrainConfig(), flatten(config.caue), "caue")}
-    for encoder, recipe in paper.items():
+    for encoder, own in settings.items():
+        recipe = with_values(load_config(TrainConfig, f"{config.recipes}-{encoder}"), own, f"paper_{encoder}")
         for suffix, changes in ABLATIONS.items():
             name = f"caue-{encoder}{suffix}"
             methods[name] = with_values(recipe, {"name": name, **changes})

@@ -95,7 +95,8 @@ def _require_models(runs: Sequence[PlannedRun]) -> None:
 def _departures(config: TablesConfig) -> list[str]:
     sections = {name: getattr(config, name) for name in ("caue", "paper_gru", "paper_bert", "baselines")}
     changes = ", ".join(f"{key}={value}" for key, value in flatten(sections).items())
-    return [f"Settings changed from the recipes: {changes}."] if changes else []
+    small = ["CAUE-GRU and CAUE-BERT learn from short snippets, not the paper's."] * (config.recipes == "small")
+    return small + [f"Settings changed from the recipes: {changes}."] * bool(changes)
 
 
 def _by_method(runs: Sequence[PlannedRun]) -> dict[str, list[Path]]:

@@ -45,3 +45,11 @@ def test_methods_can_be_skipped_and_an_unknown_one_is_refused():
     assert {run.method for run in planned("methods=[caue*]", "skip=[caue-*-*]")} == {"caue", "caue-gru", "caue-bert"}
     with pytest.raises(CaueError, match='"word2vec" matches no method'):
         planned("methods=[word2vec]")
+
+
+def test_the_small_recipes_take_the_place_of_the_papers():
+    config = {run.method: run.config for run in planned("recipes=small", "paper_gru.epochs=9")}
+    assert [config[name].snippets.max_tokens for name in ("caue-gru-ct", "caue-bert")] == [16, 32]
+    assert (config["caue-gru-ct"].epochs, config["caue-gru-ct"].concept_weight) == (9, 0)
+    with pytest.raises(CaueError, match=r"recipes.*paper or small"):
+        planned("recipes=tiny")

@@ -58,4 +58,4 @@ def test_one_task_sorts_the_default_recipes_words_by_kind(ward_corpus, small_con
 def test_notes_that_make_one_snippet_are_warned_of(ward_corpus, small_config, tmp_path, caplog, changes, warns):
     with caplog.at_level(logging.WARNING):
         prepare(ward_corpus, small_config("gru", **changes), tmp_path)
-    assert ("--config small-gru" in caplog.text) == warns
+    assert ("the recipe small-gru" in caplog.text) == warns

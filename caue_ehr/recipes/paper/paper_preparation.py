@@ -75,7 +75,8 @@ def _warn_of_single_snippets(folder: Path, config: PaperSettings) -> None:
     if typical <= 1:
         logger.warning(
             "Most patients' notes make a single snippet, from which the document task learns nothing. "
-            "Lower snippets.min_tokens and snippets.max_tokens, as --config small-gru does."
+            "Lower snippets.min_tokens and snippets.max_tokens, as the recipe small-%s does.",
+            config.encoder,
         )
 
 
