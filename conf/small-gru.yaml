@@ -3,7 +3,7 @@ name: small-gru
 encoder: gru
 epochs: 4
 batch_size: 64
-learning_rate: 2.0e-3
+learning_rate: 5.0e-4
 snippets:
   min_tokens: 8
   max_tokens: 16
