@@ -47,6 +47,12 @@ def test_wordings_that_no_cue_covers(tagger, text, name, status):
     assert [fact.status for fact in tagger.read(text).facts if name in text[fact.start : fact.end]] == [status]
 
 
+def test_a_name_alone_is_had(tagger):
+    names = "Kidney transplant, Colonoscopy, Breast cancer, Bacitracin, Tobramycin, Penicillin, Dialysis, Fever, Biopsy"
+    read = tagger.read("".join(f"{name}. " for name in names.split(", "))).facts
+    assert [fact.status for fact in read] == ["present"] * 9
+
+
 def test_it_beats_the_rules_on_the_sentences_that_it_never_saw(tagger):
     held_out = labelled([own for own in written_lessons() if own.tenth == 0], tagger)
     trained, rules = tagger.status.score(held_out), tagger.rules.score(held_out)

@@ -81,7 +81,8 @@ def labelled(lessons: Sequence[Lesson], tagger: Tagger) -> Labelled:
 def varied(lessons: Sequence[Lesson], names: Sequence[Lesson], tagger: Tagger, times: int, seed: int) -> list[Lesson]:
     """Each written lesson so many times, with other names of the same role, some as lists, and some joined in pairs.
 
-    That teaches that a status follows from the words around a name. `names` are the lessons that give the names.
+    That teaches that a status follows from the words around a name, and so do names that stand alone.
+    `names` are the lessons that give the names.
     """
     rng, pools, role_of = np.random.default_rng(seed), defaultdict(list), {}
     layout, mentions, allowed = labelled([*lessons, *names], tagger)
@@ -110,4 +111,6 @@ def varied(lessons: Sequence[Lesson], names: Sequence[Lesson], tagger: Tagger, t
     ]
     pairs = rng.integers(max(len(plain), 1), size=(len(plain) // 2, 2))
     marked += [plain[a][:-1] + str(rng.choice(JOINERS)) + plain[b][0].lower() + plain[b][1:] for a, b in pairs]
+    alone = rng.choice([name for pool in pools.values() for name in pool], len(marked) // 6)
+    marked += [f"{{{name[0].upper()}{name[1:]}:p}}." for name in alone]
     return list(map(lesson_of, marked))
