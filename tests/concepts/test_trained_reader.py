@@ -1,6 +1,7 @@
 """The trained reader: what it reads better than the rules, its confidence, its file, and teaching it."""
 
 import csv
+import pickle
 import subprocess
 import sys
 
@@ -89,6 +90,12 @@ def test_numpy_and_torch_compute_the_same_network(tagger):
     logits = Network(student.weights()).logits(heard(tagger.rules, student.lexicon, *lessons[:2])[3])
     expected = np.concatenate([by_text[tuple(own.forms)] for own in windows])
     np.testing.assert_allclose(torch.tensor(logits).softmax(1), expected, atol=0.03)  # NumPy rounds its states.
+
+
+def test_a_reader_that_has_been_used_can_be_sent_to_a_worker(tagger):
+    lessons = labelled(written_lessons()[:50], tagger)
+    score = tagger.status.score(lessons)
+    assert pickle.loads(pickle.dumps(tagger.status)).score(lessons) == score
 
 
 def test_reading_imports_no_torch(tagger):

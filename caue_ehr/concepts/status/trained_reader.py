@@ -54,6 +54,10 @@ class TrainedReader:
     def __init__(self, rules: CueReader, weights: Weights) -> None:
         self._rules, self._weights = rules, weights
 
+    def __reduce__(self) -> tuple[type["TrainedReader"], tuple[CueReader, Weights]]:
+        """It goes to a cluster's workers without its tables and caches."""
+        return TrainedReader, (self._rules, Weights(self._weights.content))
+
     @cached_property
     def _network(self) -> Network:
         return Network(self._weights)
