@@ -280,3 +280,20 @@ def test_a_long_run_of_facts_is_read_to_its_end(tagger, run):
 )
 def test_circumstances_of_life_are_facts(tagger, text, name, statuses):
     assert [fact.status for fact in facts(tagger, text, name)] == statuses
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "statuses"),
+    [
+        ("Oropharynx is clear of lesions.", "Lesion", ["denied"]),
+        ("I could not preclude cirrhosis.", "Liver cirrhosis", ["uncertain"]),
+        ("Assessment of stenotic valve.", "Valvular stenosis", ["present"]),
+        ("Valvular regurgitation is seen.", "Endocarditis, valve", []),
+        ("An agitated saline study was done.", "Agitation", []),
+        ("He is agitated.", "Agitation", ["present"]),
+        ("A stiff wire was passed.", "Stiffness", []),
+        ("There is opacification of the ophthalmic artery.", "Opacity", []),
+    ],
+)
+def test_words_of_an_examination_give_no_false_problem(tagger, text, name, statuses):
+    assert [fact.status for fact in facts(tagger, text, name)] == statuses

@@ -25,7 +25,7 @@ cues:
   - sets: negated
     ends: negated historical uncertain allergy
     phrases: &denial |
-      no|without|w/o|w/out|with out|sans|∅|ø|neither|nor|negative for|neg for|-ve for|free of|free from|absence of|lack of evidence of
+      no|without|w/o|w/out|with out|sans|∅|ø|neither|nor|negative for|neg for|-ve for|free of|free from|clear of|absence of|lack of evidence of
       {no|without|w/o} {definite|clear|convincing|other|} {evidence|sign|signs|symptoms|indication|findings|criteria} {for|of the|to suggest|to indicate|that}
       {no|denies|without} {known|recent|} {exposure|exposures} to
       {no|without} {problems|problem|difficulty|trouble|issues|concerns|concern} {with|for}
@@ -174,7 +174,7 @@ cues:
       {concern|concerns|concerning|worrisome|concerned} {for|that}|c/f|{question|possibility|likelihood} of
       {suggestive|suggestion} of|suggesting|suggests|suggest|suggested {a|an}|under the impression of
       {may|might|could} {also|well|} {be|have|have a|have an|have had|represent|reflect|indicate}|{probably|likely|possibly|potentially} {has|had|represents|representing|reflects|reflecting}
-      rule out|r/o|to exclude|to be {ruled out|excluded} {is|are}|{<not>} {entirely|completely|definitely|} {exclude|rule out|r/o}
+      rule out|r/o|to exclude|to be {ruled out|excluded} {is|are}|{<not>} {entirely|completely|definitely|} {exclude|rule out|r/o}|{cannot|can not|could not} preclude
       {<not>} {allow|permit|enable} {us|one|} to {exclude|rule out}|{unable|difficult|hard} to {exclude|rule out}
       {evaluate|evaluated|evaluation|assess|workup|work-up|work up|worked up|look|looking|search|test|tested|testing} for
       {thought|felt|believed|presumed|unlikely|likely} to {be|have|represent}|doubt|{doubtful|unlikely} that {he|she|this|it|} {has|is|}
