@@ -286,7 +286,7 @@ def test_circumstances_of_life_are_facts(tagger, text, name, statuses):
     ("text", "name", "statuses"),
     [
         ("Oropharynx is clear of lesions.", "Lesion", ["denied"]),
-        ("I could not preclude cirrhosis.", "Liver cirrhosis", ["uncertain"]),
+        ("I could not preclude cirrhosis.", "Cirrhosis", ["uncertain"]),
         ("Assessment of stenotic valve.", "Valvular stenosis", ["present"]),
         ("Valvular regurgitation is seen.", "Endocarditis, valve", []),
         ("An agitated saline study was done.", "Agitation", []),
