@@ -43,8 +43,9 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
 LONG_FIXTURES = {"caue", "spark", "processes", "explorer", "visit", "browser", "train_here", "tiny_bert", "open_data"}
-WHOLE_JOBS = {"formats", "jobs", "recipes", "tracking", "training"}
-WHOLE_JOBS |= {"test_damage.py", "test_docs.py", "test_evaluation.py", "test_report.py", "test_upgrade.py"}
+LONG_FIXTURES |= {"build", "write_corpus"}
+WHOLE_JOBS = {"embed", "evaluate", "formats", "jobs", "recipes", "search", "tracking", "training"}
+WHOLE_JOBS |= {"test_damage.py", "test_docs.py", "test_upgrade.py"}
 SERVERS = re.compile(r"spark-submit|java|gcs_server|raylet|node|chrom\w*|caue|ray|mlflow(?:\.db)?|python[\d.]*")
 
 
