@@ -276,15 +276,6 @@ def test_a_long_run_of_facts_is_read_to_its_end(tagger, run):
         ("He has no insurance concerns.", "Uninsured", []),
         ("She has not missed doses.", "Missed dose", ["denied"]),
         ("A noncompliant balloon was advanced.", "Noncompliance", []),
-    ],
-)
-def test_circumstances_of_life_are_facts(tagger, text, name, statuses):
-    assert [fact.status for fact in facts(tagger, text, name)] == statuses
-
-
-@pytest.mark.parametrize(
-    ("text", "name", "statuses"),
-    [
         ("Oropharynx is clear of lesions.", "Lesion", ["denied"]),
         ("I could not preclude cirrhosis.", "Cirrhosis", ["uncertain"]),
         ("Assessment of stenotic valve.", "Valvular stenosis", ["present"]),
@@ -295,5 +286,5 @@ def test_circumstances_of_life_are_facts(tagger, text, name, statuses):
         ("There is opacification of the ophthalmic artery.", "Opacity", []),
     ],
 )
-def test_words_of_an_examination_give_no_false_problem(tagger, text, name, statuses):
+def test_a_wording_gives_its_fact_or_none(tagger, text, name, statuses):
     assert [fact.status for fact in facts(tagger, text, name)] == statuses
