@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from caue_ehr.text.pieces import REMEMBERED_WORDS
+from caue_ehr.text.remembered import Remembered
 from caue_ehr.text.stems import stem_words
 
 WORD = re.compile(r"[^\W\d_]")
@@ -19,9 +18,9 @@ def stems_of(tokens: Sequence[str]) -> list[str]:
 
 def content_stems(tokens: Sequence[str]) -> list[str]:
     """As `stems_of`, with "" for stop words too. They go before stemming, since "ins" has the stem of "in"."""
-    return list(map(_content_stem, tokens))
+    return list(_content_stem.each(tokens))
 
 
-@lru_cache(REMEMBERED_WORDS)
+@Remembered
 def _content_stem(token: str) -> str:
     return "" if token in ENGLISH_STOP_WORDS else stems_of([token])[0]

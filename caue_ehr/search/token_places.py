@@ -1,7 +1,7 @@
 """Where the tokens that a model reads stand in the notes, and the flags of those outside any mention."""
 
 import re
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,8 @@ from caue_ehr.corpus.reader import AnnotatedNotes
 from caue_ehr.features.content import Content
 from caue_ehr.features.ragged import Ints, offsets_of
 from caue_ehr.text.layout import Layout
-from caue_ehr.text.pieces import REMEMBERED_WORDS, Pieces
+from caue_ehr.text.pieces import Pieces
+from caue_ehr.text.remembered import Remembered
 from caue_ehr.text.sections import WITH_STATUS
 from caue_ehr.text.tokens import DATE, NUMBER
 
@@ -54,7 +55,7 @@ class TokenPlaces:
             cursor = 0
             for token, word in enumerate(content.sentences.values[first : last + 1].tolist(), first):
                 start = None
-                for run in _runs(content.words[word]):
+                for run in _runs[content.words[word]]:
                     if (found := lowered.find(run, cursor)) >= 0:
                         start, cursor = found if start is None else start, found + len(run)
                 spans[token] = shift + (cursor if start is None else start), shift + cursor
@@ -102,6 +103,6 @@ class TokenPlaces:
         return np.asarray(np.maximum(np.append(0, latest[:-1]), self._firsts[self._note]))
 
 
-@lru_cache(REMEMBERED_WORDS)
+@Remembered
 def _runs(word: str) -> list[str]:
     return RUN.findall(word.replace(NUMBER, " ").replace(DATE, " "))

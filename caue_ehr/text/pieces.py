@@ -19,8 +19,7 @@ Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 MAX_TEXT_CHARACTERS = 10_000_000
-BATCH_CHARACTERS = 2_000_000
-REMEMBERED_WORDS = 500_000
+BATCH_CHARACTERS = 4_000_000
 FEW_WORDS = 10
 """Comparing every piece with so many is quicker than looking each up."""
 SPACE, MARK, LOWER, UPPER, DIGIT = range(5)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -15,11 +14,13 @@ class Slips:
         self._by_length: dict[int, list[str]] = defaultdict(list)
         for word in words:
             self._by_length[len(word)].append(word)
-        self._halves = cache(self._by_halves)
+        self._halves: dict[int, tuple[int, Halves, Halves]] = {}
 
     def near(self, word: str) -> set[str]:
         """The word itself is among them if it is listed."""
-        size, starts, ends = self._halves(len(word))
+        if len(word) not in self._halves:
+            self._halves[len(word)] = self._by_halves(len(word))
+        size, starts, ends = self._halves[len(word)]
         if not (alike := starts.get(word[:size], []) + ends.get(word[len(word) - size :], [])):
             return set()
         return {own for own, _, _ in process.extract(word, alike, scorer=OSA.distance, score_cutoff=1, limit=None)}

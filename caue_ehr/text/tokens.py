@@ -1,7 +1,6 @@
 """Tokens as in the CAUE paper: NLTK's, in lower case, with [NUM] and [DATE] and without repeated punctuation."""
 
 import re
-from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +8,8 @@ import pyarrow.compute as pc
 
 from caue_ehr.config.text import TextConfig
 from caue_ehr.text.identifiers import DATE_MARK, mark_dates
-from caue_ehr.text.pieces import DIGIT, REMEMBERED_WORDS, Flags, Ints, Pieces, earliest, following, previous
+from caue_ehr.text.pieces import DIGIT, Flags, Ints, Pieces, earliest, following, previous
+from caue_ehr.text.remembered import Remembered
 from caue_ehr.text.sentences import CLOSERS, sentence_starts
 
 NUMBER = "[NUM]"
@@ -39,7 +39,7 @@ def sentence_tokens(pieces: Pieces, sentences: Ints, config: TextConfig) -> tupl
     distinct, sentence_ids = (_fast_tokens if config.tokenizer == "fast" else _nltk_tokens)(pieces, sentences)
     forms = distinct.dictionary
     is_odd = pc.invert(pc.ascii_is_alpha(forms))  # A plain word needs only its lower case.
-    odd = pa.array(map(_clean, forms.filter(is_odd).to_pylist()), pa.string())
+    odd = pa.array(_clean.each(forms.filter(is_odd).to_pylist()), pa.string())
     cleaned = pc.replace_with_mask(pc.ascii_lower(forms), is_odd, odd).dictionary_encode()
     ids = cleaned.indices.to_numpy().take(distinct.indices.to_numpy())
     marks = np.asarray(pc.match_substring_regex(cleaned.dictionary, r"^[^\pL\pN]$"))
@@ -49,7 +49,7 @@ def sentence_tokens(pieces: Pieces, sentences: Ints, config: TextConfig) -> tupl
     return cleaned.dictionary.take(np.delete(ids, repeats)), lengths
 
 
-@lru_cache(REMEMBERED_WORDS)
+@Remembered
 def _clean(token: str) -> str:
     token = token.lower()
     if token.isalpha():
@@ -75,7 +75,8 @@ def _fast_tokens(pieces: Pieces, sentences: Ints) -> tuple[pa.DictionaryArray, I
     alone |= apostrophe & ~clitic & (last_of_token | ~attached | previous(alone))
     opens = ~attached | alone | previous(alone) | clitic
     negation = apostrophe & ~opens & following(attached & pieces.among("t") & last_of_token)
-    negation &= (pieces.codes[pieces.starts - 1] | 32 == ord("n")) & previous(pieces.lengths > 1)
+    at = np.flatnonzero(negation)
+    negation[at] = (pieces.codes[pieces.starts[at] - 1] | 32 == ord("n")) & (pieces.lengths[at - 1] > 1)
     firsts = np.flatnonzero(opens | negation)
     ids, stops = pieces.form_ids.take(firsts), np.append(firsts[1:], len(pieces))[: len(firsts)]
     gains, loses = negation.take(firsts), np.append(negation, False).take(stops)  # The n of n't changes its word.

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from caue_ehr.concepts.tagging.keys import unaccented
 from caue_ehr.concepts.wordlists import table_rows
 from caue_ehr.text.pieces import Ints
+from caue_ehr.text.remembered import Remembered
 from caue_ehr.text.stems import lemma
 
 Phrase = tuple[str, ...]
@@ -27,7 +28,7 @@ RANKED = 11
 _WORD = re.compile(r"[^\W_]+")
 _POSSESSIVE = re.compile(r"['’]s\b")
 _STRENGTH = re.compile(r"\d+(?:mg|mcg|g|ml|meq)?")
-_lemma = lru_cache(maxsize=200_000)(lemma)
+_lemma = Remembered(lemma)
 
 
 def lower_case(text: str) -> Phrase:
@@ -40,7 +41,7 @@ def without_stop_words(words: Phrase) -> Phrase:
 
 
 def lemmas(words: Phrase) -> Phrase:
-    return tuple(map(_lemma, words))
+    return tuple(_lemma.each(words))
 
 
 def without_dose_and_form(words: Phrase) -> Phrase:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +12,9 @@ from caue_ehr.concepts.normalizer.levels import ExactIndex, lower_case, without_
 from caue_ehr.concepts.tagging.keys import plain_word
 from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
 from caue_ehr.text.pieces import Flags, Ints
+from caue_ehr.text.remembered import Remembered
 
-_plain = lru_cache(maxsize=200_000)(plain_word)
+_plain = Remembered(plain_word)
 
 
 class Example(NamedTuple):
@@ -27,7 +28,7 @@ class Example(NamedTuple):
 
 
 def content_words(text: str) -> list[str]:
-    return list(dict.fromkeys(map(_plain, without_stop_words(lower_case(text)))))
+    return list(dict.fromkeys(_plain.each(without_stop_words(lower_case(text)))))
 
 
 class Names:

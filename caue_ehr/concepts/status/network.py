@@ -1,9 +1,12 @@
 """The trained reader's network in NumPy: a memory each way over a sentence, and one hidden layer for each mention."""
 
+import math
 from functools import cache
 from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
@@ -23,6 +26,7 @@ _COARSE_STEPS = 32
 """Cells and hidden units are whole 32nds. A sum of 128 of their products with weights is then exact in float32."""
 _LARGEST_PART = 2**15 // 8 - 1
 """A fading of four parts is taken from a sign of four, in 16 bits."""
+_TAGS = math.prod(TAG_PARTS)
 _SETTING_THREADS = Lock()
 
 
@@ -38,9 +42,9 @@ class Network:
             return self._logits(inputs)
 
     def _logits(self, inputs: Inputs) -> Floats:
-        windows = inputs.windows
-        before = self._forward.states(inputs, inputs.starts, 1, inputs.lasts - inputs.starts[windows])
-        after = self._backward.states(inputs, inputs.stops - 1, -1, inputs.stops[windows] - 1 - inputs.firsts)
+        windows, pairs = inputs.windows, _Pairs.of(inputs)
+        before = self._forward.states(pairs, windows, inputs.starts, 1, inputs.lasts - inputs.starts[windows])
+        after = self._backward.states(pairs, windows, inputs.stops - 1, -1, inputs.stops[windows] - 1 - inputs.firsts)
         traits = np.ravel_multi_index(tuple(inputs.traits.T), TRAIT_PARTS)
         logits = self._arrays["trust"][inputs.traits[:, -1]]
         for rows in (slice(start, start + BLOCK) for start in range(0, len(windows), BLOCK)):
@@ -58,6 +62,19 @@ class Network:
         scores = (self._arrays["vectors"][inputs.words[at]] * self._arrays["cues"].T[labels[owners]]).sum(axis=1)
         order = np.lexsort((CUE_DISTANCE * gaps - scores, gaps <= 0, owners))
         return np.asarray(at[order[np.searchsorted(owners, np.arange(len(rows)))]])
+
+
+class _Pairs(NamedTuple):
+    """The distinct pairs of a word and a tag in a batch, and the number of each piece's pair."""
+
+    words: Ints
+    tags: Ints
+    of_piece: Ints
+
+    @classmethod
+    def of(cls, inputs: Inputs) -> "_Pairs":
+        encoded = pa.array(inputs.words * _TAGS + inputs.tags).dictionary_encode()
+        return cls(*np.divmod(encoded.dictionary.to_numpy(), _TAGS), encoded.indices.to_numpy())
 
 
 class _Memory:
@@ -78,31 +95,31 @@ class _Memory:
         self._words = in_parts(arrays["vectors"] @ arrays[f"{name}.input"])
         self._tags = in_parts(tags @ arrays[f"{name}.input"] + arrays[f"{name}.bias"])
 
-    def states(self, inputs: Inputs, origins: Ints, direction: int, steps: Ints) -> NDArray[np.int16]:
+    def states(self, pairs: _Pairs, windows: Ints, origins: Ints, direction: int, steps: Ints) -> NDArray[np.int16]:
         """For each mention, the state so many steps from its window's origin. No window is read further."""
+        table = self._words.take(pairs.words, axis=1)
+        table += self._tags.take(pairs.tags, axis=1)
         lengths = np.zeros(len(origins), np.int64)
-        np.maximum.at(lengths, inputs.windows, steps + 1)
+        np.maximum.at(lengths, windows, steps + 1)
         order = np.argsort(-lengths, kind="stable")
-        blocks, places = np.divmod(np.argsort(order)[inputs.windows], BLOCK)
+        blocks, places = np.divmod(np.argsort(order)[windows], BLOCK)
         states = np.empty((len(steps), self._size), np.int16)
         by_block = np.argsort(blocks, kind="stable")
         for block, own in enumerate(np.split(by_block, np.flatnonzero(np.diff(blocks[by_block])) + 1)):
             if len(own):
-                windows = order[block * BLOCK : (block + 1) * BLOCK]
-                every = self._run(inputs, origins[windows], direction, lengths[windows]).reshape(-1, self._size)
-                states[own] = every.take(steps[own] * len(windows) + places[own], axis=0)
+                read = order[block * BLOCK : (block + 1) * BLOCK]
+                at = origins[read] + direction * np.arange(lengths[read[0]])[:, None]
+                every = self._run(table, pairs.of_piece.take(at, mode="clip"), lengths[read]).reshape(-1, self._size)
+                states[own] = every.take(steps[own] * len(read) + places[own], axis=0)
         return states
 
-    def _run(self, inputs: Inputs, origins: Ints, direction: int, lengths: Ints) -> NDArray[np.int16]:
-        """For each step and window, the cells. The longest window comes first."""
-        states = np.empty((lengths[0], len(lengths), self._size), np.int16)
+    def _run(self, table: NDArray[np.int16], rows: Ints, lengths: Ints) -> NDArray[np.int16]:
+        """For each step and window, the cells, given its row of the table. The longest window comes first."""
+        states = np.empty((*rows.shape, self._size), np.int16)
         state = nothing = np.zeros_like(states[0])
         carried = np.stack([nothing, nothing])
-        at = origins + direction * np.arange(lengths[0])[:, None]
-        words, tags = inputs.words.take(at, mode="clip"), inputs.tags.take(at, mode="clip")
         for step, count in enumerate(np.searchsorted(-lengths, -np.arange(lengths[0])).tolist()):
-            parts = self._words.take(words[step, :count], axis=1)
-            parts += self._tags.take(tags[step, :count], axis=1)
+            parts = table.take(rows[step, :count], axis=1)
             parts[:2] += carried[:, :count]
             sign, fading, carried = parts[0], parts[1], parts[2:]
             np.subtract(state[:count], np.maximum(fading, nothing[:count], out=fading), out=fading)

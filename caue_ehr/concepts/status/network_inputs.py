@@ -1,7 +1,6 @@
 """A batch's sentences and mentions as the numbers that the network reads, in training and afterwards."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,8 @@ from caue_ehr.concepts.status.cue_reader import Cued
 from caue_ehr.concepts.status.reach import Spans
 from caue_ehr.concepts.status.status_labels import LABELS
 from caue_ehr.text.layout import Layout
-from caue_ehr.text.pieces import REMEMBERED_WORDS, Ints, Pieces, expand
+from caue_ehr.text.pieces import Ints, Pieces, expand
+from caue_ehr.text.remembered import Remembered
 from caue_ehr.text.sections import SECTIONS
 from caue_ehr.text.slips import Slips
 
@@ -50,7 +50,7 @@ class KnownWords:
     def __init__(self, words: Sequence[str], cue_words: int) -> None:
         self._words = pa.array(words, pa.string())
         self._cues = {word: at for at, word in enumerate(words[:cue_words]) if _may_be_misspelt(word)}
-        self._slips, self._meant = Slips(self._cues), lru_cache(REMEMBERED_WORDS)(self._cue_meant)
+        self._slips, self._meant = Slips(self._cues), Remembered(self._cue_meant)
         self._unknown = [words.index(name) for name in UNKNOWN]
 
     def numbers(self, pieces: Pieces) -> Ints:
@@ -61,7 +61,7 @@ class KnownWords:
         for pattern, number in zip(UNKNOWN.values(), self._unknown, strict=True):
             numbers[unknown[np.asarray(pc.match_substring_regex(forms, pattern))]] = number
         is_long = np.asarray(pc.match_substring_regex(forms, f"^[a-z]{{{SHORTEST_MISSPELT},14}}$"))
-        meant = np.fromiter(map(self._meant, forms.filter(is_long).to_pylist()), np.int64)
+        meant = np.fromiter(self._meant.each(forms.filter(is_long).to_pylist()), np.int64)
         numbers[unknown[is_long][meant >= 0]] = meant[meant >= 0]
         return numbers
 

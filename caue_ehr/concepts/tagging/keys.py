@@ -7,7 +7,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from importlib.metadata import version
 
 import numpy as np
@@ -15,18 +15,8 @@ from numpy.typing import NDArray
 
 from caue_ehr.concepts.wordlists import equivalents
 from caue_ehr.storage.fingerprints import fingerprint
-from caue_ehr.text.pieces import (
-    MARK,
-    REMEMBERED_WORDS,
-    Flags,
-    Ints,
-    Pieces,
-    batches,
-    counts_before,
-    expand,
-    following,
-    previous,
-)
+from caue_ehr.text.pieces import MARK, Flags, Ints, Pieces, batches, counts_before, expand, following, previous
+from caue_ehr.text.remembered import Remembered
 from caue_ehr.text.stems import IRREGULAR_PLURALS, lemma, stem_words
 
 Keys = NDArray[np.uint64]
@@ -69,7 +59,7 @@ def _hash(word: str) -> bytes:
     return hashlib.blake2s(word.encode(), digest_size=8).digest()
 
 
-@lru_cache(REMEMBERED_WORDS)
+@Remembered
 def _hashes(form: str) -> bytes:
     cased = form[:-1] if form[-1] == "s" and len(form) > 2 and form[:-1].isupper() else form  # UTIs
     lowered = unaccented(cased.lower())
@@ -100,7 +90,7 @@ class KeyedWords:
         self.positions: Ints = np.flatnonzero(~skipped)
         self._kept = ~skipped
         self._form_ids = pieces.form_ids[self.positions]
-        self._hashes = np.frombuffer(b"".join(map(_hashes, pieces.forms.to_pylist())), "<u8").reshape(-1, 4).T
+        self._hashes = np.frombuffer(b"".join(_hashes.each(pieces.forms.to_pylist())), "<u8").reshape(-1, 4).T
 
     def __len__(self) -> int:
         return len(self.positions)

@@ -1,8 +1,7 @@
 """Long words that are no name, but a name with a part before it ("dextroscoliosis") or a name with one slip."""
 
 import re
-from collections.abc import Iterable
-from functools import lru_cache
+from collections import defaultdict
 
 import numpy as np
 import pyarrow.compute as pc
@@ -12,7 +11,8 @@ from caue_ehr.concepts.tagging.dictionary import STEMS, Matches
 from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
 from caue_ehr.text.english import english
 from caue_ehr.text.layout import Layout
-from caue_ehr.text.pieces import REMEMBERED_WORDS, covered
+from caue_ehr.text.pieces import covered
+from caue_ehr.text.remembered import Remembered
 from caue_ehr.text.slips import Slips
 
 SHORTEST_NAME, SHORTEST_WORD = 8, 9
@@ -38,18 +38,21 @@ class NearNames:
             pc.utf8_lower(names.filter(is_word)).to_pylist(), concepts[is_word].tolist(), strict=True
         ):
             self._concepts[name] = concept if self._concepts.get(name, concept) == concept else -1
-        self._slips = Slips(self._concepts)
-        self._concept = lru_cache(REMEMBERED_WORDS)(self._concept_of)
+        by_ends = defaultdict(list)
+        for name in self._concepts:
+            by_ends[_ends(name)].append(name)
+        self._slips = {ends: Slips(own) for ends, own in by_ends.items()}
+        self._concept = Remembered(self._concept_of)
 
     def has(self, word: str) -> bool:
-        return self._concept(word.lower()) >= 0
+        return self._concept[word.lower()] >= 0
 
     def added_to(self, layout: Layout, matches: Matches) -> Matches:
         pieces = layout.pieces
         is_long = (pieces.lengths >= SHORTEST_EVERYDAY) & pieces.starts_with_letter
         at = np.flatnonzero(is_long & ~covered(matches.firsts, matches.stops, len(pieces)) & ~layout.proper_names)
         forms, places = np.unique(pieces.form_ids[at], return_inverse=True)
-        concepts = np.array(list(map(self._concept, pieces.lowered_forms.take(forms).to_pylist())), np.int64)[places]
+        concepts = np.fromiter(self._concept.each(pieces.lowered_forms.take(forms).to_pylist()), np.int64)[places]
         return matches.beside(Matches(at, at + 1, concepts, np.full(len(at), STEMS)).take(concepts >= 0))
 
     def _concept_of(self, word: str) -> int:
@@ -62,7 +65,7 @@ class NearNames:
                 return concept
         if word in english() or word.endswith("idis"):  # Latin, as in "Neisseria meningitidis"
             return -1
-        near = _with_same_ends(word, self._slips.near(word))
+        near = sorted(self._slips[_ends(word)].near(word)) if _ends(word) in self._slips else []
         concepts = {self._concepts[name] for name in near}
         if len(concepts) != 1 or (concept := concepts.pop()) < 0 or not _sounds_alike(word, near[0]):
             return -1
@@ -79,9 +82,10 @@ def _sounds_alike(word: str, name: str) -> bool:
 
 def _is_everyday(word: str, name: str) -> bool:
     """Whether the name is common English, and the only such word that this can be a slip of."""
-    others = _with_same_ends(word, english().known(english().edit_distance_1(word)))
-    return english()[name] >= EVERYDAY_COUNT and others == [name]
+    if english()[name] < EVERYDAY_COUNT:
+        return False
+    return {own for own in english().known(english().edit_distance_1(word)) if _ends(own) == _ends(word)} == {name}
 
 
-def _with_same_ends(word: str, others: Iterable[str]) -> list[str]:
-    return sorted(own for own in others if (own[0], own[-1]) == (word[0], word[-1]))
+def _ends(word: str) -> str:
+    return word[0] + word[-1]

@@ -81,8 +81,8 @@ class SenseRules:
         spans, at = expand(start, stop)
         words = pieces.numbered(self._words)[pieces.form_ids[at]]
         words[(words == len(self._words)) & (pieces.initial_kinds[at] == DIGIT)] = 1
-        known = (words < len(self._words)) & ((at < firsts[spans]) | (at >= stops[spans]))
-        spans, at, words = spans[known], at[known], words[known]
+        known = np.flatnonzero((words < len(self._words)) & ((at < firsts[spans]) | (at >= stops[spans])))
+        spans, at, words = spans.take(known), at.take(known), words.take(known)
         hyphen = pieces.marks("-") & pieces.attached
         before = at == (firsts - 1 - hyphen[firsts - 1])[spans]
         after = at == (stops + hyphen.take(stops, mode="clip"))[spans]
