@@ -56,7 +56,7 @@ TAGGER_FOLDER = "tagger"
 VOCABULARY_FILE = "vocabulary.parquet"
 DICTIONARY_FILE = "dictionary.npy"
 TABLES_FILE = "tables.json"
-READING_RULES = 2
+READING_RULES = 3
 """Raise it with any change to what code reads from a note, or to the layout of a table of RuleTables."""
 INSTALLED_HOME = Path(sys.prefix, "share", "caue-ehr")
 """`make install` and the Dockerfile compile the built-in tagger into this home."""

@@ -98,6 +98,13 @@ def test_a_reader_that_has_been_used_can_be_sent_to_a_worker(tagger):
     assert pickle.loads(pickle.dumps(tagger.status)).score(lessons) == score
 
 
+def test_a_copy_of_a_used_tagger_reads_alike_and_holds_no_word_of_a_note(medic):
+    tagger, text = Tagger.compile(ConceptsConfig(vocabulary=str(medic))), "Zygmuntowicz denies hypertension."
+    mentions = tagger.tag(text)
+    assert b"zygmuntowicz" not in (copy := pickle.dumps(tagger)).lower()
+    assert pickle.loads(copy).tag(text) == mentions != []
+
+
 def test_reading_imports_no_torch(tagger):
     code = "import sys; from caue_ehr.concepts.tagger import Tagger; Tagger.compile().read('No fever.'); "
     subprocess.run([sys.executable, "-c", code + "sys.exit('torch' in sys.modules)"], check=True)

@@ -27,6 +27,8 @@ _IN_FLUID = re.compile(
     r" (?:in|on) (?:the |his |her )?(?:(?P<urine>urine|urinalysis)|(?P<csf>csf|cerebrospinal)"
     r"|(?P<other>ascitic|pleural|synovial))"
 )
+_REPORTED = {"urine": "dipstick", "csf": "tap"}
+"""The trait of the measures that each fluid's report has."""
 _FOR = re.compile(r"(?<!significant )(?<!notable )(?<!remarkable )\bfor (?:an? |any )?$")
 _FROM = re.compile(rf" from ({DIGITS})")
 _ALSO_UNITS = ("hr", "k", "t", "p", "r", "mg")
@@ -333,8 +335,9 @@ class ValueWalk:
         if context.owner == "relative" or self._is_no_result(name, amount):
             self._read_to = max(self._read_to, end)
             return False
-        if "body" not in measure.traits and "dipstick" not in measure.traits and measure.name[:5] not in ("", "Urine"):
-            context.close_urinalysis()
+        for fluid, trait in _REPORTED.items():
+            if measure.name and not ({"body", trait} & measure.traits.keys() or measure.name.lower().startswith(fluid)):
+                context.close_report(fluid)
         if "fluids" in measure.traits or (context.beside_fluid and "body" not in measure.traits):
             named = _IN_FLUID.match(self._text, amount.end, name.text_end)
             if fluid := "urine" if unit == "/[HPF]" else named.lastgroup if named else context.fluid:

@@ -7,7 +7,7 @@ from caue_ehr.text.headings import RELATIVES
 REACH = 300  # In characters
 _CUES = {
     "urine": "urine urinary urinalysis ua dipstick microscopy",
-    "csf": "csf cerebrospinal puncture lp",
+    "csf": "csf cerebrospinal puncture lp spinal opening",
     "other": "ascitic ascites pleural peritoneal synovial pericardial paracentesis thoracentesis arthrocentesis "
     "aspirate stool sweat marrow drain dialysate lavage bal semen",
     "blood": "serum plasma cbc bmp cmp chemistry chemistries chem electrolytes labs metabolic abg peripheral blood",
@@ -29,8 +29,9 @@ _CUES = {
 }
 _KINDS = {word: kind for kind, words in _CUES.items() for word in words.split()} | {"\n": "line"}
 _FLUIDS = ("urine", "csf", "other")
-_REPORTS = ("urinalysis", "ua", "csf", "cerebrospinal", "puncture")
+_REPORTS = ("urinalysis", "ua", "csf", "cerebrospinal", "puncture", "spinal", "opening")
 """These open a report that runs on over sentences and lines: "Urinalysis: pH 6. Glucose 250."."""
+_ONLY_BEFORE = {"spinal": ("fluid", "tap"), "opening": ("pressure",)}
 _TOKEN = re.compile(r"[a-z]+|[,;()\n]|\.(?=\s)")
 _MET = ("at", "above", "below", "to", "on", "near", "met", "meeting", "within", "under")
 _BESIDE = {"by", "per", "with", "to", "from"}
@@ -66,9 +67,9 @@ class ValueContext:
         self._walk(_TOKEN.findall(self._text, max(self._at, sentence_start), to))
         self._at = to
 
-    def close_urinalysis(self) -> None:
-        """At a measure that none reports: "Urinalysis with 2+ bacteria. Sodium 134"."""
-        if self.fluid == "urine" and self._is_report and not self.beside_fluid:
+    def close_report(self, fluid: str) -> None:
+        """At a measure that this fluid's report never has: "Urinalysis with 2+ bacteria. Sodium 134"."""
+        if self.fluid == fluid and self._is_report and not self.beside_fluid:
             self.fluid, self._is_report = "", False
 
     def _walk(self, words: list[str]) -> None:
@@ -85,6 +86,10 @@ class ValueContext:
                 self._note(kind, words[at], words[max(0, at - 2) : at], words[at + 1 : at + 5])
 
     def _note(self, kind: str, word: str, before: list[str], after: list[str]) -> None:
+        if word in _ONLY_BEFORE and not (after and after[0] in _ONLY_BEFORE[word]):
+            return
+        if word == "clear" and self.fluid == "csf":  # That is its look, and its counts follow.
+            return
         if kind in _FLUIDS:
             self.fluid, self.beside_fluid, self._is_report = kind, len(after) <= 1, word in _REPORTS
         elif kind in ("closed", "line"):  # "Urinalysis was negative, sodium 140"

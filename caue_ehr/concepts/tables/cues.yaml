@@ -49,6 +49,14 @@ cues:
       {<not>} {demonstrated|exhibited|displayed|revealed|infected with|typical for|typical of}
       unable to {appreciate|palpate|elicit|detect|identify}|{<not>} {palpate|elicit}
       {<not>} {require|required|requiring|need|undergo|undergone}
+  # "I do not have the flu" denies it. "We do not have the biopsy" leaves open whether it was done.
+  - sets: negated
+    roles: problem drug
+    phrases: &lack "{i|we} {do not|don't|did not|didn't} {yet|} have {the|his|her|those|these|a copy of|access to}"
+  - sets: uncertain
+    reach: item
+    roles: procedure test
+    phrases: *lack
   - sets: negated
     reach: list
     roles: drug
@@ -219,6 +227,7 @@ cues:
       {<be>} {also|highly|strongly|initially|clinically|} {suspected|considered|questioned|entertained}
       {is|are|was|were|remains|seems} {also|very|} {unlikely|less likely|a possibility|a consideration|a concern}
       {is|are|was|were|remains|seems} {also|very|more|most|} {possible|likely|probable} {given|but|because|based|since|as|at|in}
+      {is|are|was|were|remains|} {also|} {a|another|} {possible|likely|probable} {diagnosis|diagnoses} .
       {cannot|can't|can not|could not|couldn't} be {entirely|completely|definitely|totally|} {excluded|ruled out}
       {<be>|} not {entirely|completely|yet|been|yet been|} {excluded|ruled out}|{should|must|to} be {excluded|ruled out|considered}
 
@@ -374,6 +383,25 @@ cues:
     phrases: |
       {<be>|is being} {planned|scheduled|recommended|advised|offered|considered|suggested|deferred|postponed|pending}|if {needed|necessary|indicated|required}
       {will|would|may|might|should|could|can|to} be {performed|done|obtained|ordered|started|scheduled|considered|needed|required|necessary|helpful|checked|repeated|arranged}
+  # An operation that is asked for, agreed to or talked over has not been done yet.
+  - sets: hypothetical
+    reach: item
+    roles: procedure
+    phrases: |
+      {requests|requested|requesting|desires|desiring|desirous of|would like {a|an}|contemplating|interested in|thinking about|considered for}
+      {agreeable|amenable} {to|with}|consented {to|for}|{consent|consents} {was obtained|was signed|} for|{would|could} tolerate|does need
+      {decided|elected|opted|chose|agreed|agrees|wishes|wished|wants|wanted|like} to {proceed|go forward|go ahead} with|{asking|inquired} about
+      {pros and cons|merits|advantages|disadvantages} of|{explained|discussed} the {procedure|nature|role|possibility|option} of
+      {talked|spoke} {to him|to her|to the patient|with him|with her|with the patient|} about {a|an|having|doing}|{discussed|explained} {a|an|having|doing}
+  - sets: hypothetical
+    roles: procedure
+    phrases: |
+      {alternatives|alternative therapies|alternative treatments|options} {such as|including|include|included|being}|laid out the options
+  - sets: hypothetical
+    direction: backward
+    reach: next
+    roles: procedure
+    phrases: "{is|remains|may be|would be} {an|another|one|a good|a reasonable} option|options|handout|brochure"
   # "Hold warfarin if the INR is high" stops nothing.
   - sets: hypothetical
     direction: backward
