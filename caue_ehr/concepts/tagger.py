@@ -1,12 +1,11 @@
 """From text to mentions of concepts, and to facts."""
 
 import hashlib
-import json
 import logging
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from datetime import date
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -28,21 +27,28 @@ from caue_ehr.concepts.reading import Reading, complete
 from caue_ehr.concepts.status.cue_reader import CueReader
 from caue_ehr.concepts.status.flagging import StatusReader, cue_reader, reader_of
 from caue_ehr.concepts.status.reach import Spans
-from caue_ehr.concepts.status.weights import WEIGHTS_FILE, Weights, builtin_weights
+from caue_ehr.concepts.status.weights import Weights, builtin_weights
+from caue_ehr.concepts.tagger_files import (
+    READING_RULES,
+    TaggerManifest,
+    TaggerParts,
+    builtin_fingerprint,
+    dictionary_of,
+    read_tagger,
+    write_tagger,
+)
 from caue_ehr.concepts.tagging.corrections import Correction, cues_of, read_corrections, sense_rules_of, site_measures
-from caue_ehr.concepts.tagging.dictionary import ENTRIES, Dictionary, Matches, make_entries
+from caue_ehr.concepts.tagging.dictionary import Dictionary, Matches
 from caue_ehr.concepts.tagging.finder import Finder
 from caue_ehr.concepts.tagging.keys import key_rules
-from caue_ehr.concepts.vocabularies.builtin import builtin_versions, builtin_vocabulary
+from caue_ehr.concepts.vocabularies.builtin import builtin_vocabulary
 from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
 from caue_ehr.concepts.vocabularies.vocabulary_files import read_vocabulary
 from caue_ehr.concepts.wordlists import RuleTables, builtin_tables
 from caue_ehr.config.concepts import ConceptsConfig
 from caue_ehr.errors import CaueError
-from caue_ehr.storage.damage import stored_file
 from caue_ehr.storage.fingerprints import fingerprint
 from caue_ehr.storage.home import home
-from caue_ehr.storage.manifests import Manifest, typed
 from caue_ehr.storage.outputs import FolderOutput
 from caue_ehr.storage.places import LocalPlace
 from caue_ehr.text.identifiers import blank_identifiers, mark_dates
@@ -53,31 +59,8 @@ from caue_ehr.text.sentences import sentence_starts
 logger = logging.getLogger(__name__)
 
 TAGGER_FOLDER = "tagger"
-VOCABULARY_FILE = "vocabulary.parquet"
-DICTIONARY_FILE = "dictionary.npy"
-TABLES_FILE = "tables.json"
-READING_RULES = 3
-"""Raise it with any change to what code reads from a note, or to the layout of a table of RuleTables."""
 INSTALLED_HOME = Path(sys.prefix, "share", "caue-ehr")
 """`make install` and the Dockerfile compile the built-in tagger into this home."""
-_COMPILED_FROM = (
-    "text/pieces.py text/stems.py text/phrases.py concepts/tables/* concepts/roles.py concepts/vocabularies/*.py "
-    "concepts/tagging/dictionary.py concepts/tagging/keys.py concepts/tagging/lab_findings.py "
-    "concepts/tagging/sense_rules.py concepts/facts/measures.py concepts/status/reader.npz"
-)
-
-
-@dataclass(frozen=True, kw_only=True)
-class TaggerManifest(Manifest):
-    kind: str = "tagger"
-    format_version: int = 2
-    fingerprint: str
-    versions: dict[str, str]
-    key_rules: str | None = None
-    reading_rules: int | None = None
-    reader: str | None = None
-    """The digest of the trained reader's weights. None is the rules alone."""
-    corrections: list[Correction] = field(default_factory=list)
 
 
 class Tagged(NamedTuple):
@@ -134,7 +117,7 @@ class Tagger:
     @classmethod
     def _builtin(cls) -> "Tagger":
         """The tagger of the built-in vocabulary. Unless it was installed compiled, it is kept in CAUE_HOME."""
-        installed, cached = (own / "cache" / f"tagger-{_rules_fingerprint()}" for own in (INSTALLED_HOME, home()))
+        installed, cached = (own / "cache" / f"tagger-{builtin_fingerprint()}" for own in (INSTALLED_HOME, home()))
         for folder in (installed, cached):
             with suppress(CaueError):
                 return cls.load(folder)
@@ -158,7 +141,7 @@ class Tagger:
         weights: Weights | None,
         dictionary: Dictionary | None = None,
     ) -> "Tagger":
-        dictionary = dictionary or _dictionary_of(vocabulary)
+        dictionary = dictionary or dictionary_of(vocabulary)
         digest = hashlib.sha256(dictionary.entries.tobytes()).hexdigest()
         rules = [READING_RULES, key_rules(), asdict(builtin_tables()), weights and weights.digest]
         content = [vocabulary.digest(), digest, *map(asdict, corrections), rules]
@@ -198,22 +181,9 @@ class Tagger:
         return convert(value, unit, to, self._facts.measures.by_id.get(concept_id))
 
     def save(self, folder: Path | str) -> None:
-        folder = Path(folder)
-        folder.mkdir(parents=True, exist_ok=True)
-        self.vocabulary.write(folder / VOCABULARY_FILE)
-        np.save(folder / DICTIONARY_FILE, self._dictionary.entries)
-        if self.reads_as_saved:
-            (folder / TABLES_FILE).write_text(json.dumps(asdict(self._tables)), encoding="utf-8")
-        if self.weights:
-            (folder / WEIGHTS_FILE).write_bytes(self.weights.content)
-        TaggerManifest(
-            fingerprint=self.fingerprint,
-            versions=self.vocabulary.versions,
-            key_rules=key_rules(),
-            reading_rules=READING_RULES if self.reads_as_saved else None,
-            reader=self.weights.digest if self.weights else None,
-            corrections=list(self.corrections),
-        ).write(folder)
+        tables = self._tables if self.reads_as_saved else None
+        parts = TaggerParts(self.vocabulary, self._dictionary, self.fingerprint, self.corrections, tables, self.weights)
+        write_tagger(parts, Path(folder))
 
     @classmethod
     def load(cls, folder: Path | str) -> "Tagger":
@@ -317,35 +287,4 @@ def configured_vocabulary(config: ConceptsConfig, encoding: str) -> Vocabulary:
 
 @lru_cache(maxsize=2)
 def _load(folder: Path, fingerprint: str) -> Tagger:
-    manifest = TaggerManifest.open(folder)
-    vocabulary = Vocabulary.read(folder / VOCABULARY_FILE, manifest.versions)
-    if (manifest.reading_rules, manifest.key_rules) != (READING_RULES, key_rules()):
-        logger.info("%s was saved by another release. It keeps its names, and reads by this release's rules.", folder)
-    weights = None
-    if manifest.reader:
-        with stored_file(folder / WEIGHTS_FILE) as path:
-            if (weights := Weights(path.read_bytes())).digest != manifest.reader:
-                raise ValueError("it is not the file that was saved")
-    if manifest.key_rules != key_rules():  # Another release or stemmer made the keys, but names last.
-        return Tagger(vocabulary, _dictionary_of(vocabulary), fingerprint, manifest.corrections, None, weights)
-    with stored_file(folder / DICTIONARY_FILE) as path:
-        entries = np.load(path, allow_pickle=False).astype(ENTRIES, casting="equiv", copy=False)
-    tables = None
-    if manifest.reading_rules == READING_RULES:
-        with stored_file(folder / TABLES_FILE) as path:
-            tables = typed(RuleTables, json.loads(path.read_bytes()))
-    return Tagger(vocabulary, Dictionary(entries), fingerprint, manifest.corrections, tables, weights)
-
-
-def _dictionary_of(vocabulary: Vocabulary) -> Dictionary:
-    concepts, names = vocabulary.flat("names")
-    is_preferred = (np.diff(concepts, prepend=-1) > 0).astype(np.float32)
-    return Dictionary(make_entries(names.to_pylist(), concepts, is_preferred, vocabulary.roles[concepts]))
-
-
-def _rules_fingerprint() -> str:
-    """Of all that the built-in tagger is compiled from: packages, code and tables."""
-    package = Path(__file__).parents[1]
-    files = sorted(path for pattern in _COMPILED_FROM.split() for path in package.glob(pattern))
-    code = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
-    return fingerprint([code, builtin_versions(), key_rules(), READING_RULES])
+    return Tagger(*read_tagger(folder))

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from caue_ehr.concepts.tagger import TaggerManifest
+from caue_ehr.concepts.tagger_files import TaggerManifest
 from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus import schema
 from caue_ehr.corpus.reader import AnnotatedNotes, Corpus, Map, Shard

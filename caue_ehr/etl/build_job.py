@@ -14,13 +14,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from caue_ehr.concepts.tagger import Tagger
-from caue_ehr.config.build import BuildConfig, ColumnsConfig
+from caue_ehr.config.build import BuildConfig
 from caue_ehr.corpus.manifest import CorpusManifest, Ledger
 from caue_ehr.corpus.reader import Corpus
 from caue_ehr.corpus.register import Register
 from caue_ehr.errors import CaueError
 from caue_ehr.etl import pipeline
 from caue_ehr.etl.addition import ShardAdder
+from caue_ehr.etl.build_request import EXPORTS, READERS, Paths, check_request, reader_name
 from caue_ehr.etl.demo.write import is_synthetic, write_demo
 from caue_ehr.etl.description import describe, write_concepts
 from caue_ehr.etl.extension import extensible, link_files, next_ledger, with_history
@@ -32,10 +33,7 @@ from caue_ehr.etl.removal import Ids, known_ids, removed_keys, with_earlier_ids,
 from caue_ehr.etl.session import share, shared, spark_session
 from caue_ehr.etl.shard import ShardBuilder
 from caue_ehr.etl.sources.database import Database
-from caue_ehr.etl.sources.exports import read_notes, read_omop
-from caue_ehr.etl.sources.fhir_export import read_fhir, with_fhir_ledger
-from caue_ehr.etl.sources.mimic import read_mimic3, read_mimic4
-from caue_ehr.etl.sources.n2c2 import read_n2c2
+from caue_ehr.etl.sources.fhir_export import with_fhir_ledger
 from caue_ehr.etl.sources.source import Request, Source
 from caue_ehr.etl.spark_inputs import SparkInputs, spark_schema
 from caue_ehr.etl.statistics import Sums
@@ -43,7 +41,6 @@ from caue_ehr.etl.writers import write_tables
 from caue_ehr.ingest.archives import Unpacker
 from caue_ehr.ingest.coded_tables import plain_layout, plain_rows
 from caue_ehr.ingest.index_times import IndexTimes, read_cohort
-from caue_ehr.ingest.input_files import local_files
 from caue_ehr.ingest.source_rows import CODED_ROWS, NOTE_ROWS, WINDOW_ROWS, Dropped, in_order, no_note_left
 from caue_ehr.storage.outputs import FolderOutput
 from caue_ehr.storage.places import LocalPlace, Place
@@ -51,17 +48,7 @@ from caue_ehr.storage.scratch import scratch_folder
 
 logger = logging.getLogger(__name__)
 
-EXPORTS = ("notes", "omop", "fhir")
-"""The sources that are nothing but notes, and so can be added to."""
 WITHDRAWING = (Dropped.ERROR.value, Dropped.CATEGORY.value)
-READERS: dict[str, Callable[[Request], Source]] = {
-    "mimic3": read_mimic3,
-    "mimic4": read_mimic4,
-    "n2c2": read_n2c2,
-    "omop": read_omop,
-    "notes": read_notes,
-    "fhir": read_fhir,
-}
 
 
 def build_corpus(
@@ -86,7 +73,7 @@ def build_corpus(
     """
     paths = Paths(*(None if path is None else str(path) for path in (input, labels, cohort, metamap, remove, coded)))
     database = Database(paths.input, table or "") if paths.input and paths.input.startswith("jdbc:") else None
-    _check_request(source, paths, config, add, table, drivers)
+    check_request(source, paths, config, add, table, drivers)
     inputs = [*(local_path(path) or path for path in vars(paths).values() if path), *config.input_paths()]
     with ExitStack() as stack:
 
@@ -118,60 +105,6 @@ def build_corpus(
         manifest = build.run()
         unpacker.clear()
         return manifest.write(folder)
-
-
-@dataclass(frozen=True)
-class Paths:
-    input: str | None
-    labels: str | None
-    cohort: str | None
-    metamap: str | None
-    remove: str | None
-    coded: str | None
-
-
-def _reader_of(source: str, config: BuildConfig) -> str:
-    return config.demo.format if source == "demo" else source
-
-
-def _check_request(
-    source: str, paths: Paths, config: BuildConfig, add: bool, table: str | None, drivers: Sequence[Path]
-) -> None:
-    """Refuse what can be refused before Spark starts."""
-    reader = _reader_of(source, config)
-    is_export, is_database = reader in EXPORTS, (paths.input or "").startswith("jdbc:")
-    refusals = {
-        f'Unknown source "{source}". The sources are demo, {", ".join(READERS)}.': reader not in READERS,
-        f"--source {source} needs --input.": source != "demo"
-        and not paths.input
-        and not (add and (paths.remove or paths.coded)),
-        f"--add takes notes from --source {', '.join(EXPORTS)}, without --cohort or --metamap.": add
-        and (source not in EXPORTS or paths.cohort or paths.metamap),
-        "--labels needs --input.": add and paths.labels and not paths.input,
-        "A database needs --source notes and --table.": is_database and not (source == "notes" and table),
-        "--table and --driver are for an --input that starts with jdbc:.": not is_database and (table or drivers),
-        "--input needs a --source other than demo, such as --source notes.": source == "demo" and paths.input,
-        "notes.unit and notes.columns are for --source notes, omop and fhir.": not is_export
-        and (config.notes.unit or config.notes.columns != ColumnsConfig()),
-        "mimic.cohort is for MIMIC. For other sources, pass index times with --cohort.": config.mimic.cohort
-        != "admissions"
-        and not reader.startswith("mimic"),
-        "--cohort and mimic.cohort both set index times. Keep one.": paths.cohort
-        and config.mimic.cohort != "admissions",
-        "concepts.corrections is for the built-in tagger, not for --metamap.": paths.metamap
-        and config.concepts.corrections,
-        "Coded rows need the built-in tagger, not --metamap.": paths.metamap and (paths.coded or config.coded_tables),
-        "coded_tables is for MIMIC, OMOP and FHIR. Give a table of your own with --coded.": config.coded_tables
-        and not add
-        and reader in ("notes", "n2c2"),
-        "labels.code_system and labels.prefix are for a --labels file.": not paths.labels
-        and (config.labels.code_system or config.labels.prefix),
-    }
-    if problem := next((message for message, applies in refusals.items() if applies), None):
-        raise CaueError(problem)
-    for path in filter(None, (*vars(paths).values(), *map(str, drivers))):
-        if local := local_path(path):
-            local_files(local)
 
 
 @dataclass
@@ -255,7 +188,7 @@ class Build:
             return Request(str(self.earlier.folder), [], config, self.inputs, tables, self.earlier), Source(nothing)
         path = self.paths.input or self._generate()
         request = Request(path, self.inputs.files(path), config, self.inputs, tables, self.earlier)
-        return request, READERS[_reader_of(self.source, config)](request)
+        return request, READERS[reader_name(self.source, config)](request)
 
     def _survey(self, notes: DataFrame) -> pipeline.Survey:
         """This is when the input is read."""
@@ -269,7 +202,7 @@ class Build:
     def _builder(self, request: Request, source: Source, rows: dict[str, DataFrame]) -> ShardBuilder:
         config = self.config
         min_tokens = source.min_tokens if config.notes.min_tokens is None else config.notes.min_tokens
-        is_plain = _reader_of(self.source, config) in EXPORTS and rows.keys() <= {"notes", "labels", "coded"}
+        is_plain = reader_name(self.source, config) in EXPORTS and rows.keys() <= {"notes", "labels", "coded"}
         return ShardBuilder(
             config,
             request.path,

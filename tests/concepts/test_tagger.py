@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from caue_ehr.concepts.annotate import annotate
-from caue_ehr.concepts.tagger import DICTIONARY_FILE, Tagger
+from caue_ehr.concepts.tagger import Tagger
+from caue_ehr.concepts.tagger_files import DICTIONARY_FILE
 from caue_ehr.concepts.tagging.keys import KEY_RULES, name_keys
 from caue_ehr.concepts.wordlists import builtin_tables
 from caue_ehr.config.concepts import ConceptsConfig

@@ -20,7 +20,7 @@ from caue_ehr.concepts.normalizer.published_ranker import PublishedRanker
 from caue_ehr.concepts.normalizer.queries import MentionQuery, document_queries, split_composite
 from caue_ehr.concepts.normalizer.ranker import LearnedRanker, Scorer
 from caue_ehr.concepts.normalizer.word_encoder import WordEncoder
-from caue_ehr.concepts.tagger import VOCABULARY_FILE
+from caue_ehr.concepts.tagger_files import VOCABULARY_FILE
 from caue_ehr.concepts.vocabularies.vocabulary import Vocabulary
 from caue_ehr.config.concepts import LinkConfig
 from caue_ehr.errors import CaueError
