@@ -30,7 +30,8 @@ from caue_ehr.corpus.reader import Corpus
 from caue_ehr.recipes.catalog import TrainConfig
 from caue_ehr.recipes.paper.gru import SnippetGRU
 from caue_ehr.recipes.pooled import pooled_preparation
-from caue_ehr.recipes.pooled.starting_vectors import EXTRA_DIRECTIONS, POWER_ITERATIONS, starting_vectors, with_roots
+from caue_ehr.recipes.pooled.starting_vectors import EXTRA_DIRECTIONS, POWER_ITERATIONS, starting_vectors
+from caue_ehr.recipes.pooled.word_roots import with_roots
 from caue_ehr.recipes.preparation import prepare
 
 ROUNDS = 3

@@ -17,6 +17,7 @@ from caue_ehr.corpus.reader import AnnotatedNotes
 from caue_ehr.features.ragged import Floats, Ints, Ragged, offsets_of, owners, spans
 from caue_ehr.features.rules import RULES
 from caue_ehr.features.statuses import Status, statuses_of, token_statuses
+from caue_ehr.text.remembered import Remembered
 
 Keys = NDArray[np.uint64]
 
@@ -139,8 +140,12 @@ def distinct(column: pa.ChunkedArray) -> tuple[list[str], Ints]:
 
 def hashes(texts: Iterable[str]) -> Keys:
     """A 64-bit hash of each text. Saved models hold these values, so the function must never change."""
-    digests = b"".join(blake2b(text.encode(), digest_size=8).digest() for text in texts)
-    return np.frombuffer(digests, "<u8")
+    return np.frombuffer(b"".join(_digest.each(texts)), "<u8")
+
+
+@Remembered
+def _digest(text: str) -> bytes:
+    return blake2b(text.encode(), digest_size=8).digest()
 
 
 def _scrambled(keys: Keys, salts: Ints) -> Keys:

@@ -5,8 +5,7 @@ patient that the model has never seen gets a vector the same way as any other.
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,32 +14,9 @@ from torch.nn import functional as F
 
 from caue_ehr.features.ragged import Arrays, Floats, Ints, offsets_of, owners
 from caue_ehr.recipes.pooled.pooled_settings import PooledSettings
+from caue_ehr.recipes.pooled.sparse_sums import Sums, in_blocks, product
 from caue_ehr.training.trainable import Trainable
 from caue_ehr.training.transfer import send
-
-BLOCK_ROWS, BLOCK_ENTRIES = 2048, 40_000
-
-
-class Sums(NamedTuple):
-    """A sparse matrix by rows."""
-
-    columns: Tensor
-    weights: Tensor
-    starts: Tensor
-
-    def times(self, table: Tensor) -> Tensor:
-        columns, weights, starts = (send(part, table.device) for part in self)
-        return F.embedding_bag(columns, table, starts, mode="sum", per_sample_weights=weights)
-
-
-def _in_blocks(columns: Ints, weights: Floats, offsets: Ints) -> list[Sums]:
-    """Torch gives each thread as many rows, so a block should hold rows of about one length."""
-    by_entries = np.searchsorted(offsets, np.arange(0, offsets[-1], BLOCK_ENTRIES))
-    edges = np.unique([*range(0, len(offsets) - 1, BLOCK_ROWS), *by_entries, len(offsets) - 1])
-    return [
-        Sums(*map(torch.from_numpy, (columns[own[0] : own[-1]], weights[own[0] : own[-1]], own[:-1] - own[0])))
-        for own in (offsets[first : last + 1].astype(np.int32) for first, last in pairwise(edges))
-    ]
 
 
 @dataclass(frozen=True)
@@ -63,9 +39,7 @@ class Bags:
         starts_F = np.searchsorted(keys, np.arange(feature_count + 1) << 32)
         keys &= 0xFFFFFFFF
         bags = owners(lengths_8N, np.int32).take(keys)
-        return cls(
-            _in_blocks(features, weights, offsets_of(lengths_8N)), _in_blocks(bags, weights.take(keys), starts_F)
-        )
+        return cls(in_blocks(features, weights, offsets_of(lengths_8N)), in_blocks(bags, weights.take(keys), starts_F))
 
 
 class _Pool(torch.autograd.Function):
@@ -77,7 +51,7 @@ class _Pool(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, table_FD: Tensor, bags: Bags, gradient_FD: Tensor) -> Tensor:
         context.blocks, context.gradient_FD = bags.by_feature, gradient_FD
-        return torch.cat([block.times(table_FD.detach()) for block in bags.by_bag])
+        return product(bags.by_bag, table_FD.detach())
 
     @staticmethod
     def backward(context: Any, gradient_VD: Tensor) -> tuple[Tensor, None, None]:
@@ -109,7 +83,7 @@ class PooledModel(Trainable):
         pooled: Tensor = _Pool.apply(self.features, bags, self.gradient_FD)  # type: ignore[no-untyped-call]
         pooled = pooled * self.paces_D
         if self.topics is not None:
-            topics_VT = torch.cat([block.times(self.feature_topics) for block in bags.by_bag])
+            topics_VT = product(bags.by_bag, self.feature_topics)
             pooled[:, : len(self.topic_paces)] += topics_VT @ (self.topics * self.topic_paces)
         snippet_2BD, rest_2BD, both_2BD, shared_2BD = pooled.unflatten(0, (4, 2, -1))
         words_BD, concepts_BD = snippet_2BD + rest_2BD + both_2BD
