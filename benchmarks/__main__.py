@@ -1,4 +1,4 @@
-"""Every speed ratio in one table. Each benchmark runs in a process of its own, one after another.
+"""Every figure of docs/performance.md, as JSON. Each benchmark runs in a process of its own, one after another.
 
     python -m benchmarks --texts FOLDER [PATH...] [--notes 55000] [--patients 50000]
 
@@ -15,8 +15,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from tabulate import tabulate
-
 
 def run(name: str, *options: object) -> Any:
     print(f"Measuring {name}.", file=sys.stderr)
@@ -28,21 +26,27 @@ def run(name: str, *options: object) -> Any:
 
 def measure(texts: list[Path], notes: int, patients: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(prefix="caue-benchmark-") as scratch:
-        real, synthetic = Path(scratch, "real"), Path(scratch, "synthetic")
+        real, source, tenth, corpus, model = (
+            Path(scratch, name) for name in ("real", "source", "tenth", "corpus", "model")
+        )
         build = [Path(sys.executable).with_name("caue"), "build", "--source", "notes", "--input", texts[0]]
         subprocess.run([*build, "--output", real], stdout=subprocess.DEVNULL, check=True)
-        training = run("training", "--corpus", real, "--patients", patients)
-        run("long_tails", "--texts", *texts, "--notes", notes, "--output", Path(scratch, "source"))
+        run("long_tails", "--texts", *texts, "--notes", notes, "--output", source)
+        run("long_tails", "--texts", *texts, "--notes", notes // 10, "--output", tenth)
         return {
-            "CAUE-GRU, batch 16": training["gru"],
-            "CAUE-GRU, batch 128": training["gru_large_batch"],
-            "CAUE-GRU, two workers against one": training["two_workers"],
-            "CAUE-BERT, small": training["bert"],
-            "Cleaning, tokens and concepts": run("tagging", texts[0]),
-            f"Corpus build, {notes:,} notes": run("build", "--source", Path(scratch, "source"), "--keep", synthetic),
-            f"Default recipe, {notes:,} notes": run("recipe", "--corpus", synthetic),
-            "Embedding new notes": run("embedding", "--corpus", real),
-            f"Evaluation, {patients:,} patients": run("evaluation", "--patients", patients),
+            "build": run("build", "--source", source, "--keep", corpus),
+            "build_of_a_tenth": run("build", "--source", tenth, "--no-baseline"),
+            "recipe": run("recipe", "--corpus", corpus, "--keep", model),
+            "embedding": run("embedding", "--corpus", real),
+            "tagging": run("tagging", texts[0]),
+            "training": run("training", "--corpus", real, "--patients", patients),
+            "evaluation": run("evaluation", "--patients", patients),
+            "hand_written": run("hand_written", "--corpus", real),
+            "question": run("question", "--corpus", corpus),
+            "screen": run("screen", "--corpus", corpus),
+            "reasons": run("reasons", "--model", model),
+            "workbench": run("workbench", "--model", model),
+            "search": run("search", "--patients", 10 * patients, "--map-patients", patients),
         }
 
 
@@ -51,5 +55,4 @@ if __name__ == "__main__":
     parser.add_argument("--texts", type=Path, nargs="+", required=True)
     parser.add_argument("--notes", type=int, default=55_000)
     parser.add_argument("--patients", type=int, default=50_000)
-    rows = [(work, f"{own['speedup']:.1f}×") for work, own in measure(**vars(parser.parse_args())).items()]
-    print(tabulate(rows, ["Work", "Speed against the baseline"], tablefmt="github"))
+    print(json.dumps(measure(**vars(parser.parse_args())), indent=2))

@@ -2,9 +2,9 @@
 
     python -m benchmarks.question --corpus DIR [--where CRITERIA]
 
-Build the corpus from `benchmarks.long_tails --notes 66000`, for 50,000 patients. Each time is the median of five
-turns. Ours starts from the folder's name, so it includes opening the vocabulary and resolving the terms. The scan is
-Arrow's, on every core, without a filter.
+Build the corpus from `benchmarks.long_tails`. Each time is the median of five turns. Ours starts from the folder's
+name, so it includes opening the vocabulary and resolving the terms. The scan is Arrow's, on every core, without a
+filter.
 """
 
 import argparse

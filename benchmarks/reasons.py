@@ -2,10 +2,10 @@
 
     python -m benchmarks.reasons --model RUN [--corpus DIR --embeddings FILE]
 
-Train RUN on a corpus from `benchmarks.long_tails --notes 66000`, which has 50,000 patients. The index is open, and has
-answered one search; no note is kept in memory. Each turn searches for another patient, and each time is the median of
-the turns. The scan is Arrow's, of the columns that give a mention's concept, place and status, on every core and
-without a filter. CPU time is that of all threads.
+Train RUN on a corpus from `benchmarks.long_tails`. The index is open, and has answered one search; no note is kept in
+memory. Each turn searches for another patient, and each time is the median of the turns. The scan is Arrow's, of the
+columns that give a mention's concept, place and status, on every core and without a filter. CPU time is that of all
+threads.
 """
 
 import argparse

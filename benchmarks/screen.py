@@ -2,9 +2,9 @@
 
     python -m benchmarks.screen --corpus DIR
 
-Build the corpus from `benchmarks.long_tails --notes 66000`, for 50,000 patients. Each time is the median of the
-turns, and starts from the folder's name. "Answers" reads the protocol and judges every patient, as "list" does for
-the question. "Files" also fetches the sentences and writes them: of every patient, and of the question's cohort.
+Build the corpus from `benchmarks.long_tails`. Each time is the median of the turns, and starts from the folder's
+name. "Answers" reads the protocol and judges every patient, as "list" does for the question. "Files" also fetches the
+sentences and writes them: of every patient, and of the question's cohort.
 """
 
 import argparse

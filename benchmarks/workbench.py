@@ -2,9 +2,9 @@
 
     python -m benchmarks.workbench --model RUN
 
-Train RUN on a corpus from `benchmarks.long_tails --notes 66000`, which has 50,000 patients. Each time is
-the median of eleven requests over HTTP, once the mentions are in memory. A search is for ten neighbours with their
-reasons. Each count names another drug. A verdict's answer includes saving it, ranking again and the next patient.
+Train RUN on a corpus from `benchmarks.long_tails`. Each time is the median of eleven requests over HTTP, once the
+mentions are in memory. A search is for ten neighbours with their reasons. Each count names another drug. A verdict's
+answer includes saving it, ranking again and the next patient.
 """
 
 import argparse

@@ -1,7 +1,8 @@
 import numpy as np
 import torch
 
-from caue_ehr.recipes.pooled.pooled_model import BLOCK_ROWS, Bags, _Pool
+from caue_ehr.recipes.pooled.pooled_model import Bags, _Pool
+from caue_ehr.recipes.pooled.sparse_sums import BLOCK_ROWS
 
 
 def test_pooling_has_the_sums_and_gradient_of_a_plain_product():
