@@ -39,8 +39,8 @@ def ours(texts: list[str]) -> float:
     rows = [{"patient_id": str(row), "note_index": 0, "text": text} for row, text in enumerate(texts)]
     compiled = Tagger.compile()
     tagger = Tagger(compiled.vocabulary, compiled._dictionary, compiled.fingerprint)
-    keys._hashes.cache_clear()
-    tokens._clean.cache_clear()
+    keys._hashes.clear()
+    tokens._clean.clear()
     return cpu_seconds(annotate, pa.Table.from_pylist(rows, schema.RAW_NOTES), TextConfig(), tagger)
 
 
