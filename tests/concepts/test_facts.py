@@ -75,6 +75,8 @@ def test_a_number_is_read_as_a_clinician_would(tagger, case):
         ("CSF was clear. Sodium 134, glucose 110.", {"Sodium": 134, "Glucose": 110}),
         ("Spinal fluid showed glucose 30.", {"CSF glucose": 30}),
         ("Spinal tap revealed WBC 250.", {"CSF white blood cell count": 250}),
+        ("Tube #1: WBC 4.\n\nTube 4: glucose 58.", {"CSF white blood cell count": 4, "CSF glucose": 58}),
+        ("Chest tube 2: removed, WBC 12.", {"White blood cell count": 12}),
         ("Spinal stenosis. Glucose 130.", {"Glucose": 130}),
         ("Opening pressure was 22. Glucose 30.", {"CSF opening pressure": 22, "CSF glucose": 30}),
         ("Urinalysis showed nitrites. Urine sodium 14.", {"Urine sodium": 14}),

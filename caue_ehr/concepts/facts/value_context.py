@@ -28,11 +28,12 @@ _CUES = {
     "is": "is",
 }
 _KINDS = {word: kind for kind, words in _CUES.items() for word in words.split()} | {"\n": "line"}
+_KINDS |= {f"tube {sign}{number}:": "csf" for sign in ("", "#") for number in "1234"}  # Of a lumbar puncture
 _FLUIDS = ("urine", "csf", "other")
 _REPORTS = ("urinalysis", "ua", "csf", "cerebrospinal", "puncture", "spinal", "opening")
 """These open a report that runs on over sentences and lines: "Urinalysis: pH 6. Glucose 250."."""
 _ONLY_BEFORE = {"spinal": ("fluid", "tap"), "opening": ("pressure",)}
-_TOKEN = re.compile(r"[a-z]+|[,;()\n]|\.(?=\s)")
+_TOKEN = re.compile(r"(?<![a-z] )tube #?\d:|[a-z]+|[,;()\n]|\.(?=\s)")
 _MET = ("at", "above", "below", "to", "on", "near", "met", "meeting", "within", "under")
 _BESIDE = {"by", "per", "with", "to", "from"}
 
