@@ -335,9 +335,9 @@ class ValueWalk:
         if context.owner == "relative" or self._is_no_result(name, amount):
             self._read_to = max(self._read_to, end)
             return False
-        for fluid, trait in _REPORTED.items():
-            if measure.name and not ({"body", trait} & measure.traits.keys() or measure.name.lower().startswith(fluid)):
-                context.close_report(fluid)
+        for kind, trait in _REPORTED.items():
+            if measure.name and not ({"body", trait} & measure.traits.keys() or measure.name.lower().startswith(kind)):
+                context.close_report(kind)
         if "fluids" in measure.traits or (context.beside_fluid and "body" not in measure.traits):
             named = _IN_FLUID.match(self._text, amount.end, name.text_end)
             if fluid := "urine" if unit == "/[HPF]" else named.lastgroup if named else context.fluid:

@@ -74,7 +74,8 @@ class _Pairs(NamedTuple):
     @classmethod
     def of(cls, inputs: Inputs) -> "_Pairs":
         encoded = pa.array(inputs.words * _TAGS + inputs.tags).dictionary_encode()
-        return cls(*np.divmod(encoded.dictionary.to_numpy(), _TAGS), encoded.indices.to_numpy())
+        words, tags = np.divmod(encoded.dictionary.to_numpy(), _TAGS)
+        return cls(words, tags, encoded.indices.to_numpy())
 
 
 class _Memory:

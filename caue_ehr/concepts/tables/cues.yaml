@@ -7,6 +7,8 @@ words:
   relative: "mother|father|mom|mum|dad|parent|parents|brother|brothers|sister|sisters|sibling|siblings|son|sons|daughter|\
     daughters|aunt|aunts|uncle|uncles|cousin|cousins|niece|nephew|grandmother|grandfather|grandma|grandpa|grandparent|\
     grandparents|grandson|granddaughter|relative|relatives|family member|family members|wife|husband|spouse|mgm|mgf|pgm|pgf"
+  takes: "takes|uses|received|receives|is on|was on|has been on|is taking|was taking|has been taking|is currently on|is now on|\
+    is currently taking|was started on|was treated with|is treated with|is being treated with|was prescribed"
   empty: "[ ]|[_]|☐|□|( )|_|__"
   ticked: "[x]|☒|☑|(x)|[✓]|_x_|__x__|_x__|__x_"
   history: "history|hx|hist"
@@ -237,6 +239,16 @@ cues:
       {<relative>}|{significant|positive|notable} {for|in} {a|his|her|} {<relative>}|runs in {the|his|her} family {:|are|is}
       {has|have} {a|one|two|three|four|} {child|children} {with|who}|{his|her} {child|children} {has|have|had}
       {bro|sis|fob|twin|partner|roommate|boyfriend|girlfriend} {has|had|w/}
+  # A drug after a relative is mostly the patient's ("mother gave Tylenol"), unless that relative is said to take it.
+  - sets: family
+    roles: problem procedure drug
+    phrases: "{<relative>} {also|} {<takes>}"
+  - sets: family negated
+    roles: problem procedure drug
+    phrases: "{<relative>} {is not on|was not on|is not taking|does not take}"
+  - sets: family allergy
+    roles: problem drug
+    phrases: "{<relative>} {is|was|is also} allergic to"
   - sets: family historical
     ends: present own
     phrases: |
@@ -253,6 +265,7 @@ cues:
   - ends: family
     phrases: |
       {by|per|with|to|from|for|according to|called|told|and} {<own>|the} {biological|adoptive|} {<relative>|family}|{by|per|with|to} {<relative>}
+      per {his|her|} {<relative>} {<takes>}|{<relative>} takes {care of|her to|him to|the patient to}
       {mother|father} of {a|two|three|four|five|2|3|4|5}|relative {to|afferent|risk|contraindication}
 
   # In the past
