@@ -7,6 +7,8 @@ words:
   relative: "mother|father|mom|mum|dad|parent|parents|brother|brothers|sister|sisters|sibling|siblings|son|sons|daughter|\
     daughters|aunt|aunts|uncle|uncles|cousin|cousins|niece|nephew|grandmother|grandfather|grandma|grandpa|grandparent|\
     grandparents|grandson|granddaughter|relative|relatives|family member|family members|wife|husband|spouse|mgm|mgf|pgm|pgf"
+  other: "twin|partner|roommate|boyfriend|girlfriend|fiance|fiancee|friend|coworker|co-worker|colleague|neighbor|neighbour|\
+    classmate|caregiver|grandchild|stepfather|stepmother|stepson|stepdaughter|dog|pet"
   takes: "takes|uses|received|receives|is on|was on|has been on|is taking|was taking|has been taking|is currently on|is now on|\
     is currently taking|was started on|was treated with|is treated with|is being treated with|was prescribed"
   empty: "[ ]|[_]|☐|□|( )|_|__"
@@ -92,6 +94,7 @@ cues:
     ends: historical hypothetical
     phrases: |
       {<not>} {currently|presently|been|be|yet|} {on|take|takes|taking|taken|given|receive|received|receiving|started on}
+      {<not>} {fill|filled|picked up|pick up} {the|his|her|a|} {prescription for|prescription of|}
       {<not>} {be|been|} {start|started|give|get|do|perform|obtain|treated with|prescribe|prescribed|want|wish|tried}
       {<not>} {a|a good|an appropriate} candidate for|{<not>} interested in|{<not>} to {take|use}|avoid|avoids|avoiding
       refuse|refuses|refused|refusing|refusal of|declines|declined|declining|noncompliant with|non-compliant with
@@ -238,11 +241,11 @@ cues:
     phrases: |
       {<relative>}|{significant|positive|notable} {for|in} {a|his|her|} {<relative>}|runs in {the|his|her} family {:|are|is}
       {has|have} {a|one|two|three|four|} {child|children} {with|who}|{his|her} {child|children} {has|have|had}
-      {bro|sis|fob|twin|partner|roommate|boyfriend|girlfriend} {has|had|w/}
+      {bro|sis|fob|<other>} {has|had|w/|was diagnosed with|died of}|{caregiver|caring|cares} for {a|an} {man|woman|child|friend} with
   # A drug after a relative is mostly the patient's ("mother gave Tylenol"), unless that relative is said to take it.
   - sets: family
     roles: problem procedure drug
-    phrases: "{<relative>} {also|} {<takes>}"
+    phrases: "{<relative>} {also|} {<takes>}|{<other>} {<takes>}"
   - sets: family negated
     roles: problem procedure drug
     phrases: "{<relative>} {is not on|was not on|is not taking|does not take}"
@@ -265,7 +268,7 @@ cues:
   - ends: family
     phrases: |
       {by|per|with|to|from|for|according to|called|told|and} {<own>|the} {biological|adoptive|} {<relative>|family}|{by|per|with|to} {<relative>}
-      per {his|her|} {<relative>} {<takes>}|{<relative>} takes {care of|her to|him to|the patient to}
+      per {his|her|} {<relative>|caregiver} {<takes>}|per {his|her|} {<other>} {has|had}|{<relative>|<other>} takes {care of|her to|him to|the patient to}
       {mother|father} of {a|two|three|four|five|2|3|4|5}|relative {to|afferent|risk|contraindication}
 
   # In the past
@@ -415,6 +418,17 @@ cues:
     reach: next
     roles: procedure
     phrases: "{is|remains|may be|would be} {an|another|one|a good|a reasonable} option|options|handout|brochure"
+  # What a culture would respond to was not thereby given.
+  - sets: hypothetical
+    reach: list
+    roles: drug
+    phrases: |
+      {sensitive|pansensitive|susceptible|susceptibility|susceptibilities|sensitivities|intermediate|resistant|resistance} to
+      {revealed|showed|shows|showing|resistance and|culture and} sensitivity to
+  - sets: hypothetical
+    reach: next
+    roles: problem
+    phrases: "{immune|immunity} to|{sick|household|close} {contact|contacts} with|{was|were|been|recently} exposed to|read about"
   # "Hold warfarin if the INR is high" stops nothing.
   - sets: hypothetical
     direction: backward
@@ -484,6 +498,8 @@ cues:
 
   # These look like cues, but are none.
   - phrases: |
+      resistant to {treatment|therapy|conventional|medical|chemotherapy}
+      {was|were|been|recently} exposed to {smoke|tobacco|cigarette|secondhand|second|passive|domestic|violence}
       {no|without} {significant|interval|significant interval|long-term|lasting|much|any|adequate|} {improvement|response|relief}
       {<not>} {only|at all|necessarily|just|certain|improve|improved|improving|respond|responding|help|helped|relieve|relieved|control|controlled|changed|to mention|feeling well|well}
       {<not>} {yet|completely|fully|entirely|} {resolved|resolve|healed|gone|subsided|ceased}|{partial|partially|partly|near complete|nearly|almost|incomplete} {resolution of|resolved}
